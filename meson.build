@@ -1,0 +1,38 @@
+project('perch', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPERCH_VERSION="@0@"'.format(meson.project_version()),
+  '-Wconversion', '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef',
+  '-Wmissing-prototypes', '-Wstrict-prototypes',
+  language: 'c')
+
+src_include = include_directories('src')
+threads = dependency('threads')
+
+# Each folder gives a dependency named after it, and uses only those above it.
+subdir('src/base')
+subdir('src/trace')
+subdir('src/profile')
+subdir('src/export')
+subdir('src/image')
+subdir('src/arch')
+subdir('src/runtime')
+subdir('src/target')
+subdir('src/cache')
+subdir('src/translate')
+subdir('src/control')
+subdir('src/cli')
+
+perch = executable('perch', cli_sources, dependencies: cli_dependencies, install: true)
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('tests/e2e')
+  subdir('tests/hazards')
+endif
