@@ -1,0 +1,8 @@
+/* ELF notes, from untrusted bytes. */
+#pragma once
+
+#include "base/core.h"
+
+/* The build id among the notes of a segment with the given alignment. It points into `notes`,
+ * and is empty if there is none. */
+struct bytes image_notes_build_id(struct bytes notes, uint64_t alignment);
