@@ -53,9 +53,9 @@ static const Elf64_Phdr *find_segment(const Elf64_Phdr *segments, size_t count, 
 
 static const struct range *code_at(const struct image_layout *layout, addr_t address)
 {
-    vec_each (code, &layout->code)
-        if (range_has(*code, address))
-            return code;
+    for (size_t i = 0; i < layout->code.count; i++)
+        if (range_has(layout->code.items[i], address))
+            return &layout->code.items[i];
     return NULL;
 }
 
@@ -110,9 +110,8 @@ static void read_functions(const struct image_memory *memory, const Elf64_Phdr *
         !has_search_table(&header, segment->p_memsz))
         return;
 
-    AUTO(mem_drop)
-    struct unwind_entry *entries =
-        mem_resize(NULL, MIN(header.count, ENTRIES_PER_READ), sizeof *entries);
+    size_t room = MIN(header.count, ENTRIES_PER_READ);
+    AUTO(mem_drop) struct unwind_entry *entries = mem_resize(NULL, room, sizeof *entries);
     for (size_t done = 0; done < header.count; done += ENTRIES_PER_READ) {
         size_t count = MIN(header.count - done, ENTRIES_PER_READ);
         addr_t address = base + sizeof header + done * sizeof *entries;
