@@ -1,0 +1,279 @@
+#include "trace/codec.h"
+
+static void put_range(struct wire_out *out, struct range range)
+{
+    wire_put_number(out, range.start);
+    wire_put_number(out, range.end > range.start ? range_size(range) : 0);
+}
+
+static struct range get_range(struct wire_in *in)
+{
+    struct range range;
+    range.start = wire_get_number(in);
+    range.end = range.start + wire_get_number(in);
+    wire_require(in, range.start <= range.end);
+    return range;
+}
+
+void codec_put_recording(struct wire_out *out, const struct trace_recording *recording)
+{
+    wire_put_text(out, recording->recorder);
+    wire_put_text(out, recording->cpu);
+    wire_put_number(out, recording->time);
+    wire_put_number(out, recording->wall_time);
+    wire_put_number(out, recording->window);
+    wire_put_number(out, recording->every);
+    wire_put_number(out, recording->burst);
+    wire_put_number(out, recording->skip);
+}
+
+struct trace_recording codec_get_recording(struct wire_in *in)
+{
+    struct trace_recording recording;
+    recording.recorder = wire_get_text(in);
+    recording.cpu = wire_get_text(in);
+    recording.time = wire_get_number(in);
+    recording.wall_time = wire_get_number(in);
+    recording.window = wire_get_number(in);
+    recording.every = wire_get_number(in);
+    recording.burst = wire_get_number(in);
+    recording.skip = wire_get_number(in);
+    return recording;
+}
+
+void codec_put_process(struct wire_out *out, const struct trace_process *process)
+{
+    wire_put_number(out, process->id);
+    wire_put_number(out, process->pid);
+    wire_put_number(out, process->time);
+    wire_put_text(out, process->command);
+}
+
+struct trace_process codec_get_process(struct wire_in *in)
+{
+    struct trace_process process;
+    process.id = wire_get_u32(in);
+    process.pid = wire_get_u32(in);
+    process.time = wire_get_number(in);
+    process.command = wire_get_text(in);
+    return process;
+}
+
+void codec_put_thread(struct wire_out *out, const struct trace_thread *thread)
+{
+    wire_put_number(out, thread->id);
+    wire_put_number(out, thread->process);
+    wire_put_number(out, thread->tid);
+    wire_put_text(out, thread->name);
+}
+
+struct trace_thread codec_get_thread(struct wire_in *in)
+{
+    struct trace_thread thread;
+    thread.id = wire_get_u32(in);
+    thread.process = wire_get_u32(in);
+    thread.tid = wire_get_u32(in);
+    thread.name = wire_get_text(in);
+    return thread;
+}
+
+void codec_put_module(struct wire_out *out, const struct trace_module *module)
+{
+    wire_put_number(out, module->id);
+    wire_put_number(out, module->process);
+    put_range(out, module->range);
+    wire_put_number(out, module->file_offset);
+    wire_put_number(out, module->bias);
+    wire_put_number(out, module->first_load);
+    wire_put_text(out, module->path);
+    wire_put_bytes(out, module->build_id);
+}
+
+struct trace_module codec_get_module(struct wire_in *in)
+{
+    struct trace_module module;
+    module.id = wire_get_u32(in);
+    module.process = wire_get_u32(in);
+    module.range = get_range(in);
+    module.file_offset = wire_get_number(in);
+    module.bias = wire_get_number(in);
+    module.first_load = wire_get_number(in);
+    module.path = wire_get_text(in);
+    module.build_id = wire_get_bytes(in);
+    return module;
+}
+
+static bool has_target(enum branch_kind kind)
+{
+    return kind == BRANCH_CONDITIONAL || kind == BRANCH_JUMP || kind == BRANCH_CALL;
+}
+
+static addr_t end_of(const struct trace_block *block)
+{
+    return block->start + block->size;
+}
+
+static void put_block(struct wire_out *out, const struct trace_block *block, addr_t previous_end)
+{
+    wire_put_near(out, block->start, previous_end);
+    wire_put_number(out, block->size);
+    wire_put_number(out, block->kind);
+    if (block->kind != BRANCH_NONE)
+        wire_put_number(out, block->branch_size);
+    if (has_target(block->kind))
+        wire_put_near(out, block->target, end_of(block));
+    wire_put_raw(out, (struct bytes){block->bytes, block->size});
+}
+
+struct trace_block codec_get_block(struct wire_in *in, const struct trace_block *previous)
+{
+    struct trace_block block = {0};
+    block.start = wire_get_near(in, end_of(previous));
+    block.size = wire_get_u32(in);
+    wire_require(in, block.start < end_of(&block));
+    block.kind = wire_get_at_most(in, BRANCH_KINDS - 1);
+    if (block.kind != BRANCH_NONE) {
+        block.branch_size = (uint8_t)wire_get_at_most(in, MIN(block.size, UINT8_MAX));
+        wire_require(in, block.branch_size > 0);
+    }
+    if (has_target(block.kind))
+        block.target = wire_get_near(in, end_of(&block));
+    block.bytes = wire_get_raw(in, block.size).data;
+    return block;
+}
+
+void codec_put_code(struct wire_out *out, const struct trace_code *code)
+{
+    /* An empty block says nothing, and replay could not get past it. */
+    size_t count = 0;
+    for (size_t i = 0; i < code->block_count; i++)
+        count += code->blocks[i].size > 0;
+
+    wire_put_number(out, code->module);
+    wire_put_number(out, code->generation);
+    wire_put_number(out, code->function);
+    wire_put_number(out, count);
+    addr_t previous_end = 0;
+    for (size_t i = 0; i < code->block_count; i++) {
+        if (code->blocks[i].size > 0) {
+            put_block(out, &code->blocks[i], previous_end);
+            previous_end = end_of(&code->blocks[i]);
+        }
+    }
+}
+
+struct trace_code codec_get_code(struct wire_in *in)
+{
+    struct trace_code code = {0};
+    code.module = wire_get_u32(in);
+    code.generation = wire_get_u32(in);
+    code.function = wire_get_number(in);
+    code.block_count = wire_get_u32(in);
+    return code;
+}
+
+void codec_put_symbol(struct wire_out *out, const struct trace_symbol *symbol)
+{
+    wire_put_number(out, symbol->module);
+    put_range(out, symbol->range);
+    wire_put_text(out, symbol->name);
+}
+
+struct trace_symbol codec_get_symbol(struct wire_in *in)
+{
+    struct trace_symbol symbol;
+    symbol.module = wire_get_u32(in);
+    symbol.range = get_range(in);
+    symbol.name = wire_get_text(in);
+    return symbol;
+}
+
+void codec_put_line(struct wire_out *out, const struct trace_line *line)
+{
+    wire_put_number(out, line->module);
+    put_range(out, line->range);
+    wire_put_number(out, line->line);
+    wire_put_text(out, line->file);
+}
+
+struct trace_line codec_get_line(struct wire_in *in)
+{
+    struct trace_line line;
+    line.module = wire_get_u32(in);
+    line.range = get_range(in);
+    line.line = wire_get_u32(in);
+    line.file = wire_get_text(in);
+    return line;
+}
+
+void codec_put_window(struct wire_out *out, const struct trace_window *window)
+{
+    wire_put_number(out, window->number);
+    wire_put_number(out, window->start_time);
+    wire_put_near(out, window->end_time, window->start_time);
+    wire_put_number(out, window->max_pause);
+}
+
+struct trace_window codec_get_window(struct wire_in *in)
+{
+    struct trace_window window;
+    window.number = wire_get_u32(in);
+    window.start_time = wire_get_number(in);
+    window.end_time = wire_get_near(in, window.start_time);
+    window.max_pause = wire_get_number(in);
+    return window;
+}
+
+void codec_put_gap(struct wire_out *out, const struct trace_gap *gap)
+{
+    wire_put_number(out, gap->thread);
+    wire_put_number(out, gap->start_time);
+    wire_put_near(out, gap->end_time, gap->start_time);
+    wire_put_number(out, gap->address);
+    wire_put_text(out, gap->reason);
+}
+
+struct trace_gap codec_get_gap(struct wire_in *in)
+{
+    struct trace_gap gap;
+    gap.thread = wire_get_u32(in);
+    gap.start_time = wire_get_number(in);
+    gap.end_time = wire_get_near(in, gap.start_time);
+    gap.address = wire_get_number(in);
+    gap.reason = wire_get_text(in);
+    return gap;
+}
+
+void codec_put_loss(struct wire_out *out, const struct trace_loss *loss)
+{
+    wire_put_number(out, loss->thread);
+    wire_put_number(out, loss->time);
+    wire_put_text(out, loss->reason);
+}
+
+struct trace_loss codec_get_loss(struct wire_in *in)
+{
+    struct trace_loss loss;
+    loss.thread = wire_get_u32(in);
+    loss.time = wire_get_number(in);
+    loss.reason = wire_get_text(in);
+    return loss;
+}
+
+void codec_put_ending(struct wire_out *out, const struct trace_ending *ending)
+{
+    wire_put_number(out, ending->time);
+    wire_put_number(out, ending->max_pause);
+    wire_put_number(out, ending->recorder_cpu);
+    wire_put_text(out, ending->reason);
+}
+
+struct trace_ending codec_get_ending(struct wire_in *in)
+{
+    struct trace_ending ending;
+    ending.time = wire_get_number(in);
+    ending.max_pause = wire_get_number(in);
+    ending.recorder_cpu = wire_get_number(in);
+    ending.reason = wire_get_text(in);
+    return ending;
+}

@@ -1,0 +1,233 @@
+#include "trace/packer.h"
+
+#include "trace/writer.h"
+
+enum {
+    /* Larger chunks spread the cost of their addresses, and of paths seen for the first time. */
+    CHUNK_GOAL = 4 << 20,
+    SLOT_BITS = 17,
+    SLOTS = 1 << SLOT_BITS,
+    /* Its targets, its start and its end. */
+    SEGMENT_MAX_ADDRESSES = TRACE_MAX_STEP_BYTES / STEP_WIDE_SIZE + 2,
+    /* The most that one token takes in: six outcomes and a target. */
+    TOKEN_MAX_STEP_BYTES = TOKEN_MAX_OUTCOMES - 1 + STEP_WIDE_SIZE,
+};
+
+_Static_assert(STEP_TAKEN == 0 && STEP_NOT_TAKEN == 1 && STEP_WIDE == 0x80,
+               "an outcome is the low bit of its step, and the high bit marks the other steps");
+
+/* The distinct addresses of a chunk, numbered as they appear. `slots` is a hash table of those
+ * numbers. 0 is both a free slot and the number of address 0, which hashes to slot 0; that slot
+ * stays free, so looking up address 0 always hits at once. */
+struct address_book {
+    size_t count;
+    addr_t addresses[PATHS_MAX_ADDRESSES];
+    uint16_t slots[SLOTS];
+};
+
+/* The segment under way. */
+struct draft {
+    size_t step_bytes;
+    size_t targets;
+    size_t token_bytes;
+    unsigned outcomes; /* those not yet in a token */
+    unsigned outcome_count;
+};
+
+struct packer {
+    struct draft draft;
+    uint64_t total_steps;
+    uint64_t last_time;
+    struct wire_out segments;
+    size_t token_bytes; /* of ended segments; the draft's follow them */
+    uint8_t tokens[CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES];
+    struct address_book book;
+};
+
+static size_t home_slot(addr_t address)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return (address * golden_ratio) >> (64 - SLOT_BITS);
+}
+
+__attribute__((noinline)) static uint16_t find_or_add(struct address_book *book, addr_t address)
+{
+    for (size_t slot = home_slot(address);; slot = (slot + 1) % SLOTS) {
+        if (slot == 0)
+            continue;
+        if (!book->slots[slot]) {
+            book->addresses[book->count] = address;
+            book->slots[slot] = (uint16_t)book->count++;
+        }
+        if (book->addresses[book->slots[slot]] == address)
+            return book->slots[slot];
+    }
+}
+
+static inline uint16_t number_of(struct address_book *book, addr_t address)
+{
+    uint16_t number = book->slots[home_slot(address)];
+    if (__builtin_expect(book->addresses[number] == address, true))
+        return number;
+    return find_or_add(book, address);
+}
+
+struct packer *packer_new(void)
+{
+    struct packer *packer = NEW(struct packer);
+    packer->book.count = 1;
+    return packer;
+}
+
+void packer_free(struct packer *packer)
+{
+    vec_free(&packer->segments);
+    free(packer);
+}
+
+static uint8_t *token_cursor(struct packer *packer)
+{
+    return packer->tokens + packer->token_bytes + packer->draft.token_bytes;
+}
+
+/* Packs whole tokens while one is sure to fit the input, and returns where it stopped.
+ * Whether a token has a target cannot be predicted, so every token is given one, 0 if need be,
+ * and a mask decides how far the cursors move. No outcome may be pending. */
+static const uint8_t *pack_tokens(struct packer *packer, const uint8_t *in, const uint8_t *end)
+{
+    const uint64_t low_bits = 0x0101010101010101;
+    const uint64_t gather_low_bits = 0x0102040810204080; /* into the top byte of a product */
+    const uint64_t eighth_is_wide = UINT64_C(1) << 63;
+
+    uint8_t *const first = token_cursor(packer);
+    uint8_t *out = first;
+    size_t targets = 0;
+    while (end - in >= TOKEN_MAX_STEP_BYTES) {
+        uint64_t word = wire_load64(in);
+        uint64_t wide = (word & (low_bits * STEP_WIDE)) | eighth_is_wide;
+        unsigned count = (unsigned)__builtin_ctzll(wide) / 8;
+        uint64_t has_target = -(uint64_t)(count < TOKEN_MAX_OUTCOMES);
+        if ((uint8_t)((word >> (8 * count)) ^ STEP_TARGET) & has_target)
+            break;
+
+        uint64_t outcomes = ((word & low_bits) * gather_low_bits) >> 56;
+        uint64_t mark = UINT64_C(1) << count;
+        addr_t target = wire_load64(in + (count & has_target) + 1) & has_target;
+        out[0] = (uint8_t)(mark | (outcomes & (mark - 1)));
+        wire_store16(out + 1, number_of(&packer->book, target));
+
+        in += count + (STEP_WIDE_SIZE & has_target);
+        out += 1 + (sizeof(uint16_t) & has_target);
+        targets += 1 & has_target;
+    }
+    packer->draft.token_bytes += (size_t)(out - first);
+    packer->draft.targets += targets;
+    return in;
+}
+
+static void put_pending_outcomes(struct packer *packer)
+{
+    struct draft *draft = &packer->draft;
+    *token_cursor(packer) = (uint8_t)(1U << draft->outcome_count | draft->outcomes);
+    draft->token_bytes++;
+    draft->outcomes = draft->outcome_count = 0;
+}
+
+/* Returns the size of the step, or 0 if it is not one to take. */
+static size_t pack_step(struct packer *packer, const uint8_t *in, const uint8_t *end)
+{
+    struct draft *draft = &packer->draft;
+    unsigned tag = *in;
+    if (!(tag & STEP_WIDE)) {
+        draft->outcomes |= (tag & 1) << draft->outcome_count++;
+        if (draft->outcome_count == TOKEN_MAX_OUTCOMES)
+            put_pending_outcomes(packer);
+        return 1;
+    }
+    if (tag != STEP_TARGET || end - in < STEP_WIDE_SIZE)
+        return 0;
+    put_pending_outcomes(packer);
+    wire_store16(token_cursor(packer), number_of(&packer->book, wire_load64(in + 1)));
+    draft->token_bytes += sizeof(uint16_t);
+    draft->targets++;
+    return STEP_WIDE_SIZE;
+}
+
+size_t packer_add_steps(struct packer *packer, struct bytes steps)
+{
+    size_t size = MIN(steps.size, TRACE_MAX_STEP_BYTES - packer->draft.step_bytes);
+    if (!size)
+        return 0;
+    const uint8_t *in = steps.data;
+    const uint8_t *end = in + size;
+    for (size_t taken = 1; taken; in += taken) {
+        if (!packer->draft.outcome_count)
+            in = pack_tokens(packer, in, end);
+        taken = in < end ? pack_step(packer, in, end) : 0;
+    }
+    size = (size_t)(in - steps.data);
+    packer->draft.step_bytes += size;
+    return size;
+}
+
+void packer_end_segment(struct packer *packer, const struct trace_segment *segment)
+{
+    put_pending_outcomes(packer);
+
+    struct wire_out *out = &packer->segments;
+    wire_put_number(out, segment->thread);
+    wire_put_number(out, segment->window);
+    wire_put_number(out, segment->generation);
+    wire_put_near(out, segment->time, packer->last_time);
+    wire_put_number(out, number_of(&packer->book, segment->start));
+    wire_put_number(out, number_of(&packer->book, segment->end));
+    wire_put_number(out, segment->start_edge);
+    wire_put_number(out, segment->end_edge);
+    wire_put_number(out, packer->draft.token_bytes);
+
+    packer->last_time = segment->time;
+    packer->token_bytes += packer->draft.token_bytes;
+    packer->total_steps += packer->draft.step_bytes - packer->draft.targets * sizeof(addr_t);
+    packer->draft = (struct draft){0};
+}
+
+void packer_discard_steps(struct packer *packer)
+{
+    packer->draft = (struct draft){0};
+}
+
+uint64_t packer_total_steps(const struct packer *packer)
+{
+    return packer->total_steps;
+}
+
+bool packer_is_mid_segment(const struct packer *packer)
+{
+    return packer->draft.step_bytes > 0;
+}
+
+bool packer_is_full(const struct packer *packer)
+{
+    return packer->token_bytes + packer->segments.count >= CHUNK_GOAL ||
+           packer->book.count + SEGMENT_MAX_ADDRESSES > PATHS_MAX_ADDRESSES;
+}
+
+struct wire_out packer_take(struct packer *packer)
+{
+    struct wire_out body = {0};
+    struct address_book *book = &packer->book;
+    if (packer->segments.count) {
+        wire_put_number(&body, book->count - 1);
+        for (size_t i = 1; i < book->count; i++)
+            wire_put_near(&body, book->addresses[i], book->addresses[i - 1]);
+        wire_put_bytes(&body, wire_written(&packer->segments));
+        wire_put_raw(&body, (struct bytes){packer->tokens, packer->token_bytes});
+    }
+    if (book->count > 1)
+        memset(book->slots, 0, sizeof book->slots);
+    book->count = 1;
+    packer->segments.count = 0;
+    packer->token_bytes = 0;
+    packer->last_time = 0;
+    return body;
+}

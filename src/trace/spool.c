@@ -1,0 +1,236 @@
+#include "trace/spool.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum {
+    ROOMY_BACKLOG = 24 << 20,
+    MAX_BACKLOG = 48 << 20,
+    COMPRESSION_LEVEL = 1,
+    COMPRESSION_WINDOW_BITS = 22,
+};
+
+struct job {
+    struct job *next;
+    enum chunk_type type;
+    struct wire_out body;
+};
+
+struct spool {
+    /* Only the thread uses these while it runs. */
+    int fd;
+    char *path;
+    ZSTD_CCtx *compressor;
+    struct wire_out stored;
+    struct error *error;
+
+    pthread_t thread;
+    _Atomic bool failed;
+    _Atomic uint64_t file_size;
+
+    /* The lock guards the rest, though the backlog may be read without it. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct job *first;
+    struct job **last;
+    _Atomic size_t backlog; /* bytes of the jobs that are queued or being written */
+    bool closing;
+};
+
+static struct error *cannot_write(const struct spool *spool)
+{
+    struct error *error = fail_errno("cannot write %s", spool->path);
+    if (error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG)
+        return advise(error, "make room, write elsewhere with -o, or record less");
+    return advise(error, "write elsewhere with -o");
+}
+
+static struct error *write_all(struct spool *spool, const uint8_t *data, size_t size)
+{
+    while (size) {
+        ssize_t written = write(spool->fd, data, size);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return cannot_write(spool);
+        data += written;
+        size -= (size_t)written;
+        spool->file_size += (size_t)written;
+    }
+    return NULL;
+}
+
+static struct error *write_chunk(struct spool *spool, enum chunk_type type, struct bytes body)
+{
+    size_t room = ZSTD_compressBound(body.size);
+    if (room > CHUNK_MAX_SIZE)
+        return fail("cannot write %s: a record of %zu bytes is too large", spool->path, body.size);
+    vec_reserve(&spool->stored, CHUNK_HEADER_SIZE + room);
+
+    uint8_t *frame = spool->stored.items + CHUNK_HEADER_SIZE;
+    size_t size = ZSTD_compress2(spool->compressor, frame, room, body.data, body.size);
+    if (ZSTD_isError(size))
+        return fail("cannot compress %s: %s", spool->path, ZSTD_getErrorName(size));
+
+    struct chunk_header header = {
+        .type = type,
+        .stored_size = (uint32_t)size,
+        .size = (uint32_t)body.size,
+        .checksum = chunk_checksum((struct bytes){frame, size}),
+    };
+    chunk_header_store(spool->stored.items, &header);
+    return write_all(spool, spool->stored.items, CHUNK_HEADER_SIZE + size);
+}
+
+/* Returns NULL when there will be no more. */
+static struct job *take_job(struct spool *spool)
+{
+    pthread_mutex_lock(&spool->lock);
+    while (!spool->first && !spool->closing)
+        pthread_cond_wait(&spool->changed, &spool->lock);
+    struct job *job = spool->first;
+    if (job)
+        spool->first = job->next;
+    if (!spool->first)
+        spool->last = &spool->first;
+    pthread_mutex_unlock(&spool->lock);
+    return job;
+}
+
+static void finish_job(struct spool *spool, struct job *job)
+{
+    size_t size = job->body.capacity;
+    vec_free(&job->body);
+    free(job);
+
+    pthread_mutex_lock(&spool->lock);
+    spool->backlog -= size;
+    pthread_cond_broadcast(&spool->changed);
+    pthread_mutex_unlock(&spool->lock);
+}
+
+static void *write_jobs(void *argument)
+{
+    struct spool *spool = argument;
+    for (struct job *job; (job = take_job(spool));) {
+        if (!spool->error)
+            spool->error = write_chunk(spool, job->type, wire_written(&job->body));
+        spool->failed = spool->error != NULL;
+        finish_job(spool, job);
+    }
+    return NULL;
+}
+
+static struct error *start_thread(struct spool *spool)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int problem = pthread_create(&spool->thread, NULL, write_jobs, spool);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (problem) {
+        errno = problem;
+        return advise(fail_errno("cannot start a thread to write %s", spool->path),
+                      "raise the limit on processes (ulimit -u)");
+    }
+    pthread_setname_np(spool->thread, "perch-writer");
+    return NULL;
+}
+
+static void spool_drop(struct spool **pointer)
+{
+    struct spool *spool = *pointer;
+    if (!spool)
+        return;
+    fd_drop(&spool->fd);
+    free(spool->path);
+    ZSTD_freeCCtx(spool->compressor);
+    vec_free(&spool->stored);
+    pthread_mutex_destroy(&spool->lock);
+    pthread_cond_destroy(&spool->changed);
+    free(spool);
+}
+
+struct error *spool_open(int fd, const char *path, struct bytes first_records, struct spool **out)
+{
+    AUTO(spool_drop) struct spool *spool = NEW(struct spool);
+    spool->fd = fd;
+    spool->path = text_copy(path);
+    spool->last = &spool->first;
+    pthread_mutex_init(&spool->lock, NULL);
+    pthread_cond_init(&spool->changed, NULL);
+
+    spool->compressor = ZSTD_createCCtx();
+    if (!spool->compressor)
+        abort();
+    ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_windowLog, COMPRESSION_WINDOW_BITS);
+
+    uint8_t header[FORMAT_HEADER_SIZE] = FORMAT_MAGIC;
+    wire_store32(header + FORMAT_MAGIC_SIZE, FORMAT_VERSION);
+    TRY(write_all(spool, header, sizeof header));
+    TRY(write_chunk(spool, CHUNK_RECORDS, first_records));
+    TRY(start_thread(spool));
+    *out = TAKE(spool);
+    return NULL;
+}
+
+struct error *spool_close(struct spool *spool)
+{
+    pthread_mutex_lock(&spool->lock);
+    spool->closing = true;
+    pthread_cond_broadcast(&spool->changed);
+    pthread_mutex_unlock(&spool->lock);
+    pthread_join(spool->thread, NULL);
+
+    struct error *error = spool->error;
+    if (close(spool->fd) < 0 && !error)
+        error = cannot_write(spool);
+    spool->fd = -1;
+    spool_drop(&spool);
+    return error;
+}
+
+void spool_add(struct spool *spool, enum chunk_type type, struct wire_out *body)
+{
+    if (!body->count)
+        return;
+    struct job *job = NEW(struct job);
+    *job = (struct job){.type = type, .body = *body};
+    *body = (struct wire_out){0};
+
+    pthread_mutex_lock(&spool->lock);
+    *spool->last = job;
+    spool->last = &job->next;
+    spool->backlog += job->body.capacity;
+    pthread_cond_broadcast(&spool->changed);
+    pthread_mutex_unlock(&spool->lock);
+}
+
+bool spool_has_room(struct spool *spool)
+{
+    return spool->backlog < ROOMY_BACKLOG;
+}
+
+void spool_wait(struct spool *spool)
+{
+    pthread_mutex_lock(&spool->lock);
+    while (spool->backlog >= MAX_BACKLOG)
+        pthread_cond_wait(&spool->changed, &spool->lock);
+    pthread_mutex_unlock(&spool->lock);
+}
+
+bool spool_failed(struct spool *spool)
+{
+    return spool->failed;
+}
+
+uint64_t spool_file_size(struct spool *spool)
+{
+    return spool->file_size;
+}
