@@ -1,0 +1,9 @@
+/* Separate debug files, by build id. */
+#pragma once
+
+#include "base/core.h"
+
+/* Opens /usr/lib/debug/.build-id/XX/REST.debug as a process with the given root directory would
+ * see it, or returns -1. Whoever owns that tree cannot lead us out of it, or make us open anything
+ * but a regular file. What the file holds is for the caller to check. */
+int image_debug_file_open(int root, struct bytes build_id);

@@ -1,0 +1,20 @@
+/* Runs a DWARF line number program, versions 2 to 5.
+ * libdw can too, but it merges the sequences. Linkers move the sequences of discarded functions to
+ * address 0, from where they reach over live code; once merged, they give it wrong lines. */
+#pragma once
+
+#include "base/vec.h"
+
+struct line_row {
+    struct range range;
+    uint32_t file; /* an index into the unit's file table */
+    uint32_t line;
+};
+
+struct line_table {
+    VEC(struct line_row) rows; /* ascending and disjoint; none is empty or for line 0 */
+};
+
+/* `program` starts at the unit's header, is untrusted, and may go on past the unit.
+ * Keeps the complete sequences that start within `code`. The caller frees the rows. */
+struct line_table line_program_run(struct bytes program, struct range code);

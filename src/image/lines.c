@@ -1,0 +1,247 @@
+#include "image/lines.h"
+
+#include "image/line_program.h"
+#include "image/spans.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <limits.h>
+#include <string.h>
+
+/* libdw holds whole sections in memory. A module that needs more than this goes without lines. */
+#define MAX_DWARF_BYTES MIB(2048)
+
+enum {
+    MAX_SPANS = 1 << 24
+};
+
+struct unit {
+    Dwarf_Die die;
+    bool decoded;
+    struct line_table table;
+    Dwarf_Files *files;
+    size_t file_count;
+    char **paths; /* of the files; each is NULL until needed */
+};
+
+struct unit_span {
+    struct range range;
+    size_t unit;
+};
+
+struct image_lines {
+    Dwarf *dwarf;
+    struct bytes programs; /* .debug_line */
+    struct range code;     /* from the first section of code to the last */
+    VEC(struct unit) units;
+    VEC(struct unit_span) spans; /* ascending and disjoint */
+};
+
+static bool is_needed(const char *section)
+{
+    static const char *const needed[] = {
+        ".debug_abbrev", ".debug_addr",     ".debug_info", ".debug_line",        ".debug_line_str",
+        ".debug_ranges", ".debug_rnglists", ".debug_str",  ".debug_str_offsets",
+    };
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (strcmp(section, needed[i]) == 0)
+            return true;
+    return false;
+}
+
+static uint64_t size_in_memory(const struct image_section *section)
+{
+    GElf_Chdr compression;
+    if (!(section->header.sh_flags & SHF_COMPRESSED) || !image_section_data(section) ||
+        !gelf_getchdr(section->handle, &compression))
+        return section->header.sh_size;
+    return compression.ch_size;
+}
+
+/* Left alone, libdw would read and inflate every debugging section, and open whatever path
+ * .gnu_debugaltlink names. It skips sections without contents, so ours claim to have none. */
+static bool hide_unneeded_sections(Elf *elf)
+{
+    uint64_t allowance = MAX_DWARF_BYTES;
+    for (struct image_section section = {0}; image_section_next(elf, &section);) {
+        if (is_needed(section.name)) {
+            uint64_t size = size_in_memory(&section);
+            if (size > allowance)
+                return false;
+            allowance -= size;
+        } else if (strstr(section.name, "debug")) {
+            section.header.sh_type = SHT_NOBITS;
+            if (!gelf_update_shdr(section.handle, &section.header))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* libdw has inflated the sections by now. */
+static void survey_sections(struct image_lines *lines, Elf *elf)
+{
+    lines->code = (struct range){UINT64_MAX, 0};
+    for (struct image_section section = {0}; image_section_next(elf, &section);) {
+        struct range code = image_section_code(&section);
+        if (range_size(code) > 0) {
+            lines->code.start = MIN(lines->code.start, code.start);
+            lines->code.end = MAX(lines->code.end, code.end);
+        } else if (strcmp(section.name, ".debug_line") == 0) {
+            const Elf_Data *data = image_section_data(&section);
+            if (data && !(section.header.sh_flags & SHF_COMPRESSED))
+                lines->programs = (struct bytes){data->d_buf, data->d_size};
+        }
+    }
+}
+
+/* Asks the unit itself, since .debug_aranges is often missing or incomplete. */
+static void add_unit(struct image_lines *lines, Dwarf_Die *die)
+{
+    size_t spans_before = lines->spans.count;
+    Dwarf_Addr base;
+    struct range range;
+    ptrdiff_t next = 0;
+    while (lines->spans.count < MAX_SPANS &&
+           (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0)
+        if (range_has(lines->code, range.start) && range.start < range.end)
+            vec_push(&lines->spans, (struct unit_span){range, lines->units.count});
+    if (lines->spans.count > spans_before)
+        vec_push(&lines->units, (struct unit){.die = *die});
+}
+
+/* Several units may claim one copy of an inline function. Any of them describes it. */
+static void sort_spans(struct image_lines *lines)
+{
+    vec_sort(&lines->spans, span_compare);
+    size_t kept = 0;
+    addr_t covered = 0;
+    vec_each (span, &lines->spans) {
+        if (span->range.end <= covered)
+            continue;
+        span->range.start = MAX(span->range.start, covered);
+        covered = span->range.end;
+        lines->spans.items[kept++] = *span;
+    }
+    lines->spans.count = kept;
+}
+
+static void index_units(struct image_lines *lines)
+{
+    Dwarf_CU *unit = NULL;
+    uint8_t type;
+    Dwarf_Die die;
+    while (dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0)
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
+            add_unit(lines, &die);
+    sort_spans(lines);
+}
+
+struct image_lines *image_lines_read(Elf *elf)
+{
+    Dwarf *dwarf = hide_unneeded_sections(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    if (!dwarf)
+        return NULL;
+    struct image_lines *lines = NEW(struct image_lines);
+    lines->dwarf = dwarf;
+    survey_sections(lines, elf);
+    if (lines->programs.size > 0)
+        index_units(lines);
+    if (lines->spans.count > 0)
+        return lines;
+    image_lines_free(lines);
+    return NULL;
+}
+
+void image_lines_free(struct image_lines *lines)
+{
+    if (!lines)
+        return;
+    vec_each (unit, &lines->units) {
+        for (size_t i = 0; i < unit->file_count; i++)
+            free(unit->paths[i]);
+        free(unit->paths);
+        vec_free(&unit->table.rows);
+    }
+    vec_free(&lines->units);
+    vec_free(&lines->spans);
+    dwarf_end(lines->dwarf);
+    free(lines);
+}
+
+static void unit_decode(const struct image_lines *lines, struct unit *unit)
+{
+    unit->decoded = true;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    size_t file_count;
+    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0 ||
+        offset >= lines->programs.size ||
+        dwarf_getsrcfiles(&unit->die, &unit->files, &file_count) != 0)
+        return;
+    unit->file_count = file_count;
+    unit->paths = mem_zeroed(file_count, sizeof unit->paths[0]);
+    struct bytes program = {lines->programs.data + offset, lines->programs.size - offset};
+    unit->table = line_program_run(program, lines->code);
+}
+
+static bool is_under(const char *path, const char *directory)
+{
+    size_t length = strlen(directory);
+    return strncmp(path, directory, length) == 0 && path[length] == '/';
+}
+
+/* libdw puts the compiler's directory before some relative paths, but not all. */
+static char *path_complete(Dwarf_Die *unit, const char *path)
+{
+    Dwarf_Attribute attribute;
+    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    if (path[0] == '/' || !directory || is_under(path, directory))
+        return text_copy(path);
+    return text_format("%.*s/%s", PATH_MAX, directory, path);
+}
+
+static const char *unit_path(struct unit *unit, uint32_t file)
+{
+    if (file >= unit->file_count)
+        return NULL;
+    if (!unit->paths[file]) {
+        const char *path = dwarf_filesrc(unit->files, file, NULL, NULL);
+        if (path && strnlen(path, PATH_MAX) < PATH_MAX)
+            unit->paths[file] = path_complete(&unit->die, path);
+    }
+    return unit->paths[file];
+}
+
+static struct range intersection(struct range a, struct range b)
+{
+    return (struct range){MAX(a.start, b.start), MIN(a.end, b.end)};
+}
+
+static bool find_in_span(struct image_lines *lines, const struct unit_span *span,
+                         struct range within, struct image_line *out)
+{
+    struct unit *unit = &lines->units.items[span->unit];
+    if (!unit->decoded)
+        unit_decode(lines, unit);
+    struct range rest = intersection(span->range, within);
+    for (const struct line_row *row; (row = span_find(&unit->table.rows, rest));) {
+        const char *path = unit_path(unit, row->file);
+        if (path) {
+            *out = (struct image_line){intersection(row->range, span->range), path, row->line};
+            return true;
+        }
+        rest.start = row->range.end;
+    }
+    return false;
+}
+
+bool image_lines_find(struct image_lines *lines, struct range within, struct image_line *out)
+{
+    for (const struct unit_span *span; (span = span_find(&lines->spans, within));) {
+        if (find_in_span(lines, span, within, out))
+            return true;
+        within.start = span->range.end;
+    }
+    return false;
+}

@@ -1,0 +1,61 @@
+#include "image/names.h"
+
+#include "image/debug_file.h"
+
+#include <fcntl.h>
+
+/* On success, `fd` is what the result reads from. */
+static Elf *open_debug_under(int root, struct bytes build_id, int *fd)
+{
+    *fd = image_debug_file_open(root, build_id);
+    Elf *elf = image_file_open(*fd, build_id);
+    if (!elf)
+        fd_drop(fd);
+    return elf;
+}
+
+static Elf *open_debug(int root, struct bytes build_id, int *fd)
+{
+    Elf *elf = open_debug_under(root, build_id, fd);
+    if (elf)
+        return elf;
+    AUTO(fd_drop) int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return open_debug_under(own_root, build_id, fd);
+}
+
+static bool is_complete(const struct image_names *names)
+{
+    struct image_section symbols;
+    return names->lines && image_section_of_type(names->module, SHT_SYMTAB, &symbols);
+}
+
+struct image_names *image_names_load(int file, int root, struct bytes build_id)
+{
+    struct image_names *names = NEW(struct image_names);
+    AUTO(image_layout_free) struct image_layout layout = {0};
+    names->module = image_file_open(file, build_id);
+    if (names->module) {
+        image_file_layout(names->module, file, &layout);
+        names->lines = image_lines_read(names->module);
+    }
+
+    AUTO(fd_drop) int debug_file = -1;
+    if (!is_complete(names))
+        names->debug = open_debug(root, build_id, &debug_file);
+    if (names->debug && !names->lines)
+        names->lines = image_lines_read(names->debug);
+    names->symbols = image_symbols_read(names->module, names->debug, &layout);
+
+    elf_cntl(names->module, ELF_C_FDDONE);
+    elf_cntl(names->debug, ELF_C_FDDONE);
+    return names;
+}
+
+void image_names_free(struct image_names *names)
+{
+    image_symbols_free(&names->symbols);
+    image_lines_free(names->lines);
+    elf_end(names->module);
+    elf_end(names->debug);
+    free(names);
+}

@@ -1,0 +1,35 @@
+/* One name for each stretch of a module's code that has any, in ELF addresses. */
+#pragma once
+
+#include "image/file.h"
+
+enum image_symbol_kind {
+    IMAGE_SYMBOL_FUNCTION,
+    IMAGE_SYMBOL_LABEL,    /* from assembly, without a type */
+    IMAGE_SYMBOL_STUB,     /* NAME@plt */
+    IMAGE_SYMBOL_RESOLVER, /* NAME@resolver: not the IFUNC called NAME, but the code that picks it
+                            */
+};
+
+struct image_symbol {
+    struct range range;
+    const char *stem; /* as in the file, which it lives as long as; may end in a version */
+    enum image_symbol_kind kind;
+};
+
+struct image_symbols {
+    VEC(struct image_symbol) sorted; /* ascending and disjoint */
+};
+
+/* Takes the module's own .symtab, else its debug file's, else its .dynsym. Either file may be
+ * NULL. The layout has a bias of 0, and may be empty. */
+struct image_symbols image_symbols_read(Elf *module, Elf *debug, const struct image_layout *layout);
+
+void image_symbols_free(struct image_symbols *symbols);
+
+/* The first symbol that overlaps `within`, or NULL. */
+const struct image_symbol *image_symbols_find(const struct image_symbols *symbols,
+                                              struct range within);
+
+/* Mangled, without a version, and with its kind's suffix. The caller frees it. */
+char *image_symbol_name(const struct image_symbol *symbol);
