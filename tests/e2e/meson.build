@@ -1,0 +1,105 @@
+add_languages('cpp', native: false)
+test_python = find_program('/usr/bin/python3')
+musl_gcc = find_program('musl-gcc')
+test_cpu = host_machine.cpu_family()
+
+# The tests depend on how their programs are compiled, so perch's build options do not apply.
+test_program = {
+  'include_directories': include_directories('programs', 'programs' / test_cpu),
+  'override_options': [
+    'optimization=2', 'debug=true', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false'],
+}
+test_linkings = {
+  'static': ['-static'],
+  'static_pie': ['-static-pie'],
+  'pie': ['-pie', '-Wl,-z,lazy'],
+  'no_pie': ['-no-pie', '-Wl,-z,lazy'],
+}
+plugin_user = ['-Wl,-rpath,' + meson.current_build_dir()]
+musl_command = [
+  musl_gcc, '-O2', '-D_GNU_SOURCE', '-I' + meson.current_source_dir() / 'programs',
+  '@INPUT@', '-o', '@OUTPUT@']
+
+test_plugins = [
+  shared_module('doubling', 'programs/plugin.c', c_args: '-DDOUBLING', kwargs: test_program),
+  shared_module('squaring', 'programs/plugin.c', kwargs: test_program),
+]
+fixed_world = shared_module('fixed_world', 'programs/fixed_world.c', kwargs: test_program)
+single_step = executable('single_step', 'oracle/oracle.c', 'oracle' / test_cpu / 'cpu.c',
+  include_directories: 'oracle', dependencies: cc.find_library('Zydis'))
+
+# Programs whose whole path is compared with the oracle's, and how each is linked. Most are
+# static, because stepping through the dynamic loader takes seconds.
+static = test_linkings['static']
+exact_sources = {
+  'contexts.c': static,
+  'dispatch.c': static,
+  'exceptions.cc': ['-static-libstdc++', '-static-libgcc'],
+  'plugins.c': plugin_user,
+  'recursion.c': static,
+  'signals.c': static,
+  'vdso.c': static,
+  'x86_64/busy_registers.S': static,
+  'x86_64/conditionals.S': static,
+  'x86_64/counted_branches.S': static,
+  'x86_64/faults.c': static,
+  'x86_64/indirect_branches.S': static,
+  'x86_64/long_loops.S': static,
+  'x86_64/prefixes.S': static,
+  'x86_64/returns.S': static,
+}
+
+fs = import('fs')
+exact_programs = {}
+foreach source, linking : exact_sources
+  if fs.parent(source) in ['.', test_cpu]
+    exact_programs += {fs.stem(source): executable(fs.stem(source), 'programs' / source,
+      link_args: linking, kwargs: test_program)}
+  endif
+endforeach
+foreach linking, arguments : test_linkings
+  exact_programs += {'libc_calls_' + linking: executable('libc_calls_' + linking,
+    'programs/libc_calls.c', link_args: arguments, kwargs: test_program)}
+endforeach
+exact_programs += {
+  'libc_calls_musl': custom_target(input: 'programs/libc_calls.c', output: 'libc_calls_musl',
+    command: musl_command),
+  'known_path': executable('known_path', 'programs' / test_cpu / 'known_path.S',
+    link_args: ['-static', '-nostdlib'], kwargs: test_program),
+}
+
+execs = executable('execs', 'programs/execs.c', link_args: static, kwargs: test_program)
+e2e_programs = [
+  single_step, test_plugins, fixed_world, execs,
+  executable('threads', 'programs/threads.c', link_args: static, kwargs: test_program),
+]
+exact_commands = {
+  'execs': [execs.full_path(), execs.full_path(), exact_programs['libc_calls_pie'].full_path()],
+  'sqlite3': [
+    execs.full_path(), 'LD_PRELOAD=' + fixed_world.full_path(), '/usr/bin/sqlite3', ':memory:',
+    '''create table t(n, r);
+       insert into t values (3, random()), (1, random()), (2, random());
+       select n, r, date('now') from t order by n;'''],
+}
+foreach name, built : exact_programs
+  e2e_programs += built
+  exact_commands += {name: [built.full_path()]}
+endforeach
+
+e2e_test = {
+  'suite': 'e2e',
+  'depends': [perch, e2e_programs],
+  'timeout': 1200,
+  'env': {
+    'PERCH': perch.full_path(),
+    'PROGRAMS': meson.current_build_dir(),
+    'PYTHONPATH': meson.current_source_dir(),
+    'PYTHONDONTWRITEBYTECODE': '1',
+  },
+}
+foreach name, command : exact_commands
+  test('exact_' + name, test_python, args: [files('exact_path.py'), command], kwargs: e2e_test)
+endforeach
+foreach name : ['oracle', 'threads', 'bursts']
+  test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
+endforeach

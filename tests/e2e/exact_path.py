@@ -1,0 +1,26 @@
+"""exact_path.py COMMAND...: a full trace of a command equals the oracle's, branch for branch."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import paths
+from harness import require
+from stepping import Subject
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="perch-test-") as folder:
+        subject = Subject(Path(folder), sys.argv[1:])
+        recorded = subject.record()
+        stepped = subject.step()
+    require(recorded.output == stepped.output,
+            f"printed {recorded.output!r} instead of {stepped.output!r}")
+    expected = paths.joined(paths.only_thread(stepped.threads))
+    require(expected, "the oracle saw no branch")
+    paths.require_same(expected, paths.joined(paths.only_thread(recorded.threads)))
+    print(f"{len(expected)} branches agree")
+
+
+if __name__ == "__main__":
+    main()

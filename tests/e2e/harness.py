@@ -1,0 +1,142 @@
+"""Runs perch and the test programs.
+
+Meson names the executable in PERCH, and the folder of the programs in PROGRAMS.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+import unittest
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+Word = str | int | Path
+Result = subprocess.CompletedProcess[str]
+Process = subprocess.Popen[str]
+
+HANG_SECONDS = 60
+FULL = ("--full",)
+FAST_WINDOWS = ("--window", "5ms", "--every", "15ms")
+AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+
+
+class Info(TypedDict):
+    """The output of `perch info --json`."""
+
+    windows: int
+    threads: int
+    branches: int
+    lost: int
+    bad_segments: int
+    max_pause_us: int
+    gaps: dict[str, int]
+    complete: bool
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise AssertionError(complaint)
+
+
+def require_root() -> None:
+    require(os.geteuid() == 0, "cannot run: this test needs root")
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + HANG_SECONDS
+    while not condition():
+        require(time.monotonic() < deadline, f"hang: waited {HANG_SECONDS} s until {what}")
+        time.sleep(0.002)
+
+
+def perch_path() -> Path:
+    return Path(os.environ["PERCH"]).resolve()
+
+
+def program(name: str) -> Path:
+    return Path(os.environ["PROGRAMS"]).resolve() / name
+
+
+def run(*command: Word, **options: Any) -> Result:
+    """Runs a command to its end. The options are those of subprocess.run."""
+    defaults = {"input": "", "timeout": HANG_SECONDS, "errors": "backslashreplace"}
+    return subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          **(defaults | options))
+
+
+def output_of(*command: Word, **options: Any) -> str:
+    """Runs a command that must succeed."""
+    result = run(*command, **options)
+    require(result.returncode == 0,
+            f"{' '.join(result.args)} exited with {result.returncode}:\n{result.stderr}")
+    return result.stdout
+
+
+def perch(*arguments: Word, **options: Any) -> str:
+    return output_of(perch_path(), *arguments, **options)
+
+
+def info(trace: Path) -> Info:
+    return cast(Info, json.loads(perch("info", trace, "--json")))
+
+
+def sound_info(trace: Path) -> Info:
+    """Describes a trace that must be whole and must replay."""
+    facts = info(trace)
+    require(facts["complete"] and facts["bad_segments"] == 0, f"the trace is unsound: {facts}")
+    return facts
+
+
+def complaint_of(stderr: str) -> str:
+    """Returns the cause of an error and its remedy, both of which must be there."""
+    lines = stderr.splitlines()
+    for cause, remedy in zip(lines, lines[1:]):
+        if cause.startswith("perch: ") and remedy.strip():
+            return f"{cause}\n{remedy}"
+    raise AssertionError(f"no cause and remedy in {stderr!r}")
+
+
+@contextmanager
+def background(*command: Word, **options: Any) -> Iterator[Process]:
+    """Starts a command in a process group of its own, which does not outlive the block."""
+    process = subprocess.Popen([str(word) for word in command], text=True, process_group=0,
+                               **options)
+    with process:
+        try:
+            yield process
+        finally:
+            try:
+                os.killpg(process.pid, signal.SIGKILL)
+            except ProcessLookupError:
+                pass
+
+
+def symbols(executable: Path) -> dict[str, range]:
+    """Maps names to ELF addresses. A label without a size gives an empty range."""
+    found = {}
+    for line in output_of("nm", "--defined-only", "--format=posix", executable).splitlines():
+        name, _, start, *size = line.split()
+        found[name] = range(int(start, 16), int(start, 16) + int(size[0] if size else "0", 16))
+    return found
+
+
+class TestCase(unittest.TestCase):
+    """A test with a folder of its own."""
+
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="perch-test-")))
+        self.trace = self.folder / "test.trace"
+
+    def record(self, *command: Word, options: Sequence[Word] = FULL) -> str:
+        """Records a command that must succeed, and returns its output."""
+        return perch("record", "-o", self.trace, *options, "--", *command)
+
+    def assert_error(self, result: Result, about: str, status: int = 1) -> None:
+        """`about` is a pattern for the cause or the remedy."""
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertRegex(complaint_of(result.stderr), f"(?i){about}")

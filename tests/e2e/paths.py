@@ -1,0 +1,81 @@
+"""Threads' paths, as `perch dump --raw` and the oracle print them."""
+
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+from harness import perch, require
+
+KINDS = {"taken", "not-taken", "jump", "call", "ijump", "icall", "return"}
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    kind: str
+    source: int
+    destination: int
+    target: int | None = field(default=None, compare=False)  # known only to the oracle
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.source:x} {self.destination:x}"
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    address: int
+    reason: str
+
+
+@dataclass
+class Stretch:
+    """An unbroken part of a path. The oracle's have no edges."""
+
+    start: Edge | None = None
+    branches: list[Branch] = field(default_factory=list)
+    end: Edge | None = None
+
+
+Threads = dict[int, list[Stretch]]
+
+
+def parse(text: str) -> Threads:
+    threads: Threads = {}
+    stretches: list[Stretch] = []
+    for line in text.splitlines():
+        word, *fields = line.split()
+        if word == "thread":
+            stretches = threads.setdefault(int(fields[0]), [])
+        elif word == "start":
+            stretches.append(Stretch(start=Edge(int(fields[0], 16), fields[1])))
+        elif word == "end":
+            stretches[-1].end = Edge(int(fields[0], 16), fields[1])
+        else:
+            require(word in KINDS, f"not a line of a dump: {line!r}")
+            if not stretches:
+                stretches.append(Stretch())
+            stretches[-1].branches.append(Branch(word, *(int(text, 16) for text in fields)))
+    return threads
+
+
+def dump(trace: Path) -> Threads:
+    return parse(perch("dump", "--raw", trace))
+
+
+def only_thread(threads: Threads) -> list[Stretch]:
+    require(len(threads) == 1, f"expected one thread, not {list(threads)}")
+    return next(iter(threads.values()))
+
+
+def joined(stretches: list[Stretch]) -> list[Branch]:
+    return [branch for stretch in stretches for branch in stretch.branches]
+
+
+def require_same(expected: list[Branch], recorded: list[Branch]) -> None:
+    """Fails with the surroundings of the first difference."""
+    pairs = list(zip_longest(expected, recorded))
+    for index, (left, right) in enumerate(pairs):
+        if left != right:
+            rows = [("oracle", "perch"), *pairs[max(0, index - 6):index + 4]]
+            table = "\n".join(f"  {a!s:40}{' ' if a == b else '|'} {b}" for a, b in rows)
+            raise AssertionError(f"paths of {len(expected)} and {len(recorded)} branches part "
+                                 f"at branch {index}:\n{table}")
