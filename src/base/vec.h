@@ -44,9 +44,9 @@
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 /* `item` points to each item in turn. The loop must not grow the vector. */
-#define vec_each(item, vec)                                                                        \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; \
-         item++)
+#define vec_each(item, vec)                                \
+    for (__typeof__((vec)->items[0]) *item = (vec)->items; \
+         item && item < (vec)->items + (vec)->count; item++)
 
 /* For comparison functions: -1, 0 or 1. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
