@@ -27,6 +27,12 @@ int cli_finish(struct error *error);
 /* Likewise for a mistake on the command line; points to the help, and returns EXIT_USAGE. */
 int cli_misuse(const struct command *command, struct error *error);
 
+/* Prints a line about something that does not stop the command. */
+PRINTF_LIKE(1, 2) void cli_warn(const char *format, ...);
+
+/* Fails if any of standard output could not be written, unless its reader had seen enough. */
+MUST_USE struct error *cli_flush_output(void);
+
 /* The error for a '?' or ':' from getopt_long, whose option string starts with ':' or "+:". */
 MUST_USE struct error *cli_bad_option(int result, char **argv);
 

@@ -1,0 +1,5 @@
+export_dependencies = [profile, dependency('libelf'), dependency('libdw')]
+export_sources = files('bolt.c', 'choose.c', 'export.c')
+export = declare_dependency(
+  link_with: static_library('export', export_sources, dependencies: export_dependencies),
+  dependencies: export_dependencies)

@@ -1,11 +1,11 @@
 trace_dependencies = [base, threads, dependency('libzstd'), dependency('libxxhash')]
 trace_sources = files(
-  'codec.c',
-  'format.c',
-  'packer.c',
-  'spool.c',
-  'wire.c',
-  'writer.c',
+  # The format
+  'codec.c', 'format.c', 'wire.c',
+  # Writing
+  'packer.c', 'spool.c', 'writer.c',
+  # Reading
+  'blocks.c', 'catalog.c', 'file.c', 'paths.c', 'reader.c', 'replay.c', 'scan.c', 'spans.c',
 )
 trace = declare_dependency(
   link_with: static_library('trace', trace_sources, dependencies: trace_dependencies),

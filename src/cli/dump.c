@@ -1,0 +1,263 @@
+#include "cli/reading.h"
+#include "profile/names.h"
+#include "profile/profile.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+
+static const char help[] =
+    "Usage: perch dump [FILE] [--thread TID] [--raw]\n"
+    "\n"
+    "Prints every branch in the order it ran: all of one thread, then the next.\n"
+    "FILE is perch.trace unless given.\n"
+    "\n"
+    "Options:\n"
+    "  --thread TID  Print only this thread\n"
+    "  --raw         Print no names, in a fixed form for scripts:\n"
+    "                  thread TID\n"
+    "                  start ADDRESS EDGE    EDGE: window burst signal thread gap lost\n"
+    "                  KIND FROM TO          KIND: taken not-taken jump call ijump icall return\n"
+    "                  end ADDRESS EDGE\n"
+    "  -h, --help    Print this help\n"
+    "\n"
+    "Examples:\n"
+    "  perch dump | less\n"
+    "  perch dump db.trace --thread 4242 --raw | grep -c '^call'\n";
+
+enum {
+    NAME_WIDTH = 120,
+    BUFFER_SIZE = 1 << 16,
+    MAX_LINE = 2 * NAME_WIDTH + 100, /* two names, and the words and numbers around them */
+};
+
+static const char *const edge_names[TRACE_EDGES] = {
+    [TRACE_EDGE_WINDOW] = "window", [TRACE_EDGE_BURST] = "burst", [TRACE_EDGE_SIGNAL] = "signal",
+    [TRACE_EDGE_THREAD] = "thread", [TRACE_EDGE_GAP] = "gap",     [TRACE_EDGE_LOST] = "lost",
+};
+
+struct request {
+    const char *path;
+    uint32_t tid; /* 0 for all */
+    bool raw;
+};
+
+struct label {
+    struct location key;
+    char *text;
+};
+
+struct dump {
+    const struct catalog *catalog;
+    bool raw;
+    const struct catalog_thread *thread; /* the one being printed */
+    uint32_t generation;                 /* of its latest segment */
+    TALLY(struct label) labels;
+
+    /* Lines are put together here, since printf would take most of the time. */
+    char *cursor;
+    char buffer[BUFFER_SIZE + MAX_LINE];
+    bool failed;
+    int failure; /* the errno */
+};
+
+static void flush_lines(struct dump *dump)
+{
+    size_t size = (size_t)(dump->cursor - dump->buffer);
+    if (!dump->failed && fwrite(dump->buffer, 1, size, stdout) < size) {
+        dump->failed = true;
+        dump->failure = errno;
+    }
+    dump->cursor = dump->buffer;
+}
+
+static void end_line(struct dump *dump)
+{
+    *dump->cursor++ = '\n';
+    if (dump->cursor >= dump->buffer + BUFFER_SIZE)
+        flush_lines(dump);
+}
+
+static void put_text(struct dump *dump, const char *text)
+{
+    dump->cursor = stpcpy(dump->cursor, text);
+}
+
+static void put_address(struct dump *dump, addr_t address)
+{
+    int digits = (64 - __builtin_clzll(address | 1) + 3) / 4;
+    char *out = dump->cursor;
+    *out = ' ';
+    for (int i = digits; i > 0; i--, address >>= 4)
+        out[i] = "0123456789abcdef"[address & 0xf];
+    dump->cursor = out + 1 + digits;
+}
+
+static char *make_label(struct location location)
+{
+    AUTO(mem_drop) char *name = location_name(location);
+    AUTO(mem_drop) char *printable = cli_printable(name);
+    return name_shorten(printable, NAME_WIDTH);
+}
+
+static void put_label(struct dump *dump, struct location location)
+{
+    struct label *label = tally_get(&dump->labels, &location);
+    if (!label->text)
+        label->text = make_label(location);
+    put_text(dump, " ");
+    put_text(dump, label->text);
+}
+
+static void print_raw_branch(void *context, const struct replayed_branch *branch)
+{
+    struct dump *dump = context;
+    put_text(dump, transfer_name(transfer_of(branch)));
+    put_address(dump, block_branch_address(branch->block));
+    put_address(dump, branch->to);
+    end_line(dump);
+}
+
+static void print_named_branch(void *context, const struct replayed_branch *branch)
+{
+    static const char padding[] = "         ";
+    struct dump *dump = context;
+    const char *kind = transfer_name(transfer_of(branch));
+    addr_t from = block_branch_address(branch->block);
+    put_text(dump, "  ");
+    put_text(dump, kind);
+    put_text(dump, padding + strlen(kind));
+    put_address(dump, from);
+    put_label(dump, module_locate(branch->block->module, from));
+    put_text(dump, " ->");
+    put_address(dump, branch->to);
+    put_label(dump,
+              catalog_locate(dump->catalog, dump->thread->process, dump->generation, branch->to));
+    end_line(dump);
+}
+
+static void print_thread(struct dump *dump, const struct catalog_thread *thread)
+{
+    AUTO(mem_drop) char *printable = cli_printable(thread->name);
+    AUTO(mem_drop) char *name = name_shorten(printable, NAME_WIDTH);
+    AUTO(mem_drop)
+    char *line = dump->raw ? text_format("thread %u", thread->tid)
+                           : text_format("thread %u (%s) of process %u", thread->tid, name,
+                                         thread->process->pid);
+    put_text(dump, line);
+    end_line(dump);
+}
+
+static void print_edge(struct dump *dump, const char *word, addr_t address, enum trace_edge edge)
+{
+    put_text(dump, word);
+    put_address(dump, address);
+    put_text(dump, " ");
+    put_text(dump, edge_names[edge]);
+    end_line(dump);
+}
+
+static void print_start(void *context, const struct catalog_thread *thread, addr_t address,
+                        enum trace_edge edge)
+{
+    struct dump *dump = context;
+    if (thread != dump->thread)
+        print_thread(dump, thread);
+    dump->thread = thread;
+    print_edge(dump, "start", address, edge);
+}
+
+static void print_end(void *context, const struct catalog_thread *thread, addr_t address,
+                      enum trace_edge edge)
+{
+    (void)thread;
+    print_edge(context, "end", address, edge);
+}
+
+static enum replay_fault print_segment(void *context, const struct catalog_thread *thread,
+                                       struct replay *replay, struct tokens tokens)
+{
+    (void)thread;
+    struct dump *dump = context;
+    struct replay printing = *replay;
+    enum replay_fault fault = replay_tokens(replay, tokens); /* print nothing that is unsound */
+    if (fault)
+        return fault;
+    dump->generation = printing.generation;
+    printing.visit = dump->raw ? print_raw_branch : print_named_branch;
+    printing.context = dump;
+    return replay_tokens(&printing, tokens);
+}
+
+static struct error *check_thread(const struct trace *trace, uint32_t tid)
+{
+    vec_each (thread, &trace->catalog.threads)
+        if ((*thread)->tid == tid)
+            return NULL;
+    return advise(fail("%s has no thread %u", trace->file.path, tid),
+                  "`perch info` lists the threads");
+}
+
+static struct error *dump_trace(const struct request *request)
+{
+    AUTO(trace_drop) struct trace *trace = NULL;
+    TRY(reading_open(request->path, &trace));
+    if (request->tid)
+        TRY(check_thread(trace, request->tid));
+
+    AUTO(mem_drop) struct dump *dump = NEW(struct dump);
+    dump->catalog = &trace->catalog;
+    dump->raw = request->raw;
+    dump->cursor = dump->buffer;
+    struct scan_visitor visitor = {
+        .context = dump,
+        .begin = print_start,
+        .end = print_end,
+        .segment = print_segment,
+        .stop = &dump->failed,
+    };
+    struct scan_totals totals = trace_scan_by_thread(trace, request->tid, &visitor);
+    flush_lines(dump);
+    vec_each (label, &dump->labels)
+        free(label->text);
+    tally_free(&dump->labels);
+
+    errno = dump->failure;
+    struct error *error = cli_flush_output();
+    reading_warn(trace, &totals);
+    return error;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"thread", required_argument, NULL, 't'},
+        {"raw", no_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct request request = {0};
+    uint64_t tid = 0;
+    struct error *error = NULL;
+    for (int option; !error && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return cli_help(&dump_command);
+        if (option == 't')
+            error = cli_parse_number("--thread", optarg, 1, INT32_MAX, &tid);
+        else if (option == 'r')
+            request.raw = true;
+        else
+            error = cli_bad_option(option, argv);
+    }
+    request.tid = (uint32_t)tid;
+    if (!error)
+        error = reading_path(argc, argv, &request.path);
+    return error ? cli_misuse(&dump_command, error) : cli_finish(dump_trace(&request));
+}
+
+const struct command dump_command = {
+    .name = "dump",
+    .summary = "Print the branches of a trace in order",
+    .help = help,
+    .run = run,
+};

@@ -1,0 +1,342 @@
+#include "base/clock.h"
+#include "cli/reading.h"
+#include "profile/profile.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+static const char help[] =
+    "Usage: perch info [FILE] [--json]\n"
+    "\n"
+    "Says what a trace holds and what it does not: its windows, threads, modules and branches,\n"
+    "and its gaps and losses. FILE is perch.trace unless given.\n"
+    "\n"
+    "Options:\n"
+    "  --json      Print one JSON object\n"
+    "  -h, --help  Print this help\n"
+    "\n"
+    "Examples:\n"
+    "  perch info\n"
+    "  perch info db.trace --json | jq '.lost, .gaps'\n";
+
+enum {
+    MAX_ROWS = 20 /* of each list in the text */
+};
+
+struct info {
+    const struct trace *trace;
+    const struct catalog *catalog;
+    const struct profile *profile;
+    const struct scan_totals *totals;
+    VEC(struct reason) losses; /* the recorder's, and those found in reading */
+};
+
+static void add_loss(struct info *info, const char *name, uint64_t count)
+{
+    if (count)
+        vec_push(&info->losses, (struct reason){.name = name, .count = count});
+}
+
+static void list_losses(struct info *info)
+{
+    vec_each (reason, &info->catalog->losses.all)
+        add_loss(info, reason->name, reason->count);
+    add_loss(info, "damaged_chunk", info->totals->damaged_chunks);
+    add_loss(info, "bad_segment", info->totals->bad_segments);
+    add_loss(info, "broken_join", info->totals->broken_joins);
+}
+
+static double bits_per_branch(const struct info *info)
+{
+    uint64_t branches = info->profile->branches;
+    return branches ? 8.0 * (double)info->trace->file.size / (double)branches : 0;
+}
+
+static json_t *json_of_us(uint64_t ns)
+{
+    return json_of_count(ns / MICROSECOND + (ns % MICROSECOND != 0));
+}
+
+static void put_recording(json_t *root, const struct info *info)
+{
+    const struct catalog *catalog = info->catalog;
+    const struct trace_recording *recording = &catalog->recording;
+    json_put(root, "format_version", json_of_count(info->trace->file.version));
+    json_put(root, "recorder", json_of_text(recording->recorder));
+    json_put(root, "cpu", json_of_text(recording->cpu));
+    json_put(root, "started_unix", json_of_count(recording->wall_time / SECOND));
+    json_put(root, "window_us", json_of_us(recording->window));
+    json_put(root, "every_us", json_of_us(recording->every));
+    json_put(root, "burst", json_of_count(recording->burst));
+    json_put(root, "skip", json_of_count(recording->skip));
+    json_put(root, "complete", json_boolean(trace_is_complete(info->trace, info->totals)));
+    json_put(root, "ending", json_of_text(catalog->ending.reason));
+    json_put(root, "duration_us", json_of_us(trace_duration(info->trace, info->totals)));
+    json_put(root, "in_windows_us", json_of_us(catalog->window_time));
+    json_put(root, "max_pause_us", json_of_us(catalog->max_pause));
+    json_put(root, "recorder_cpu_us", json_of_us(catalog->ending.recorder_cpu));
+}
+
+static void put_counts(json_t *root, const struct info *info)
+{
+    json_put(root, "windows", json_of_count(trace_count_windows(info->trace, info->totals)));
+    json_put(root, "bursts", json_of_count(info->totals->bursts));
+    json_put(root, "segments", json_of_count(info->totals->segments));
+    json_put(root, "threads", json_of_count(info->catalog->threads.count));
+    json_put(root, "branches", json_of_count(info->profile->branches));
+    json_t *kinds = json_object();
+    for (enum transfer i = 0; i < TRANSFERS; i++)
+        json_put(kinds, transfer_name(i), json_of_count(info->profile->by_transfer[i]));
+    json_put(root, "kinds", kinds);
+    json_put(root, "file_bytes", json_of_count(info->trace->file.size));
+    json_put(root, "bits_per_branch", json_real(bits_per_branch(info)));
+}
+
+static void put_omissions(json_t *root, const struct info *info)
+{
+    json_t *losses = json_object();
+    vec_each (reason, &info->losses)
+        json_put(losses, reason->name, json_of_count(reason->count));
+    json_t *gaps = json_object();
+    json_t *gap_times = json_object();
+    vec_each (reason, &info->catalog->gaps.all) {
+        json_put(gaps, reason->name, json_of_count(reason->count));
+        json_put(gap_times, reason->name, json_of_us(reason->time));
+    }
+    json_put(root, "lost", json_of_count(trace_count_lost(info->trace, info->totals)));
+    json_put(root, "losses", losses);
+    json_put(root, "bad_segments", json_of_count(info->totals->bad_segments));
+    json_put(root, "gaps", gaps);
+    json_put(root, "gap_us", gap_times);
+}
+
+static json_t *json_of_process(const struct catalog_process *process)
+{
+    json_t *object = json_object();
+    json_put(object, "pid", json_of_count(process->pid));
+    json_put(object, "command", json_of_text(process->command));
+    return object;
+}
+
+static json_t *json_of_thread(const struct info *info, const struct catalog_thread *thread)
+{
+    json_t *object = json_object();
+    json_put(object, "tid", json_of_count(thread->tid));
+    json_put(object, "pid", json_of_count(thread->process->pid));
+    json_put(object, "name", json_of_text(thread->name));
+    json_put(object, "branches", json_of_count(info->profile->by_thread[thread->index]));
+    return object;
+}
+
+static json_t *json_of_binary(const struct info *info, const struct binary *binary)
+{
+    json_t *object = json_object();
+    json_put(object, "path", json_of_text(binary->path));
+    json_put(object, "build_id", json_of_text(*binary->build_id ? binary->build_id : NULL));
+    json_put(object, "branches", json_of_count(info->profile->by_binary[binary->index]));
+    return object;
+}
+
+static void put_lists(json_t *root, const struct info *info)
+{
+    json_t *processes = json_array();
+    vec_each (process, &info->catalog->processes)
+        json_array_append_new(processes, json_of_process(*process));
+    json_t *threads = json_array();
+    vec_each (thread, &info->catalog->threads)
+        json_array_append_new(threads, json_of_thread(info, *thread));
+    json_t *modules = json_array();
+    vec_each (binary, &info->catalog->binaries)
+        json_array_append_new(modules, json_of_binary(info, *binary));
+    json_put(root, "processes", processes);
+    json_put(root, "thread_list", threads);
+    json_put(root, "modules", modules);
+}
+
+static void print_json(const struct info *info)
+{
+    json_t *root = json_object();
+    put_recording(root, info);
+    put_counts(root, info);
+    put_omissions(root, info);
+    put_lists(root, info);
+    json_print(root);
+}
+
+PRINTF_LIKE(2, 3) static void print_row(const char *label, const char *format, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    printf("%-10s ", label);
+    print_untrusted(text);
+    puts(length < (int)sizeof text ? "" : "...");
+}
+
+static void print_recording(const struct info *info)
+{
+    const struct trace_recording *recording = &info->catalog->recording;
+    time_t seconds = (time_t)(recording->wall_time / SECOND);
+    struct tm fields;
+    char date[64] = "";
+    if (localtime_r(&seconds, &fields))
+        strftime(date, sizeof date, "%F %T %Z", &fields);
+
+    print_row("Trace", "%s, %s%s", info->trace->file.path, cli_size(info->trace->file.size).text,
+              trace_is_complete(info->trace, info->totals) ? "" : ", incomplete");
+    print_row("Recorded", "%s by %s on %s", date, recording->recorder, recording->cpu);
+    for (size_t i = 0; i < MIN(info->catalog->processes.count, MAX_ROWS); i++) {
+        const struct catalog_process *process = info->catalog->processes.items[i];
+        print_row("Process", "%u: %s", process->pid, process->command);
+    }
+    if (info->catalog->processes.count > MAX_ROWS)
+        print_row("", "and %zu more", info->catalog->processes.count - MAX_ROWS);
+}
+
+static void print_timing(const struct info *info)
+{
+    const struct catalog *catalog = info->catalog;
+    const struct trace_recording *recording = &catalog->recording;
+    uint64_t duration = trace_duration(info->trace, info->totals);
+    if (recording->window)
+        print_row("Mode", "a window of %s every %s", cli_duration(recording->window).text,
+                  cli_duration(recording->every).text);
+    else
+        print_row("Mode", "full");
+    print_row("Duration", "%s, ending: %s", cli_duration(duration).text,
+              catalog->has_ending ? catalog->ending.reason : "unknown");
+    print_row("Windows", "%" PRIu64 ", lasting %s (%.1f%% of the time)",
+              trace_count_windows(info->trace, info->totals),
+              cli_duration(catalog->window_time).text, percent_of(catalog->window_time, duration));
+    if (recording->burst)
+        print_row("Bursts", "%" PRIu64 ", recording %" PRIu64 " intervals and skipping %" PRIu64,
+                  info->totals->bursts, recording->burst, recording->skip);
+    print_row("Pauses", "at most %s", cli_duration(catalog->max_pause).text);
+    if (catalog->has_ending)
+        print_row("Recorder", "%s of CPU time", cli_duration(catalog->ending.recorder_cpu).text);
+}
+
+static void print_branches(const struct info *info)
+{
+    const struct profile *profile = info->profile;
+    print_row("Branches", "%" PRIu64 ", at %.2f bits each", profile->branches,
+              bits_per_branch(info));
+    for (enum transfer i = 0; profile->branches && i < TRANSFERS; i++)
+        print_row("", "%5.1f%%  %s", percent_of(profile->by_transfer[i], profile->branches),
+                  transfer_name(i));
+}
+
+static void print_omissions(const struct info *info)
+{
+    if (!info->losses.count)
+        print_row("Lost", "nothing");
+    vec_each (reason, &info->losses)
+        print_row(reason == info->losses.items ? "Lost" : "", "%" PRIu64 " x %s", reason->count,
+                  reason->name);
+
+    const struct reasons *gaps = &info->catalog->gaps;
+    if (!gaps->all.count)
+        print_row("Gaps", "none");
+    vec_each (reason, &gaps->all)
+        print_row(reason == gaps->all.items ? "Gaps" : "", "%" PRIu64 " x %s, %s in all",
+                  reason->count, reason->name, cli_duration(reason->time).text);
+}
+
+static int compare_by_count(const void *left, const void *right, void *context)
+{
+    const uint64_t *counts = context;
+    size_t a = *(const size_t *)left;
+    size_t b = *(const size_t *)right;
+    return counts[a] != counts[b] ? ORDER(counts[b], counts[a]) : ORDER(a, b);
+}
+
+/* Lists the busiest of `count` things with their shares of the branches. */
+static void print_busiest(const struct info *info, const char *label, uint64_t *branches,
+                          size_t count, char *(*describe)(const struct catalog *, size_t))
+{
+    AUTO(mem_drop) size_t *order = mem_zeroed(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_by_count, branches);
+
+    print_row(label, "%zu", count);
+    for (size_t i = 0; i < MIN(count, MAX_ROWS); i++) {
+        AUTO(mem_drop) char *description = describe(info->catalog, order[i]);
+        print_row("", "%5.1f%%  %s", percent_of(branches[order[i]], info->profile->branches),
+                  description);
+    }
+    if (count > MAX_ROWS)
+        print_row("", "and %zu more; --json lists them all", count - MAX_ROWS);
+}
+
+static char *describe_thread(const struct catalog *catalog, size_t index)
+{
+    const struct catalog_thread *thread = catalog->threads.items[index];
+    return text_format("%u %s", thread->tid, thread->name);
+}
+
+static char *describe_binary(const struct catalog *catalog, size_t index)
+{
+    const struct binary *binary = catalog->binaries.items[index];
+    return text_format("%s%s%.12s", binary->path, *binary->build_id ? "  " : "", binary->build_id);
+}
+
+static void print_text(const struct info *info)
+{
+    print_recording(info);
+    print_timing(info);
+    print_omissions(info);
+    print_branches(info);
+    print_busiest(info, "Threads", info->profile->by_thread, info->catalog->threads.count,
+                  describe_thread);
+    print_busiest(info, "Modules", info->profile->by_binary, info->catalog->binaries.count,
+                  describe_binary);
+}
+
+static struct error *describe_trace(const char *path, bool as_json)
+{
+    AUTO(trace_drop) struct trace *trace = NULL;
+    TRY(reading_open(path, &trace));
+    AUTO(profile_drop) struct profile *profile = profile_count(trace);
+    reading_warn(trace, &profile->totals);
+
+    struct info info = {
+        .trace = trace, .catalog = &trace->catalog, .profile = profile, .totals = &profile->totals};
+    list_losses(&info);
+    if (as_json)
+        print_json(&info);
+    else
+        print_text(&info);
+    vec_free(&info.losses);
+    return cli_flush_output();
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    bool as_json = false;
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return cli_help(&info_command);
+        if (option != 'j')
+            return cli_misuse(&info_command, cli_bad_option(option, argv));
+        as_json = true;
+    }
+    const char *path;
+    struct error *error = reading_path(argc, argv, &path);
+    return error ? cli_misuse(&info_command, error) : cli_finish(describe_trace(path, as_json));
+}
+
+const struct command info_command = {
+    .name = "info",
+    .summary = "Say what a trace holds, and what it does not",
+    .help = help,
+    .run = run,
+};

@@ -1,0 +1,64 @@
+/* How often each branch went each way, merged over threads, processes and versions of the code. */
+#pragma once
+
+#include "profile/tally.h"
+#include "trace/scan.h"
+
+/* What a branch did. Unlike enum branch_kind, this tells the ways of a conditional apart. */
+enum transfer {
+    TRANSFER_TAKEN,
+    TRANSFER_NOT_TAKEN,
+    TRANSFER_JUMP,
+    TRANSFER_CALL,
+    TRANSFER_INDIRECT_JUMP,
+    TRANSFER_INDIRECT_CALL,
+    TRANSFER_RETURN,
+    TRANSFERS
+};
+
+enum transfer transfer_of(const struct replayed_branch *branch);
+
+/* "taken", "not-taken", "jump", "call", "ijump", "icall" or "return". */
+const char *transfer_name(enum transfer transfer);
+
+struct edge {
+    struct edge_key {
+        struct location from;
+        struct location to;
+        uint64_t transfer; /* enum transfer */
+    } key;
+    uint64_t count;
+};
+
+/* Code that ran straight through: from where one taken branch went, to the next taken branch.
+ * What a stretch runs before its first taken branch, or after its last, is in no run. */
+struct run {
+    struct run_key {
+        const struct binary *binary;
+        addr_t start;
+        addr_t last; /* the address of the branch that ends it */
+        uint64_t after_return;
+    } key;
+    uint64_t count;
+};
+
+struct profile {
+    TALLY(struct edge) edges; /* sorted by source, then by destination */
+    TALLY(struct run) runs;   /* likewise */
+    uint64_t branches;
+    uint64_t by_transfer[TRANSFERS];
+    uint64_t *by_thread; /* by the thread's index */
+    uint64_t *by_binary; /* by the index of the source's binary */
+    struct scan_totals totals;
+};
+
+/* The profile points into the trace's catalog. Segments that do not replay add nothing. */
+struct profile *profile_count(struct trace *trace);
+void profile_drop(struct profile **profile);
+
+static inline int location_compare(struct location a, struct location b)
+{
+    if (a.binary != b.binary)
+        return ORDER(a.binary->index, b.binary->index);
+    return ORDER(a.address, b.address);
+}

@@ -1,0 +1,369 @@
+#include "trace/catalog.h"
+
+#include "trace/codec.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+/* A few kilobytes can decompress to any number of records. This is some 20 million blocks. */
+#define MAX_MEMORY MIB(2048)
+
+enum {
+    MAX_BUILD_ID = 64,   /* bytes; more are ignored */
+    ENTRY_OVERHEAD = 64, /* of malloc and a map */
+};
+
+static void *new_entry(struct catalog *catalog, size_t size)
+{
+    catalog->memory += size + ENTRY_OVERHEAD;
+    return mem_zeroed(1, size);
+}
+
+/* A lasting copy. Equal texts get the same one. */
+static char *keep_text(struct catalog *catalog, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    for (uint64_t key = XXH3_64bits(text, size);; key++) {
+        char *kept = map_get_pointer(&catalog->texts, key);
+        if (!kept) {
+            kept = memcpy(new_entry(catalog, size), text, size);
+            map_set_pointer(&catalog->texts, key, kept);
+        }
+        if (strcmp(kept, text) == 0)
+            return kept;
+    }
+}
+
+static void note_time(struct catalog *catalog, uint64_t time)
+{
+    catalog->last_time = MAX(catalog->last_time, time);
+}
+
+static uint64_t time_between(uint64_t start, uint64_t end)
+{
+    return end > start ? end - start : 0;
+}
+
+static void add_recording(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_recording recording = codec_get_recording(in);
+    wire_require(in, !catalog->has_recording);
+    if (in->bad)
+        return;
+    recording.recorder = keep_text(catalog, recording.recorder);
+    recording.cpu = keep_text(catalog, recording.cpu);
+    catalog->recording = recording;
+    catalog->has_recording = true;
+    note_time(catalog, recording.time);
+}
+
+static void add_ending(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_ending ending = codec_get_ending(in);
+    if (in->bad)
+        return;
+    ending.reason = keep_text(catalog, ending.reason);
+    catalog->ending = ending;
+    catalog->has_ending = true;
+    catalog->max_pause = MAX(catalog->max_pause, ending.max_pause);
+    note_time(catalog, ending.time);
+}
+
+static void add_process(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_process record = codec_get_process(in);
+    wire_require(in, !map_get(&catalog->process_ids, record.id));
+    if (in->bad)
+        return;
+    struct catalog_process *process = new_entry(catalog, sizeof *process);
+    process->pid = record.pid;
+    process->command = keep_text(catalog, record.command);
+    vec_push(&catalog->processes, process);
+    map_set_pointer(&catalog->process_ids, record.id, process);
+    note_time(catalog, record.time);
+}
+
+static void add_thread(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_thread record = codec_get_thread(in);
+    const struct catalog_process *process = map_get_pointer(&catalog->process_ids, record.process);
+    struct catalog_thread *thread = map_get_pointer(&catalog->thread_ids, record.id);
+    wire_require(in, process && (!thread || thread->process == process));
+    if (in->bad)
+        return;
+    if (!thread) {
+        thread = new_entry(catalog, sizeof *thread);
+        *thread = (struct catalog_thread){
+            .index = catalog->threads.count, .process = process, .tid = record.tid};
+        vec_push(&catalog->threads, thread);
+        map_set_pointer(&catalog->thread_ids, record.id, thread);
+    }
+    thread->name = keep_text(catalog, record.name);
+}
+
+static bool is_anonymous(const struct trace_module *module)
+{
+    return strcmp(module->path, "[anon]") == 0;
+}
+
+char *build_id_text(struct bytes build_id)
+{
+    char *hex = mem_zeroed(2 * build_id.size + 1, 1);
+    for (size_t i = 0; i < MIN(build_id.size, MAX_BUILD_ID); i++)
+        snprintf(hex + 2 * i, sizeof "ff", "%02x", build_id.data[i]);
+    return hex;
+}
+
+/* Modules whose addresses mean the same code have the same identity. */
+static char *identity_of(const struct trace_module *module, const char *build_id)
+{
+    if (*build_id)
+        return text_format("id %s", build_id);
+    if (is_anonymous(module))
+        return text_format("process %u", module->process);
+    /* In a file that is not ELF, addresses count from wherever the mapping starts. */
+    uint64_t origin = module->bias == module->range.start ? module->file_offset : 0;
+    return text_format("file %" PRIu64 " %s", origin, module->path);
+}
+
+static struct binary *binary_of(struct catalog *catalog, const struct trace_module *module)
+{
+    AUTO(mem_drop) char *build_id = build_id_text(module->build_id);
+    AUTO(mem_drop) char *identity = identity_of(module, build_id);
+    uint64_t key = (uintptr_t)keep_text(catalog, identity);
+    struct binary *binary = map_get_pointer(&catalog->binary_identities, key);
+    if (binary)
+        return binary;
+
+    binary = new_entry(catalog, sizeof *binary);
+    binary->index = catalog->binaries.count;
+    binary->path = keep_text(catalog, module->path);
+    binary->name = basename(binary->path);
+    binary->build_id = keep_text(catalog, build_id);
+    vec_push(&catalog->binaries, binary);
+    map_set_pointer(&catalog->binary_identities, key, binary);
+    return binary;
+}
+
+static void add_module(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_module record = codec_get_module(in);
+    struct catalog_process *process = map_get_pointer(&catalog->process_ids, record.process);
+    wire_require(in, process && !map_get(&catalog->module_ids, record.id));
+    if (in->bad)
+        return;
+    struct catalog_module *module = new_entry(catalog, sizeof *module);
+    *module = (struct catalog_module){
+        .process = process,
+        .binary = binary_of(catalog, &record),
+        .range = record.range,
+        .bias = is_anonymous(&record) ? 0 : record.bias,
+    };
+    vec_push(&process->modules, module);
+    map_set_pointer(&catalog->module_ids, record.id, module);
+}
+
+static const struct catalog_module *require_module(struct catalog *catalog, struct wire_in *in,
+                                                   uint32_t id)
+{
+    const struct catalog_module *module = map_get_pointer(&catalog->module_ids, id);
+    wire_require(in, module);
+    return in->bad ? NULL : module;
+}
+
+static struct range in_binary(const struct catalog_module *module, struct range range)
+{
+    return (struct range){range.start - module->bias, range.end - module->bias};
+}
+
+static void add_to_function(const struct catalog_module *module, struct range code, addr_t function)
+{
+    struct spans *functions = &module->binary->functions;
+    code = in_binary(module, code);
+    function -= module->bias;
+    struct span *last = functions->count ? vec_last(functions) : NULL;
+    if (last && last->number == function && last->range.end == code.start)
+        last->range.end = code.end;
+    else
+        spans_add(functions, code, NULL, function);
+}
+
+static void add_code(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_code code = codec_get_code(in);
+    const struct catalog_module *module = require_module(catalog, in, code.module);
+    struct trace_block block = {0};
+    for (size_t i = 0; module && i < code.block_count; i++) {
+        block = codec_get_block(in, &block);
+        catalog->memory += sizeof(struct linked_block) + sizeof(struct span);
+        wire_require(in, catalog->memory <= MAX_MEMORY);
+        if (in->bad)
+            return;
+        struct linked_block linked = {
+            .start = block.start,
+            .end = block.start + block.size,
+            .target = block.target,
+            .generation = code.generation,
+            .branch_size = block.branch_size,
+            .kind = (uint8_t)block.kind,
+            .module = module,
+        };
+        vec_push(&module->process->blocks.all, linked);
+        if (!code.function)
+            code.function = block.start;
+        add_to_function(module, (struct range){linked.start, linked.end}, code.function);
+    }
+}
+
+static void add_symbol(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_symbol symbol = codec_get_symbol(in);
+    const struct catalog_module *module = require_module(catalog, in, symbol.module);
+    if (!module)
+        return;
+    catalog->memory += sizeof(struct span);
+    spans_add(&module->binary->symbols, in_binary(module, symbol.range),
+              keep_text(catalog, symbol.name), 0);
+}
+
+static void add_line(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_line line = codec_get_line(in);
+    const struct catalog_module *module = require_module(catalog, in, line.module);
+    if (!module)
+        return;
+    catalog->memory += sizeof(struct span);
+    spans_add(&module->binary->lines, in_binary(module, line.range), keep_text(catalog, line.file),
+              line.line);
+}
+
+static void add_window(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_window window = codec_get_window(in);
+    if (in->bad)
+        return;
+    catalog->windows++;
+    catalog->last_window = MAX(catalog->last_window, window.number);
+    catalog->window_time += time_between(window.start_time, window.end_time);
+    catalog->max_pause = MAX(catalog->max_pause, window.max_pause);
+    note_time(catalog, window.end_time);
+}
+
+static void count_reason(struct reasons *reasons, const char *kept_name, uint64_t time)
+{
+    if (!map_get(&reasons->positions, (uintptr_t)kept_name)) {
+        vec_push(&reasons->all, (struct reason){.name = kept_name});
+        map_set(&reasons->positions, (uintptr_t)kept_name, reasons->all.count);
+    }
+    uint64_t position = map_get(&reasons->positions, (uintptr_t)kept_name);
+    reasons->all.items[position - 1].count++;
+    reasons->all.items[position - 1].time += time;
+}
+
+static void add_gap(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_gap gap = codec_get_gap(in);
+    if (in->bad)
+        return;
+    count_reason(&catalog->gaps, keep_text(catalog, gap.reason),
+                 time_between(gap.start_time, gap.end_time));
+    note_time(catalog, gap.end_time);
+}
+
+static void add_loss(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_loss loss = codec_get_loss(in);
+    if (in->bad)
+        return;
+    count_reason(&catalog->losses, keep_text(catalog, loss.reason), 0);
+    note_time(catalog, loss.time);
+}
+
+static void (*const adders[])(struct catalog *, struct wire_in *) = {
+    [RECORD_RECORDING] = add_recording,
+    [RECORD_PROCESS] = add_process,
+    [RECORD_THREAD] = add_thread,
+    [RECORD_MODULE] = add_module,
+    [RECORD_CODE] = add_code,
+    [RECORD_SYMBOL] = add_symbol,
+    [RECORD_LINE] = add_line,
+    [RECORD_WINDOW] = add_window,
+    [RECORD_GAP] = add_gap,
+    [RECORD_LOSS] = add_loss,
+    [RECORD_ENDING] = add_ending,
+};
+
+bool catalog_add(struct catalog *catalog, struct bytes records)
+{
+    struct wire_in in = {.rest = records};
+    while (in.rest.size) {
+        uint64_t type = wire_get_number(&in);
+        struct wire_in fields = {.rest = wire_get_bytes(&in)};
+        if (!in.bad && type < COUNT_OF(adders) && adders[type])
+            adders[type](catalog, &fields);
+        wire_require(&in, !fields.bad && catalog->memory <= MAX_MEMORY);
+    }
+    return !in.bad;
+}
+
+void catalog_finish(struct catalog *catalog)
+{
+    catalog->unknown = (struct binary){
+        .index = catalog->binaries.count, .path = "[unknown]", .name = "[unknown]", .build_id = ""};
+    vec_each (process, &catalog->processes)
+        blocks_link(&(*process)->blocks);
+    vec_each (binary, &catalog->binaries) {
+        spans_index(&(*binary)->symbols);
+        spans_index(&(*binary)->lines);
+        spans_index(&(*binary)->functions);
+    }
+}
+
+static void free_with_values(struct map *map)
+{
+    map_each (entry, map)
+        free(map_pointer(entry->value));
+    map_free(map);
+}
+
+static void free_reasons(struct reasons *reasons)
+{
+    vec_free(&reasons->all);
+    map_free(&reasons->positions);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    vec_each (process, &catalog->processes) {
+        blocks_free(&(*process)->blocks);
+        vec_free(&(*process)->modules);
+    }
+    vec_each (binary, &catalog->binaries) {
+        vec_free(&(*binary)->symbols);
+        vec_free(&(*binary)->lines);
+        vec_free(&(*binary)->functions);
+    }
+    vec_free(&catalog->processes);
+    vec_free(&catalog->threads);
+    vec_free(&catalog->binaries);
+    free_reasons(&catalog->gaps);
+    free_reasons(&catalog->losses);
+    free_with_values(&catalog->process_ids);
+    free_with_values(&catalog->thread_ids);
+    free_with_values(&catalog->module_ids);
+    free_with_values(&catalog->binary_identities);
+    free_with_values(&catalog->texts);
+}
+
+struct location catalog_locate(const struct catalog *catalog, const struct catalog_process *process,
+                               uint32_t generation, addr_t address)
+{
+    const struct linked_block *block = blocks_find(&process->blocks, address, generation);
+    if (block)
+        return module_locate(block->module, address);
+    for (size_t i = process->modules.count; i-- > 0;)
+        if (range_has(process->modules.items[i]->range, address))
+            return module_locate(process->modules.items[i], address);
+    return (struct location){&catalog->unknown, address};
+}

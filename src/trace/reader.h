@@ -1,0 +1,19 @@
+/* An open trace. Opening reads all its records, so that names which came late are known from the
+ * start; scan.h then goes through its paths, as often as needed. */
+#pragma once
+
+#include "trace/catalog.h"
+#include "trace/file.h"
+
+struct trace {
+    struct trace_file file;
+    struct catalog catalog;
+    /* Reading stops at `end`, for the reason in `state`. Paths after damaged records are not read
+     * even if they are whole, since they might be replayed against the wrong code. */
+    uint64_t end;
+    enum chunk_state state;
+};
+
+/* Fails only if not even the first record can be read. */
+MUST_USE struct error *trace_open(const char *path, struct trace **out);
+void trace_drop(struct trace **trace);

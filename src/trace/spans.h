@@ -1,0 +1,24 @@
+/* Facts about ranges of addresses, which may overlap and repeat. All zero is empty.
+ * Add them all, call spans_index once, then look them up. */
+#pragma once
+
+#include "base/vec.h"
+
+struct span {
+    struct range range;
+    const char *text; /* not owned */
+    uint64_t number;
+    addr_t reach; /* the highest end of this span and those before it */
+};
+
+struct spans {
+    struct span *items;
+    size_t count;
+    size_t capacity;
+};
+
+void spans_add(struct spans *spans, struct range range, const char *text, uint64_t number);
+void spans_index(struct spans *spans);
+
+/* Of the spans that hold the address, the one that starts last; or NULL. */
+const struct span *spans_find(const struct spans *spans, addr_t address);
