@@ -78,6 +78,19 @@ static bool hide_unneeded_sections(Elf *elf)
     return true;
 }
 
+/* libdw trusts the last string of a section to end, and would read on past the section. */
+static bool strings_are_terminated(Elf *elf)
+{
+    for (struct image_section section = {0}; image_section_next(elf, &section);) {
+        if (strcmp(section.name, ".debug_str") != 0 && strcmp(section.name, ".debug_line_str") != 0)
+            continue;
+        const Elf_Data *data = elf_getdata(section.handle, NULL);
+        if (data && data->d_buf && data->d_size > 0 && ((char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
+}
+
 /* libdw has inflated the sections by now. */
 static void survey_sections(struct image_lines *lines, Elf *elf)
 {
@@ -145,7 +158,7 @@ struct image_lines *image_lines_read(Elf *elf)
     struct image_lines *lines = NEW(struct image_lines);
     lines->dwarf = dwarf;
     survey_sections(lines, elf);
-    if (lines->programs.size > 0)
+    if (lines->programs.size > 0 && strings_are_terminated(elf))
         index_units(lines);
     if (lines->spans.count > 0)
         return lines;
