@@ -1,0 +1,56 @@
+# The front door to the Meson build. Each target first installs the Debian packages that it lacks.
+
+PREFIX ?= /usr/local
+BUILD ?= build
+ARGS ?=
+
+TEST_BUILD := $(BUILD)-test
+SANITIZED_BUILD := $(BUILD)-sanitized
+INSTALLED := $(DESTDIR)$(PREFIX)/bin/perch
+PYTHON := /usr/bin/python3 -B
+
+.PHONY: all demo test bench lint format install uninstall clean help
+.NOTPARALLEL:
+
+all: $(BUILD)/build.ninja ## Build build/perch
+	@ninja -C $(BUILD)
+
+demo: need-demo all ## Record a private MariaDB under load, and show the report
+	@$(PYTHON) -m scripts.demo --perch $(BUILD)/perch $(ARGS)
+
+test: need-test $(TEST_BUILD)/build.ninja $(SANITIZED_BUILD)/build.ninja ## Run all tests
+	@$(PYTHON) -m scripts.run_tests $(TEST_BUILD) $(SANITIZED_BUILD)
+
+bench: need-bench all ## Measure what a full trace costs; ARGS=--help lists the options
+	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json $(ARGS)
+
+lint: need-lint $(TEST_BUILD)/build.ninja ## Check the C, Python and shell code
+	@ninja -C $(TEST_BUILD)
+	@scripts/lint.sh check $(TEST_BUILD)
+
+format: need-format ## Format the C code
+	@scripts/lint.sh format
+
+install: all ## Install perch under PREFIX (/usr/local), within DESTDIR if set
+	install -D -m 755 $(BUILD)/perch "$(INSTALLED)"
+
+uninstall: ## Remove what install put there
+	rm -f "$(INSTALLED)"
+
+clean: ## Remove the build directories
+	rm -rf $(BUILD) $(TEST_BUILD) $(SANITIZED_BUILD)
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+need-%:
+	@scripts/packages.sh $*
+
+$(BUILD)/build.ninja: | need-build
+	meson setup $(@D)
+
+$(TEST_BUILD)/build.ninja: | need-test
+	meson setup $(@D) -Dtests=true -Dwerror=true
+
+$(SANITIZED_BUILD)/build.ninja: | need-test
+	meson setup $(@D) -Dtests=true -Dwerror=true -Db_sanitize=address,undefined

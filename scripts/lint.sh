@@ -1,0 +1,53 @@
+#!/bin/bash
+# `lint.sh check BUILD` runs every linter, given a build with tests. `lint.sh format` formats the C.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sources() {
+    find . -type d \( -path './build*' -o -name .git \) -prune -o -type f -name "$1" -print | sort
+}
+
+mapfile -t c_files < <(sources '*.[ch]' && sources '*.cc')
+mapfile -t python_files < <(sources '*.py')
+mapfile -t shell_files < <(sources '*.sh' && echo .ci/run)
+
+# Prints a file's findings in one piece, and nothing for a clean file.
+tidy_one() {
+    local findings
+    findings=$(clang-tidy --quiet -p "$1" "$2" 2>&1) && return
+    grep -v ' generated\.$' <<<"$findings"
+    return 1
+}
+
+tidy() {
+    export -f tidy_one
+    sources '*.c' | xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_one "$@"' tidy "$1"
+}
+
+failed=()
+lint() {
+    echo "lint: $1"
+    "${@:2}" || failed+=("$1")
+}
+
+case "${1-}" in
+format)
+    clang-format -i "${c_files[@]}"
+    ;;
+check)
+    build=${2:?name a build directory}
+    lint clang-format clang-format --dry-run --Werror "${c_files[@]}"
+    lint shellcheck shellcheck "${shell_files[@]}"
+    lint flake8 /usr/bin/python3 -m flake8 "${python_files[@]}"
+    lint mypy /usr/bin/python3 -m mypy --cache-dir "$build/mypy" "${python_files[@]}"
+    lint clang-tidy tidy "$build"
+    if ((${#failed[@]} > 0)); then
+        echo "lint: failed: ${failed[*]}" >&2
+        exit 1
+    fi
+    ;;
+*)
+    echo "usage: $0 check BUILD | format" >&2
+    exit 2
+    ;;
+esac
