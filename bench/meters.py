@@ -1,0 +1,67 @@
+"""Measures the controller's memory, and where the target spends its time."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from scripts.perch import CACHE_NAME, Perch
+from scripts.processes import Failure, Word, output_of, require
+
+POLL_SECONDS = 0.05
+PERF_RECORD = ("perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache",
+               "--event=cpu-clock:u", "--freq=997")
+
+
+class PeakMemory:
+    """The controller's peak RSS. Of the front's children, it is the one that runs perch."""
+
+    def __init__(self, perch: Perch) -> None:
+        self.bytes = 0
+        self._executable = perch.path
+        self._ended = threading.Event()
+
+    def _look(self, front: int) -> None:
+        for child in Path(f"/proc/{front}/task/{front}/children").read_text().split():
+            status = Path(f"/proc/{child}/status").read_text()
+            peak = re.search(r"^VmHWM:\s*(\d+) kB", status, re.MULTILINE)
+            if peak and Path(f"/proc/{child}/exe").samefile(self._executable):
+                self.bytes = max(self.bytes, int(peak[1]) * 1024)
+
+    def _watch(self, front: int) -> None:
+        while not self._ended.wait(POLL_SECONDS):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                self._look(front)
+
+    @contextmanager
+    def watching(self, front: int) -> Iterator[None]:
+        thread = threading.Thread(target=self._watch, args=(front,))
+        thread.start()
+        try:
+            yield
+        finally:
+            self._ended.set()
+            thread.join()
+
+
+def perf_problem(folder: Path) -> str | None:
+    """Why perf cannot take samples here, if it cannot."""
+    try:
+        output_of(*PERF_RECORD, "-o", folder / "perf.data", "true")
+    except Failure:
+        return "perf cannot sample: run as root, or set kernel.perf_event_paranoid to 2"
+    return None
+
+
+def perf_command(samples: Path, *subject: Word) -> list[Word]:
+    samples.unlink(missing_ok=True)
+    return [*PERF_RECORD, "-o", samples, *subject]
+
+
+def cache_share(samples: Path, program: str | None = None) -> float:
+    """The share of the samples that fell in the cache; only of one program's, if it is named."""
+    only = [f"--comms={program}"] if program else []
+    places = output_of("perf", "script", "-i", samples, "--fields=ip,dso", *only).splitlines()
+    require(places, "perf took no samples of the target")
+    return sum(CACHE_NAME in place for place in places) / len(places)
