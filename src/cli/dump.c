@@ -93,18 +93,19 @@ static void put_address(struct dump *dump, addr_t address)
     dump->cursor = out + 1 + digits;
 }
 
-static char *make_label(struct location location)
+static char *fit_for_line(const char *untrusted)
 {
-    AUTO(mem_drop) char *name = location_name(location);
-    AUTO(mem_drop) char *printable = cli_printable(name);
+    AUTO(mem_drop) char *printable = cli_printable(untrusted);
     return name_shorten(printable, NAME_WIDTH);
 }
 
 static void put_label(struct dump *dump, struct location location)
 {
     struct label *label = tally_get(&dump->labels, &location);
-    if (!label->text)
-        label->text = make_label(location);
+    if (!label->text) {
+        AUTO(mem_drop) char *name = location_name(location);
+        label->text = fit_for_line(name);
+    }
     put_text(dump, " ");
     put_text(dump, label->text);
 }
@@ -138,13 +139,13 @@ static void print_named_branch(void *context, const struct replayed_branch *bran
 
 static void print_thread(struct dump *dump, const struct catalog_thread *thread)
 {
-    AUTO(mem_drop) char *printable = cli_printable(thread->name);
-    AUTO(mem_drop) char *name = name_shorten(printable, NAME_WIDTH);
-    AUTO(mem_drop)
-    char *line = dump->raw ? text_format("thread %u", thread->tid)
-                           : text_format("thread %u (%s) of process %u", thread->tid, name,
-                                         thread->process->pid);
-    put_text(dump, line);
+    AUTO(mem_drop) char *heading = text_format("thread %u", thread->tid);
+    put_text(dump, heading);
+    if (!dump->raw) {
+        AUTO(mem_drop) char *name = fit_for_line(thread->name);
+        AUTO(mem_drop) char *rest = text_format(" (%s) of process %u", name, thread->process->pid);
+        put_text(dump, rest);
+    }
     end_line(dump);
 }
 

@@ -1,10 +1,7 @@
-cli_shared_sources = files('cli.c', 'text.c')
-cli_sources = cli_shared_sources + files(
-  'dump.c',
-  'export.c',
-  'info.c',
-  'main.c',
-  'reading.c',
-  'report.c',
-)
-cli_dependencies = [export, dependency('jansson')]
+# These need nothing of the live side, and the unit tests link them too.
+cli_reading_sources = files(
+  'cli.c', 'dump.c', 'export.c', 'info.c', 'reading.c', 'report.c', 'text.c')
+cli_reading_dependencies = [export, dependency('jansson')]
+
+cli_sources = cli_reading_sources + files('main.c')
+cli_dependencies = cli_reading_dependencies

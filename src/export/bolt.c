@@ -1,6 +1,6 @@
 /* BOLT's pre-aggregated profile, for `llvm-bolt -pa`. It allows no comments and no blank lines. */
 #include "export/export.h"
-#include "profile/names.h"
+#include "profile/plt.h"
 
 #include <inttypes.h>
 
@@ -51,11 +51,11 @@ static uint64_t write_branches(const struct profile *profile, const struct binar
 
 static uint64_t write_ranges(const struct profile *profile, const struct binary *binary, FILE *out)
 {
+    AUTO(plt_drop) struct plt plt = plt_survey(profile);
     uint64_t count = 0;
     vec_each (run, &profile->runs) {
         /* BOLT has no control-flow graph for stubs, and would call their ranges mismatches. */
-        if (run->key.binary != binary ||
-            function_is_plt_stub(function_at((struct location){binary, run->key.start})))
+        if (run->key.binary != binary || plt_holds(&plt, (struct location){binary, run->key.start}))
             continue;
         fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", run->key.after_return ? 'f' : 'F',
                 run->key.start, run->key.last, run->count);

@@ -1,45 +1,13 @@
 #include "profile/hot.h"
 
-struct stub {
-    struct location key; /* its start */
-    struct location destination;
-    bool ambiguous;
-};
+#include "profile/plt.h"
 
-struct ranking {
-    struct hot hot;
-    TALLY(struct stub) stubs;
-};
-
-static void note_stub_exit(struct ranking *ranking, const struct edge *edge)
+static void add_call(struct hot *hot, struct plt *plt, struct function caller,
+                     const struct edge *edge)
 {
-    struct function from = function_at(edge->key.from);
-    if (!function_is_plt_stub(from))
-        return;
-    /* Until it is bound, a stub jumps to more PLT code, which calls the dynamic linker. */
-    struct function to = function_at(edge->key.to);
-    if (to.start.binary == from.start.binary && (!to.symbol || function_is_plt_stub(to)))
-        return;
-    struct stub *stub = tally_get(&ranking->stubs, &from.start);
-    stub->ambiguous |=
-        stub->destination.binary && location_compare(stub->destination, edge->key.to);
-    stub->destination = edge->key.to;
-}
-
-static struct function callee_at(struct ranking *ranking, struct location entry)
-{
-    struct function function = function_at(entry);
-    if (!function_is_plt_stub(function))
-        return function;
-    const struct stub *stub = tally_get(&ranking->stubs, &function.start);
-    return stub->destination.binary && !stub->ambiguous ? function_at(stub->destination) : function;
-}
-
-static void add_call(struct ranking *ranking, struct function caller, const struct edge *edge)
-{
-    struct hot_call_key key = {caller, callee_at(ranking, edge->key.to)};
-    tally_get(&ranking->hot.functions, &key.callee)->calls += edge->count;
-    struct hot_call *call = tally_get(&ranking->hot.calls, &key);
+    struct hot_call_key key = {caller, plt_callee(plt, edge->key.to)};
+    tally_get(&hot->functions, &key.callee)->calls += edge->count;
+    struct hot_call *call = tally_get(&hot->calls, &key);
     call->count += edge->count;
     if (edge->count > call->site_count) {
         call->site = edge->key.from;
@@ -55,15 +23,15 @@ static void add_conditional(struct hot *hot, const struct edge *edge)
         branch->taken += edge->count;
 }
 
-static void add_edge(struct ranking *ranking, const struct edge *edge)
+static void add_edge(struct hot *hot, struct plt *plt, const struct edge *edge)
 {
     uint64_t transfer = edge->key.transfer;
     struct function function = function_at(edge->key.from);
-    tally_get(&ranking->hot.functions, &function)->branches += edge->count;
+    tally_get(&hot->functions, &function)->branches += edge->count;
     if (transfer == TRANSFER_TAKEN || transfer == TRANSFER_NOT_TAKEN)
-        add_conditional(&ranking->hot, edge);
+        add_conditional(hot, edge);
     else if (transfer == TRANSFER_CALL || transfer == TRANSFER_INDIRECT_CALL)
-        add_call(ranking, function, edge);
+        add_call(hot, plt, function, edge);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -93,27 +61,23 @@ static int compare_calls(const void *left, const void *right)
 
 struct hot hot_rank(const struct profile *profile, size_t top)
 {
-    struct ranking ranking = {0};
+    struct hot hot = {0};
+    AUTO(plt_drop) struct plt plt = plt_survey(profile);
     vec_each (edge, &profile->edges)
-        if (edge->key.transfer == TRANSFER_INDIRECT_JUMP)
-            note_stub_exit(&ranking, edge);
-    vec_each (edge, &profile->edges)
-        add_edge(&ranking, edge);
-    tally_free(&ranking.stubs);
+        add_edge(&hot, &plt, edge);
 
-    struct hot *hot = &ranking.hot;
-    tally_seal(&hot->functions);
-    tally_seal(&hot->branches);
-    tally_seal(&hot->calls);
-    vec_sort(&hot->functions, compare_functions);
-    vec_sort(&hot->branches, compare_branches);
-    vec_sort(&hot->calls, compare_calls);
+    tally_seal(&hot.functions);
+    tally_seal(&hot.branches);
+    tally_seal(&hot.calls);
+    vec_sort(&hot.functions, compare_functions);
+    vec_sort(&hot.branches, compare_branches);
+    vec_sort(&hot.calls, compare_calls);
     if (top) {
-        hot->functions.count = MIN(hot->functions.count, top);
-        hot->branches.count = MIN(hot->branches.count, top);
-        hot->calls.count = MIN(hot->calls.count, top);
+        hot.functions.count = MIN(hot.functions.count, top);
+        hot.branches.count = MIN(hot.branches.count, top);
+        hot.calls.count = MIN(hot.calls.count, top);
     }
-    return *hot;
+    return hot;
 }
 
 void hot_drop(struct hot *hot)

@@ -67,14 +67,15 @@ char *function_name(struct function function, enum name_detail detail)
     if (!function.symbol)
         return text_format("%s+0x%" PRIx64, function.start.binary->name, function.start.address);
 
-    /* "@plt" and symbol versions are no part of the mangling. */
-    const char *suffix = strchrnul(function.symbol, '@');
-    AUTO(mem_drop)
-    char *mangled = text_format("%.*s", (int)(suffix - function.symbol), function.symbol);
+    /* "@plt" is no part of the mangling. ".cold" is, but would be dropped with the parameters.
+     * Rust's older symbols have dots of their own, in pairs. */
+    bool keep_clone = detail == NAME_BRIEF && !strstr(function.symbol, "..");
+    size_t length = strcspn(function.symbol, keep_clone ? "@." : "@");
+    AUTO(mem_drop) char *mangled = text_format("%.*s", (int)length, function.symbol);
     AUTO(mem_drop) struct demangled *demangled = NEW(struct demangled);
     if (!demangle_into(demangled, mangled, DMGL_ANSI | (detail == NAME_FULL ? DMGL_PARAMS : 0)))
         return text_copy(function.symbol);
-    return text_format("%s%s", demangled->text, suffix);
+    return text_format("%s%s", demangled->text, function.symbol + length);
 }
 
 char *location_name(struct location location)
