@@ -1,0 +1,336 @@
+/* Files that are foreign, cut off, damaged or hostile, and paths that do not replay. */
+#include "model.h"
+#include "shop.h"
+
+#include "profile/profile.h"
+
+#include <unistd.h>
+#include <zstd.h>
+
+/* A trace taken apart, to be changed and put together again with the right checksums. */
+struct piece {
+    uint32_t type;
+    struct range offsets;
+    struct wire_out body;
+};
+
+struct pieces {
+    struct piece *items;
+    size_t count;
+    size_t capacity;
+};
+
+static struct pieces take_apart(const struct scratch *scratch)
+{
+    AUTO(trace_drop) struct trace *trace = open_trace(scratch);
+    struct pieces pieces = {0};
+    struct chunk chunk;
+    for (uint64_t at = FORMAT_HEADER_SIZE; at < trace->end; at = chunk.end) {
+        struct bytes body;
+        assert_int_equal(trace_file_find_chunk(&trace->file, at, &chunk), CHUNK_SOUND);
+        assert_true(trace_file_load_chunk(&trace->file, &chunk, &body));
+        vec_push(&pieces, (struct piece){.type = chunk.header.type, .offsets = {at, chunk.end}});
+        wire_put_raw(&vec_last(&pieces)->body, body);
+    }
+    return pieces;
+}
+
+static void pieces_drop(struct pieces *pieces)
+{
+    vec_each (piece, pieces)
+        vec_free(&piece->body);
+    vec_free(pieces);
+}
+
+static void put_together(const struct scratch *scratch, const struct pieces *pieces)
+{
+    AUTO(wire_drop) struct wire_out file = {0};
+    wire_put_raw(&file, (struct bytes){(const uint8_t *)FORMAT_MAGIC "\1\0\0", FORMAT_HEADER_SIZE});
+    vec_each (piece, pieces) {
+        size_t room = ZSTD_compressBound(piece->body.count);
+        vec_reserve(&file, CHUNK_HEADER_SIZE + room);
+        uint8_t *frame = file.items + file.count + CHUNK_HEADER_SIZE;
+        size_t size = ZSTD_compress(frame, room, piece->body.items, piece->body.count, 1);
+        struct chunk_header header = {piece->type, (uint32_t)size, (uint32_t)piece->body.count,
+                                      chunk_checksum((struct bytes){frame, size})};
+        chunk_header_store(file.items + file.count, &header);
+        file.count += CHUNK_HEADER_SIZE + size;
+    }
+    scratch_set(scratch, wire_written(&file));
+}
+
+static void assert_unreadable(const char *content, size_t size, const char *words)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    scratch_set(&file, (struct bytes){(const uint8_t *)content, size});
+    struct trace *trace;
+    assert_fails(trace_open(file.path, &trace), words);
+}
+
+TEST(other_files_are_refused)
+{
+    struct trace *trace;
+    assert_fails(trace_open(TEST_DATA "/missing", &trace), "No such file");
+    assert_fails(trace_open(TEST_DATA, &trace), "is a directory");
+    assert_fails(trace_open("/dev/null", &trace), "not a regular file");
+    assert_unreadable("", 0, "is empty");
+    assert_unreadable("hi", 2, "not a perch trace");
+    assert_unreadable("PERFILE2 and so on", 18, "not a perch trace");
+    assert_unreadable(FORMAT_MAGIC "\2\0\0", FORMAT_HEADER_SIZE, "format version 2");
+}
+
+/* Each thread's branches in `part` must be the first of its branches in `whole`. */
+static void assert_is_prefix(char *part, const char *whole)
+{
+    const char *expected = whole;
+    for (char *line; (line = strsep(&part, "\n")) && *line;) {
+        if (strncmp(line, "thread", strlen("thread")) == 0)
+            expected = strstr(whole, line);
+        bool is_last = !*part || strncmp(part, "thread", strlen("thread")) == 0;
+        if (is_last && strstr(line, " lost"))
+            continue;
+        assert_memory_equal(line, expected, strlen(line));
+        expected += strlen(line) + 1;
+    }
+}
+
+TEST(a_trace_is_read_up_to_any_cut)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    AUTO(model_drop) struct model model = model_record(&file, 3, 40, 20);
+    AUTO(mem_drop) char *whole = model_dump(&model);
+    AUTO(pieces_drop) struct pieces pieces = take_apart(&file);
+
+    size_t longest = 0;
+    for (uint64_t size = vec_last(&pieces)->offsets.end; --size > 0;) {
+        assert_int_equal(ftruncate(file.fd, (off_t)size), 0);
+        AUTO(outcome_drop) struct outcome dump = RUN(dump, file.path, "--raw");
+        assert_contains(dump.err, "is cut off");
+        assert_int_equal(dump.status, size < pieces.items[0].offsets.end);
+        longest = MAX(longest, strlen(dump.out));
+        assert_is_prefix(dump.out, whole);
+    }
+    assert_int_equal(longest, strlen(whole));
+}
+
+TEST(a_cut_off_trace_still_counts_its_windows)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    shop_record(&file, SHOP_BUILD_ID);
+    AUTO(pieces_drop) struct pieces pieces = take_apart(&file);
+    assert_int_equal(ftruncate(file.fd, (off_t)pieces.items[2].offsets.end), 0);
+    AUTO(outcome_drop) struct outcome info = RUN(info, file.path, "--json");
+    assert_int_equal(info.status, 0);
+    assert_contains(info.out, "\"complete\": false");
+    assert_contains(info.out, "\"windows\": 1,");
+    assert_contains(info.out, "\"branches\": 13,");
+}
+
+TEST(a_change_to_any_byte_is_noticed)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    shop_record(&file, SHOP_BUILD_ID);
+    AUTO(wire_drop) struct wire_out content = scratch_get(&file);
+    for (size_t i = 0; i < content.count; i++) {
+        content.items[i] ^= (uint8_t)(1 << i % 8);
+        scratch_set(&file, wire_written(&content));
+        content.items[i] ^= (uint8_t)(1 << i % 8);
+        AUTO(trace_drop) struct trace *trace = NULL;
+        if (succeeded(trace_open(file.path, &trace))) {
+            AUTO(profile_drop) struct profile *profile = profile_count(trace);
+            assert_false(trace_is_complete(trace, &profile->totals));
+        }
+    }
+}
+
+/* Once round main's loop, without calling puts. */
+static void write_lap(struct trace_writer *writer, enum trace_edge start, enum trace_edge end)
+{
+    shop_segment(writer, start, SHOP(0x1100), "s1110 t t", SHOP(0x1100), end);
+    trace_writer_flush(writer);
+}
+
+#define LAP                              \
+    "call 55000000110b 550000001200\n"   \
+    "return 55000000120f 550000001110\n" \
+    "taken 55000000111e 550000001130\n"  \
+    "taken 55000000113e 550000001100\n"
+
+/* Two laps are left, with one loss between them, and no run spans it. */
+static void assert_two_laps(const struct scratch *file, const char *warning)
+{
+    AUTO(outcome_drop) struct outcome dump = RUN(dump, file->path, "--raw");
+    assert_int_equal(dump.status, 0);
+    assert_contains(dump.err, warning);
+    assert_string_equal(dump.out, "thread 101\nstart 550000001100 window\n" LAP
+                                  "end 550000001100 lost\nstart 550000001100 lost\n" LAP
+                                  "end 550000001100 window\n");
+
+    AUTO(trace_drop) struct trace *trace = open_trace(file);
+    AUTO(profile_drop) struct profile *profile = profile_count(trace);
+    assert_int_equal(trace_count_lost(trace, &profile->totals), 1);
+    assert_int_equal(profile->branches, 8);
+    assert_int_equal(profile->by_thread[0], 8);
+    assert_int_equal(profile->edges.count, 4);
+    assert_int_equal(profile->runs.count, 3);
+}
+
+TEST(a_damaged_chunk_of_paths_is_skipped)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    struct trace_writer *writer = shop_start(&file, SHOP_BUILD_ID);
+    write_lap(writer, TRACE_EDGE_WINDOW, TRACE_EDGE_CONTINUED);
+    write_lap(writer, TRACE_EDGE_CONTINUED, TRACE_EDGE_CONTINUED);
+    write_lap(writer, TRACE_EDGE_CONTINUED, TRACE_EDGE_WINDOW);
+    finish_trace(writer);
+
+    AUTO(pieces_drop) struct pieces pieces = take_apart(&file);
+    assert_int_equal(pwrite(file.fd, "XX", 2, (off_t)pieces.items[3].offsets.end - 2), 2);
+    assert_two_laps(&file, "1 of its chunks had to be skipped");
+}
+
+TEST(a_segment_that_does_not_replay_leaves_no_mark)
+{
+    static const struct {
+        const char *steps;
+        addr_t end;
+        const char *warning;
+    } cases[] = {
+        {"s1110 n t l700 t", SHOP(0x1100), "fails at 7f0000000700: no code"},
+        {"s1110 s1130", SHOP(0x1130), "fails at 550000001110: the next step is of the wrong kind"},
+        {"s1110 n n", SHOP(0x1130), "fails at 550000001120: the next step is of the wrong kind"},
+        {"s1110 t t t", SHOP(0x1100), "fails at 550000001200: the next step is of the wrong kind"},
+        {"s1110", SHOP(0x1130), "fails at 550000001110: its steps run out"},
+        {"", SHOP(0x1110), "fails at 550000001200: its steps run out"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO(scratch_drop) struct scratch file = scratch_new();
+        struct trace_writer *writer = shop_start(&file, SHOP_BUILD_ID);
+        write_lap(writer, TRACE_EDGE_WINDOW, TRACE_EDGE_CONTINUED);
+        shop_segment(writer, TRACE_EDGE_CONTINUED, SHOP(0x1100), cases[i].steps, cases[i].end,
+                     TRACE_EDGE_CONTINUED);
+        write_lap(writer, TRACE_EDGE_CONTINUED, TRACE_EDGE_WINDOW);
+        finish_trace(writer);
+        assert_two_laps(&file, cases[i].warning);
+    }
+}
+
+TEST(segments_that_do_not_meet_are_not_joined)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    struct trace_writer *writer = shop_start(&file, SHOP_BUILD_ID);
+    write_lap(writer, TRACE_EDGE_WINDOW, TRACE_EDGE_CONTINUED);
+    shop_segment(writer, TRACE_EDGE_CONTINUED, SHOP(0x1130), "", SHOP(0x1130), TRACE_EDGE_WINDOW);
+    finish_trace(writer);
+    AUTO(outcome_drop) struct outcome dump = RUN(dump, file.path, "--raw");
+    assert_contains(dump.out, "end 550000001100 lost\nstart 550000001130 lost\n");
+    assert_contains(dump.err, "1 of 2 segments do not start where");
+}
+
+TEST(unknown_records_and_chunks_are_skipped)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    shop_record(&file, SHOP_BUILD_ID);
+    AUTO(outcome_drop) struct outcome before = RUN(report, file.path);
+
+    AUTO(pieces_drop) struct pieces pieces = take_apart(&file);
+    struct wire_out *records = &pieces.items[1].body;
+    wire_put_number(records, 300);
+    wire_put_bytes(records, (struct bytes){(const uint8_t *)"tool", 4});
+    struct piece ending = *vec_last(&pieces);
+    *vec_last(&pieces) = (struct piece){.type = 77};
+    wire_put_text(&vec_last(&pieces)->body, "from the future");
+    vec_push(&pieces, ending);
+    put_together(&file, &pieces);
+
+    AUTO(outcome_drop) struct outcome after = RUN(report, file.path);
+    assert_string_equal(after.err, "");
+    assert_string_equal(after.out, before.out);
+}
+
+static void mutate(struct wire_out *body, uint64_t *random)
+{
+    static const uint8_t extremes[] = {0, 1, 0x7f, 0x80, 0xff};
+    size_t at = random_below(random, body->count);
+    size_t length = 1 + random_below(random, 12);
+    length = MIN(length, body->count - at);
+    switch (random_below(random, 5)) {
+    case 0:
+        body->items[at] ^= (uint8_t)(1 << random_below(random, 8));
+        break;
+    case 1:
+        body->items[at] = extremes[random_below(random, COUNT_OF(extremes))];
+        break;
+    case 2:
+        memset(body->items + at, 0xff, length);
+        break;
+    case 3:
+        memmove(body->items + random_below(random, at + 1), body->items + at, length);
+        break;
+    default:
+        body->count = MAX(body->count - length, 1);
+    }
+}
+
+static uint64_t count_branch_lines(const char *dump)
+{
+    uint64_t count = 0;
+    for (; *dump; dump = strchr(dump, '\n') + 1)
+        count += strncmp(dump, "  ", 2) == 0;
+    return count;
+}
+
+/* Whatever the file says, the two ways of reading it must agree, and nothing may crash. */
+static bool read_every_way(const struct scratch *file)
+{
+    AUTO(trace_drop) struct trace *trace = NULL;
+    if (!succeeded(trace_open(file->path, &trace)))
+        return false;
+    AUTO(profile_drop) struct profile *profile = profile_count(trace);
+    AUTO(outcome_drop) struct outcome dump = RUN(dump, file->path);
+    assert_int_equal(count_branch_lines(dump.out), profile->branches);
+
+    const char *form = trace->file.size % 2 ? "--json" : "--";
+    AUTO(outcome_drop) struct outcome info = RUN(info, form, file->path);
+    AUTO(outcome_drop) struct outcome report = RUN(report, form, file->path);
+    AUTO(outcome_drop) struct outcome bolt = RUN(export, file->path, "--format=bolt", "-o-");
+    assert_int_equal(dump.status | info.status | report.status, 0);
+    return profile->branches > 0;
+}
+
+TEST(changes_behind_right_checksums_do_no_harm)
+{
+    const uint64_t rounds = 3000;
+    AUTO(scratch_drop) struct scratch shop = scratch_new();
+    AUTO(scratch_drop) struct scratch program = scratch_new();
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    shop_record(&shop, SHOP_BUILD_ID);
+    AUTO(model_drop) struct model model = model_record(&program, 5, 20, 30);
+
+    uint64_t replayed = 0;
+    for (uint64_t seed = 0; seed < rounds; seed++) {
+        uint64_t random = seed;
+        AUTO(pieces_drop) struct pieces pieces = take_apart(seed % 2 ? &shop : &program);
+        for (uint64_t i = 0; i <= seed % 3; i++)
+            mutate(&pieces.items[random_below(&random, pieces.count)].body, &random);
+        put_together(&file, &pieces);
+        replayed += read_every_way(&file);
+    }
+    assert_in_range(replayed, rounds / 4, rounds - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(other_files_are_refused),
+        cmocka_unit_test(a_trace_is_read_up_to_any_cut),
+        cmocka_unit_test(a_cut_off_trace_still_counts_its_windows),
+        cmocka_unit_test(a_change_to_any_byte_is_noticed),
+        cmocka_unit_test(a_damaged_chunk_of_paths_is_skipped),
+        cmocka_unit_test(a_segment_that_does_not_replay_leaves_no_mark),
+        cmocka_unit_test(segments_that_do_not_meet_are_not_joined),
+        cmocka_unit_test(unknown_records_and_chunks_are_skipped),
+        cmocka_unit_test(changes_behind_right_checksums_do_no_harm),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

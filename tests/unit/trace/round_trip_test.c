@@ -1,0 +1,87 @@
+/* What is written is what is read, for random programs and paths. */
+#include "model.h"
+
+#include "profile/counter.h"
+
+static void assert_counts_match(const struct profile *profile, const struct model *model)
+{
+    assert_int_equal(profile->totals.bad_segments + profile->totals.broken_joins, 0);
+    assert_memory_equal(profile->by_thread, model->branches, sizeof model->branches);
+    assert_int_equal(profile->edges.count, model->edges.count);
+    vec_each (edge, &profile->edges) {
+        uint64_t key = model_key(edge->key.from.address, edge->key.to.address, edge->key.transfer);
+        assert_int_equal(edge->count, map_get(&model->edges, key));
+    }
+    assert_int_equal(profile->runs.count, model->runs.count);
+    vec_each (run, &profile->runs) {
+        uint64_t key = model_key(run->key.start, run->key.last, run->key.after_return);
+        assert_int_equal(run->count, map_get(&model->runs, key));
+    }
+}
+
+static void check_seeds(uint64_t seeds, size_t segments, size_t max_length)
+{
+    for (uint64_t seed = 0; seed < seeds; seed++) {
+        AUTO(scratch_drop) struct scratch file = scratch_new();
+        AUTO(model_drop) struct model model = model_record(&file, seed, segments, max_length);
+
+        AUTO(outcome_drop) struct outcome dump = RUN(dump, file.path, "--raw");
+        AUTO(mem_drop) char *expected = model_dump(&model);
+        assert_string_equal(dump.err, "");
+        assert_string_equal(dump.out, expected);
+
+        AUTO(trace_drop) struct trace *trace = open_trace(&file);
+        AUTO(profile_drop) struct profile *profile = profile_count(trace);
+        assert_true(trace_is_complete(trace, &profile->totals));
+        assert_counts_match(profile, &model);
+    }
+}
+
+TEST(segments_of_a_few_instructions)
+{
+    check_seeds(100, 400, 4);
+}
+
+TEST(segments_of_a_few_tokens)
+{
+    check_seeds(100, 100, 60);
+}
+
+TEST(long_segments)
+{
+    check_seeds(10, 20, TRACE_MAX_STEP_BYTES / STEP_WIDE_SIZE);
+}
+
+TEST(counts_survive_forgetting_strides)
+{
+    for (size_t max_strides = 0; max_strides < 200; max_strides += 13) {
+        AUTO(scratch_drop) struct scratch file = scratch_new();
+        AUTO(model_drop) struct model model = model_record(&file, max_strides, 200, 100);
+        AUTO(trace_drop) struct trace *trace = open_trace(&file);
+        AUTO(profile_drop) struct profile *profile = NEW(struct profile);
+        profile->by_thread = mem_zeroed(MODEL_THREADS, sizeof(uint64_t));
+        counter_run(trace, profile, max_strides);
+        assert_counts_match(profile, &model);
+    }
+}
+
+TEST(one_thread_is_dumped_alone)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    AUTO(model_drop) struct model model = model_record(&file, 1, 100, 20);
+    AUTO(outcome_drop) struct outcome dump = RUN(dump, file.path, "--raw", "--thread", "102");
+    assert_int_equal(strlen(dump.out), model.dumps[1].count);
+    assert_memory_equal(dump.out, model.dumps[1].items, model.dumps[1].count);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(segments_of_a_few_instructions),
+        cmocka_unit_test(segments_of_a_few_tokens),
+        cmocka_unit_test(long_segments),
+        cmocka_unit_test(counts_survive_forgetting_strides),
+        cmocka_unit_test(one_thread_is_dumped_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,113 @@
+#include "shop.h"
+
+enum {
+    SHOP_MODULE = 1,
+    LIBC_MODULE = 2,
+};
+
+static const uint8_t filler[16];
+
+static void describe_code(struct trace_writer *writer)
+{
+    static const struct trace_block plt[] = {
+        {SHOP(0x1000), 12, 6, BRANCH_INDIRECT_JUMP, 0, filler},
+        {SHOP(0x1010), 6, 6, BRANCH_INDIRECT_JUMP, 0, filler},
+        {SHOP(0x1016), 10, 5, BRANCH_JUMP, SHOP(0x1000), filler},
+    };
+    static const struct trace_block loop[] = {
+        {SHOP(0x1100), 16, 5, BRANCH_CALL, SHOP(0x1200), filler},
+        {SHOP(0x1110), 16, 2, BRANCH_CONDITIONAL, SHOP(0x1130), filler},
+        {SHOP(0x1120), 16, 5, BRANCH_CALL, SHOP(0x1010), filler},
+        {SHOP(0x1124), 12, 5, BRANCH_CALL, SHOP(0x1010), filler},
+        {SHOP(0x1130), 16, 2, BRANCH_CONDITIONAL, SHOP(0x1100), filler},
+        {SHOP(0x1140), 16, 1, BRANCH_RETURN, 0, filler},
+    };
+    static const struct trace_block sell = {SHOP(0x1200), 16, 1, BRANCH_RETURN, 0, filler};
+    static const struct trace_block linker = {LIBC(0x500), 16, 2, BRANCH_INDIRECT_JUMP, 0, filler};
+    static const struct trace_block print = {LIBC(0x600), 16, 1, BRANCH_RETURN, 0, filler};
+    static const struct trace_code functions[] = {
+        {SHOP_MODULE, 0, SHOP(0x1000), plt, COUNT_OF(plt)},
+        {SHOP_MODULE, 0, SHOP(0x1100), loop, COUNT_OF(loop)},
+        {SHOP_MODULE, 0, 0, &sell, 1},
+        {LIBC_MODULE, 0, LIBC(0x4f0), &linker, 1},
+        {LIBC_MODULE, 0, LIBC(0x600), &print, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        trace_write_code(writer, &functions[i]);
+}
+
+struct trace_writer *shop_start(const struct scratch *scratch, struct bytes build_id)
+{
+    const struct trace_module modules[] = {
+        {SHOP_MODULE, 1, {SHOP(0x1000), SHOP(0x2000)}, 0x1000, SHOP(0), 0, "/opt/shop", build_id},
+        {LIBC_MODULE, 1, {LIBC(0), LIBC(0x1000)}, 0, LIBC(0), 0, "/lib/libc.so.6", {0}},
+    };
+    struct trace_writer *writer = start_trace(scratch);
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        trace_write_module(writer, &modules[i]);
+    describe_code(writer);
+    return writer;
+}
+
+static struct wire_out parse_steps(const char *text)
+{
+    struct wire_out steps = {0};
+    while (*text) {
+        char letter = *text++;
+        if (letter == 't' || letter == 'n') {
+            vec_push(&steps, letter == 't' ? STEP_TAKEN : STEP_NOT_TAKEN);
+        } else if (letter != ' ') {
+            char *rest;
+            addr_t address = strtoull(text, &rest, 16);
+            put_target(&steps, letter == 's' ? SHOP(address) : LIBC(address));
+            text = rest;
+        }
+    }
+    return steps;
+}
+
+void shop_segment(struct trace_writer *writer, enum trace_edge start_edge, addr_t start,
+                  const char *steps, addr_t end, enum trace_edge end_edge)
+{
+    AUTO(wire_drop) struct wire_out bytes = parse_steps(steps);
+    assert_int_equal(trace_write_steps(writer, wire_written(&bytes)), bytes.count);
+    trace_write_segment(
+        writer, &(struct trace_segment){1, 1, 0, 2000000, start, end, start_edge, end_edge});
+}
+
+static void write_names(struct trace_writer *writer)
+{
+    static const struct trace_symbol symbols[] = {
+        {SHOP_MODULE, {SHOP(0x1010), SHOP(0x1020)}, "puts@plt"},
+        {SHOP_MODULE, {SHOP(0x1100), SHOP(0x1150)}, "main"},
+        {SHOP_MODULE, {SHOP(0x1200), SHOP(0x1210)}, "_ZN4shop4sellEi"},
+    };
+    static const struct trace_line lines[] = {
+        {SHOP_MODULE, {SHOP(0x1100), SHOP(0x1110)}, "/src/shop.cc", 10},
+        {SHOP_MODULE, {SHOP(0x1110), SHOP(0x1120)}, "/src/shop.cc", 11},
+    };
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        trace_write_symbol(writer, &symbols[i]);
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        trace_write_line(writer, &lines[i]);
+}
+
+void shop_record(const struct scratch *scratch, struct bytes build_id)
+{
+    struct trace_writer *writer = shop_start(scratch, build_id);
+    /* The first call to puts binds it, and the second is cut in two in the middle of a block. */
+    shop_segment(writer, TRACE_EDGE_WINDOW, SHOP(0x1100),
+                 "s1110 n t s1016 t l500 l600 s1130 t s1110 n", SHOP(0x1124), TRACE_EDGE_CONTINUED);
+    trace_writer_flush(writer);
+    shop_segment(writer, TRACE_EDGE_CONTINUED, SHOP(0x1124), "t l600 s1130 t s1110 t n",
+                 SHOP(0x1144), TRACE_EDGE_GAP);
+    trace_write_gap(writer,
+                    &(struct trace_gap){1, 3000000, 3004000, SHOP(0x1144), "writable_code"});
+    trace_write_gap(writer, &(struct trace_gap){1, 3100000, 3101000, 0, "writable_code"});
+    trace_write_loss(writer, &(struct trace_loss){1, 3200000, "ring_full"});
+    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000});
+    trace_writer_flush(writer);
+    write_names(writer);
+    trace_write_thread(writer, &(struct trace_thread){1, 1, 101, "till\x1b[2J\xff"});
+    finish_trace(writer);
+}
