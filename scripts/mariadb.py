@@ -91,12 +91,15 @@ def private_server() -> Iterator[Server]:
     """A running server. If the block succeeds, the server must also shut down cleanly."""
     with scratch_folder() as folder:
         options = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}",
-                   "--innodb-log-file-size=64M", *(["--user=root"] if os.geteuid() == 0 else [])]
+                   "--innodb-log-file-size=64M"]
+        # With --user this would change the owner of files in the system's plugin folder.
+        # With --force it does without a host name that resolves.
         output_of("mariadb-install-db", *options, "--auth-root-authentication-method=normal",
-                  "--skip-test-db", "--skip-name-resolve")
+                  "--skip-test-db", "--skip-name-resolve", "--force")
         # Commits do not wait for the disk, so that the load is on the CPU.
         options += ["--skip-networking", f"--socket={folder / 'socket'}",
-                    f"--pid-file={folder / 'pid'}", "--innodb-flush-log-at-trx-commit=2"]
+                    f"--pid-file={folder / 'pid'}", "--innodb-flush-log-at-trx-commit=2",
+                    *(["--user=root"] if os.geteuid() == 0 else [])]
         with ((folder / "server.log").open("w") as log,
               background(SERVER, *options, stdout=log, stderr=log) as process):
             server = Server(process, folder)
