@@ -9,8 +9,8 @@ enum {
     SLOTS = 1 << SLOT_BITS,
     /* Its targets, its start and its end. */
     SEGMENT_MAX_ADDRESSES = TRACE_MAX_STEP_BYTES / STEP_WIDE_SIZE + 2,
-    /* The most that one token takes in: six outcomes and a target. */
-    TOKEN_MAX_STEP_BYTES = TOKEN_MAX_OUTCOMES - 1 + STEP_WIDE_SIZE,
+    /* The most that is read to make one token. */
+    TOKEN_MAX_STEP_BYTES = TOKEN_MAX_OUTCOMES + STEP_WIDE_SIZE,
 };
 
 _Static_assert(STEP_TAKEN == 0 && STEP_NOT_TAKEN == 1 && STEP_WIDE == 0x80,
@@ -96,27 +96,27 @@ static uint8_t *token_cursor(struct packer *packer)
 static const uint8_t *pack_tokens(struct packer *packer, const uint8_t *in, const uint8_t *end)
 {
     const uint64_t low_bits = 0x0101010101010101;
-    const uint64_t gather_low_bits = 0x0102040810204080; /* into the top byte of a product */
-    const uint64_t eighth_is_wide = UINT64_C(1) << 63;
+    const uint64_t gather_low_bits = 0x0102040810204080;    /* into the top byte of a product */
+    const uint64_t wide_bits = (low_bits >> 8) * STEP_WIDE; /* of the first seven steps */
+    const uint64_t stop_bit = UINT64_C(1) << 63;
 
     uint8_t *const first = token_cursor(packer);
     uint8_t *out = first;
     size_t targets = 0;
     while (end - in >= TOKEN_MAX_STEP_BYTES) {
         uint64_t word = wire_load64(in);
-        uint64_t wide = (word & (low_bits * STEP_WIDE)) | eighth_is_wide;
-        unsigned count = (unsigned)__builtin_ctzll(wide) / 8;
-        uint64_t has_target = -(uint64_t)(count < TOKEN_MAX_OUTCOMES);
-        if ((uint8_t)((word >> (8 * count)) ^ STEP_TARGET) & has_target)
+        uint64_t has_target = -(uint64_t)((word & wide_bits) != 0);
+        uint64_t count = (unsigned)__builtin_ctzll((word & wide_bits) | stop_bit) / 8;
+        if ((in[count] ^ STEP_TARGET) & has_target)
             break;
 
         uint64_t outcomes = ((word & low_bits) * gather_low_bits) >> 56;
         uint64_t mark = UINT64_C(1) << count;
-        addr_t target = wire_load64(in + (count & has_target) + 1) & has_target;
+        addr_t target = wire_load64(in + count + 1) & has_target;
         out[0] = (uint8_t)(mark | (outcomes & (mark - 1)));
         wire_store16(out + 1, number_of(&packer->book, target));
 
-        in += count + (STEP_WIDE_SIZE & has_target);
+        in += (STEP_WIDE_SIZE & has_target) + count;
         out += 1 + (sizeof(uint16_t) & has_target);
         targets += 1 & has_target;
     }
