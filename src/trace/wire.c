@@ -42,14 +42,6 @@ void wire_put_text(struct wire_out *out, const char *text)
     vec_push(out, 0);
 }
 
-void wire_require(struct wire_in *in, bool condition)
-{
-    if (!condition) {
-        in->bad = true;
-        in->rest.size = 0;
-    }
-}
-
 struct bytes wire_get_raw(struct wire_in *in, uint64_t size)
 {
     wire_require(in, size <= in->rest.size);

@@ -46,7 +46,13 @@ struct bytes wire_get_bytes(struct wire_in *in);
 const char *wire_get_text(struct wire_in *in);
 
 /* Marks the input as bad unless the condition holds. */
-void wire_require(struct wire_in *in, bool condition);
+static inline void wire_require(struct wire_in *in, bool condition)
+{
+    if (!condition) {
+        in->bad = true;
+        in->rest.size = 0;
+    }
+}
 
 /* Little-endian words, at any alignment. */
 #define WIRE_WORD(bits)                                                    \

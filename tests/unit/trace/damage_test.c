@@ -311,7 +311,7 @@ TEST(changes_behind_right_checksums_do_no_harm)
     for (uint64_t seed = 0; seed < rounds; seed++) {
         uint64_t random = seed;
         AUTO(pieces_drop) struct pieces pieces = take_apart(seed % 2 ? &shop : &program);
-        for (uint64_t i = 0; i <= seed % 3; i++)
+        for (uint64_t i = 0; i <= seed % 3 && pieces.count; i++)
             mutate(&pieces.items[random_below(&random, pieces.count)].body, &random);
         put_together(&file, &pieces);
         replayed += read_every_way(&file);
