@@ -5,13 +5,14 @@ Meson names the executable in PERCH, and the folder of the programs in PROGRAMS.
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
 import unittest
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
@@ -26,7 +27,7 @@ AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 
 class Info(TypedDict):
-    """The output of `perch info --json`."""
+    """What the tests use of `perch info --json`."""
 
     windows: int
     threads: int
@@ -64,32 +65,50 @@ def program(name: str) -> Path:
 
 def run(*command: Word, **options: Any) -> Result:
     """Runs a command to its end. The options are those of subprocess.run."""
-    defaults = {"input": "", "timeout": HANG_SECONDS, "errors": "backslashreplace"}
+    defaults: dict[str, Any] = {
+        "input": "", "timeout": HANG_SECONDS, "errors": "backslashreplace",
+    }
     return subprocess.run([str(word) for word in command], capture_output=True, text=True,
                           **(defaults | options))
 
 
-def output_of(*command: Word, **options: Any) -> str:
-    """Runs a command that must succeed."""
+def succeed(*command: Word, **options: Any) -> Result:
     result = run(*command, **options)
     require(result.returncode == 0,
             f"{' '.join(result.args)} exited with {result.returncode}:\n{result.stderr}")
-    return result.stdout
+    return result
+
+
+def output_of(*command: Word, **options: Any) -> str:
+    return succeed(*command, **options).stdout
 
 
 def perch(*arguments: Word, **options: Any) -> str:
     return output_of(perch_path(), *arguments, **options)
 
 
-def info(trace: Path) -> Info:
-    return cast(Info, json.loads(perch("info", trace, "--json")))
+def info_and_warnings(trace: Path) -> tuple[Info, str]:
+    result = succeed(perch_path(), "info", trace, "--json")
+    facts = json.loads(result.stdout)
+    return cast(Info, {key: facts[key] for key in Info.__annotations__}), result.stderr
 
 
 def sound_info(trace: Path) -> Info:
     """Describes a trace that must be whole and must replay."""
-    facts = info(trace)
-    require(facts["complete"] and facts["bad_segments"] == 0, f"the trace is unsound: {facts}")
+    facts, warnings = info_and_warnings(trace)
+    require(facts["complete"] and facts["bad_segments"] == 0 and not warnings,
+            f"the trace is unsound: {facts}\n{warnings}")
     return facts
+
+
+def report(trace: Path) -> dict[str, list[dict[str, Any]]]:
+    return cast(dict[str, list[dict[str, Any]]], json.loads(perch("report", trace, "--json")))
+
+
+def names_in(trace: Path) -> set[str]:
+    """The symbols and modules that ran."""
+    return {function[key] for function in report(trace)["functions"]
+            for key in ("symbol", "module") if function[key]}
 
 
 def complaint_of(stderr: str) -> str:
@@ -104,16 +123,13 @@ def complaint_of(stderr: str) -> str:
 @contextmanager
 def background(*command: Word, **options: Any) -> Iterator[Process]:
     """Starts a command in a process group of its own, which does not outlive the block."""
-    process = subprocess.Popen([str(word) for word in command], text=True, process_group=0,
-                               **options)
-    with process:
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, text=True, process_group=0, **options) as process:
         try:
             yield process
         finally:
-            try:
+            with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            except ProcessLookupError:
-                pass
 
 
 def symbols(executable: Path) -> dict[str, range]:
@@ -131,6 +147,11 @@ class TestCase(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="perch-test-")))
         self.trace = self.folder / "test.trace"
+
+    def copy(self, executable: Path) -> Path:
+        """Puts a copy in the test's folder, where any user can run it and write files."""
+        self.folder.chmod(0o1777)
+        return Path(shutil.copy(executable, self.folder))
 
     def record(self, *command: Word, options: Sequence[Word] = FULL) -> str:
         """Records a command that must succeed, and returns its output."""

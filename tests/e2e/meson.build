@@ -9,13 +9,15 @@ test_program = {
   'override_options': [
     'optimization=2', 'debug=true', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false'],
 }
+static_program = test_program + {'link_args': '-static'}
+bare_program = test_program + {'link_args': ['-static', '-nostdlib']}
+plugin_user = test_program + {'build_rpath': meson.current_build_dir()}
 test_linkings = {
-  'static': ['-static'],
-  'static_pie': ['-static-pie'],
-  'pie': ['-pie', '-Wl,-z,lazy'],
-  'no_pie': ['-no-pie', '-Wl,-z,lazy'],
+  'static': static_program,
+  'static_pie': test_program + {'link_args': '-static-pie'},
+  'pie': test_program + {'link_args': ['-pie', '-Wl,-z,lazy']},
+  'no_pie': test_program + {'link_args': ['-no-pie', '-Wl,-z,lazy']},
 }
-plugin_user = ['-Wl,-rpath,' + meson.current_build_dir()]
 musl_command = [
   musl_gcc, '-O2', '-D_GNU_SOURCE', '-I' + meson.current_source_dir() / 'programs',
   '@INPUT@', '-o', '@OUTPUT@']
@@ -30,23 +32,22 @@ single_step = executable('single_step', 'oracle/oracle.c', 'oracle' / test_cpu /
 
 # Programs whose whole path is compared with the oracle's, and how each is linked. Most are
 # static, because stepping through the dynamic loader takes seconds.
-static = test_linkings['static']
 exact_sources = {
-  'contexts.c': static,
-  'dispatch.c': static,
-  'exceptions.cc': ['-static-libstdc++', '-static-libgcc'],
+  'contexts.c': static_program,
+  'dispatch.c': static_program,
+  'exceptions.cc': test_program + {'link_args': ['-static-libstdc++', '-static-libgcc']},
   'plugins.c': plugin_user,
-  'recursion.c': static,
-  'signals.c': static,
-  'vdso.c': static,
-  'x86_64/busy_registers.S': static,
-  'x86_64/conditionals.S': static,
-  'x86_64/counted_branches.S': static,
-  'x86_64/faults.c': static,
-  'x86_64/indirect_branches.S': static,
-  'x86_64/long_loops.S': static,
-  'x86_64/prefixes.S': static,
-  'x86_64/returns.S': static,
+  'recursion.c': static_program,
+  'signals.c': static_program,
+  'vdso.c': static_program,
+  'x86_64/busy_registers.S': static_program,
+  'x86_64/conditionals.S': static_program,
+  'x86_64/counted_branches.S': static_program,
+  'x86_64/faults.c': static_program,
+  'x86_64/indirect_branches.S': static_program,
+  'x86_64/long_loops.S': static_program,
+  'x86_64/prefixes.S': static_program,
+  'x86_64/returns.S': static_program,
 }
 
 fs = import('fs')
@@ -54,24 +55,27 @@ exact_programs = {}
 foreach source, linking : exact_sources
   if fs.parent(source) in ['.', test_cpu]
     exact_programs += {fs.stem(source): executable(fs.stem(source), 'programs' / source,
-      link_args: linking, kwargs: test_program)}
+      kwargs: linking)}
   endif
 endforeach
 foreach linking, arguments : test_linkings
   exact_programs += {'libc_calls_' + linking: executable('libc_calls_' + linking,
-    'programs/libc_calls.c', link_args: arguments, kwargs: test_program)}
+    'programs/libc_calls.c', kwargs: arguments)}
 endforeach
 exact_programs += {
   'libc_calls_musl': custom_target(input: 'programs/libc_calls.c', output: 'libc_calls_musl',
     command: musl_command),
   'known_path': executable('known_path', 'programs' / test_cpu / 'known_path.S',
-    link_args: ['-static', '-nostdlib'], kwargs: test_program),
+    kwargs: bare_program),
 }
 
-execs = executable('execs', 'programs/execs.c', link_args: static, kwargs: test_program)
+execs = executable('execs', 'programs/execs.c', kwargs: static_program)
 e2e_programs = [
   single_step, test_plugins, fixed_world, execs,
-  executable('threads', 'programs/threads.c', link_args: static, kwargs: test_program),
+  executable('threads', 'programs/threads.c', kwargs: static_program),
+  executable('phases', 'programs/phases.c', kwargs: static_program),
+  executable('spin', 'programs/spin.c', kwargs: test_program),
+  executable('biased', 'programs/biased.cc', link_args: '-Wl,--emit-relocs', kwargs: test_program),
 ]
 exact_commands = {
   'execs': [execs.full_path(), execs.full_path(), exact_programs['libc_calls_pie'].full_path()],
@@ -86,20 +90,22 @@ foreach name, built : exact_programs
   exact_commands += {name: [built.full_path()]}
 endforeach
 
+test_environment = {
+  'PERCH': perch.full_path(),
+  'PROGRAMS': meson.current_build_dir(),
+  'PYTHONPATH': meson.current_source_dir(),
+  'PYTHONDONTWRITEBYTECODE': '1',
+}
 e2e_test = {
   'suite': 'e2e',
   'depends': [perch, e2e_programs],
   'timeout': 1200,
-  'env': {
-    'PERCH': perch.full_path(),
-    'PROGRAMS': meson.current_build_dir(),
-    'PYTHONPATH': meson.current_source_dir(),
-    'PYTHONDONTWRITEBYTECODE': '1',
-  },
+  'env': test_environment,
 }
 foreach name, command : exact_commands
   test('exact_' + name, test_python, args: [files('exact_path.py'), command], kwargs: e2e_test)
 endforeach
-foreach name : ['oracle', 'threads', 'bursts']
+foreach name : [
+  'oracle', 'threads', 'bursts', 'launch', 'attach', 'errors', 'help', 'reading', 'bolt']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach

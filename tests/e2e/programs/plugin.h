@@ -4,6 +4,7 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 unsigned plugin_apply(unsigned value);
@@ -21,7 +22,8 @@ static inline uintptr_t plugin_try(const char *file, unsigned expected)
     return (uintptr_t)place.dli_fbase;
 }
 
-static inline void plugin_try_both(void)
+/* Returns whether they had the same address. */
+static inline bool plugin_try_both(void)
 {
-    CHECK(plugin_try("libdoubling.so", 10) == plugin_try("libsquaring.so", 25));
+    return plugin_try("libdoubling.so", 10) == plugin_try("libsquaring.so", 25);
 }

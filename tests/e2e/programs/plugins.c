@@ -3,7 +3,7 @@
 
 int main(void)
 {
-    plugin_try_both();
-    plugin_try_both();
+    CHECK(plugin_try_both());
+    CHECK(plugin_try_both());
     return 0;
 }

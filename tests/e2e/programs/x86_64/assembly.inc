@@ -32,16 +32,19 @@
 .Lexpected\@:
 .endm
 
-/* Gives each register a value of its own. */
-.macro fill_registers
+/* Added to the values below, this sets the upper half of each register too. */
+#define WIDE (-0x40000000)
+
+/* Gives each register a value of its own: 0x1001, 0x2002 and so on. */
+.macro fill_registers added=0
     .set value, 0x1001
     .irp reg, ALL_REGISTERS
-    mov \reg, value
+    mov \reg, value + \added
     .set value, value + 0x1001
     .endr
 .endm
 
-/* Checks what fill_registers left, with `added` on top of each value. */
+/* Checks what fill_registers left. Changes the flags. */
 .macro expect_registers added=0, except=none
     .set value, 0x1001
     .irp reg, ALL_REGISTERS

@@ -14,7 +14,7 @@ bump:
     ret
 
 function main
-    fill_registers
+    fill_registers WIDE
 round:
     stc
     call bump
@@ -26,7 +26,7 @@ landing:
     ud2
 1:  dec qword ptr [rip + rounds_left]
     jnz round
-    expect_registers (3 * ROUNDS)
+    expect_registers (WIDE + 3 * ROUNDS)
 end_function main
 
     .data

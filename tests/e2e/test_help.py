@@ -1,0 +1,29 @@
+"""Every command explains itself, with examples."""
+
+from harness import TestCase, perch
+
+OPTIONS = {
+    "record": ["-p", "-o", "-d", "-q", "--full", "--window", "--every", "--burst", "--skip"],
+    "info": ["--json"],
+    "report": ["--json"],
+    "dump": ["--raw"],
+    "export": ["--format", "--module", "-o"],
+}
+
+
+class Help(TestCase):
+    def test_overview_lists_the_commands(self) -> None:
+        overview = perch("--help")
+        for command in OPTIONS:
+            self.assertRegex(overview, rf"(?m)^\s+{command}\b")
+
+    def test_commands_have_options_and_examples(self) -> None:
+        for command, options in OPTIONS.items():
+            with self.subTest(command=command):
+                text = perch(command, "--help")
+                self.assertRegex(text, rf"(?is)examples?\b.*perch {command}\b")
+                for option in options:
+                    self.assertRegex(text, rf"(?<![\w-]){option}\b")
+
+    def test_version(self) -> None:
+        self.assertRegex(perch("--version"), r"^perch \d+\.\d+\.\d+")
