@@ -1,0 +1,120 @@
+# Programs that run.py takes through all its modes. A C program's assembly half has the same stem.
+hazards = [
+  'attach_in_wait.c',
+  'long_wait.c',
+  'real_eintr.c',
+  'partial_transfer.c',
+  'blocked_for_good.c',
+  'vfork_parent.c',
+
+  'signals_blocked.c',
+  'signal_storm.c',
+  'ignored_signal.c',
+  'small_alternate_stack.c',
+  'x86_64/fault_context.c',
+  'x86_64/trapped_system_call.c',
+
+  'thread_churn.c',
+  'exit_while_busy.c',
+  'many_threads.c',
+  'leader_exited.c',
+  'forking.c',
+  'exec_from_thread.c',
+  'x86_64/rseq_counters.c',
+
+  'x86_64/registers.S',
+  'x86_64/vector_state.c',
+  'x86_64/red_zone.S',
+  'x86_64/guard_page.S',
+  'x86_64/uses_gs.c',
+  'unwinding.cc',
+  'backtrace.c',
+  'longjmp.c',
+  'migrating_fibres.c',
+  'cancellation.c',
+  'x86_64/unpaired_calls.S',
+
+  'writable_code.c',
+  'private_view_of_code.c',
+  'replaced_code.c',
+  'plugins_at_one_address.c',
+  'moved_text.c',
+  'vdso_calls.c',
+
+  'seccomp_container.c',
+  'seccomp_kill.c',
+  'deny_write_execute.c',
+  'closing_descriptors.c',
+  'full_descriptor_table.c',
+  'address_space_limit.c',
+  'locked_memory.c',
+]
+
+# Hazards that come from outside the program. Each is a test_NAME.py.
+hazard_scenarios = [
+  'stopping',
+  'window_edges',
+  'crash',
+  'binaries',
+  'confinement',
+  'perch_dies',
+  'scarcity',
+  'scribbling',
+]
+
+hazard_includes = [
+  test_program['include_directories'], include_directories('support', 'support' / test_cpu)]
+hazard_basics = files('support/rounds.c', 'support/system.c', 'support/work.c')
+hazard_support = static_library('hazard', hazard_basics, 'support/filter.c', 'support/waits.c',
+  kwargs: test_program + {'include_directories': hazard_includes})
+hazard_program = {
+  'include_directories': hazard_includes, 'link_with': hazard_support, 'dependencies': threads}
+
+hazard_programs = {}
+foreach source : hazards
+  if fs.parent(source) in ['.', test_cpu]
+    assembly = fs.replace_suffix(source, '.S')
+    sources = assembly != source and fs.exists(assembly) ? [source, assembly] : [source]
+    hazard_programs += {fs.stem(source): executable(fs.stem(source), sources,
+      kwargs: plugin_user + hazard_program)}
+  endif
+endforeach
+
+steady_linkings = test_linkings + {'stripped': test_program + {'link_args': '-s'}}
+foreach linking, arguments : steady_linkings
+  hazard_programs += {'steady_' + linking: executable('steady_' + linking, 'steady.c',
+    kwargs: arguments + hazard_program)}
+endforeach
+hazard_programs += {
+  'steady_musl': custom_target(input: ['steady.c', hazard_basics], output: 'steady_musl',
+    command: [musl_command, '-I' + meson.current_source_dir() / 'support']),
+  'no_libc': executable('no_libc', test_cpu / 'no_libc.S',
+    kwargs: bare_program + {'include_directories': hazard_includes}),
+}
+
+scenario_programs = [
+  executable('scribbler', 'scribbler.c', kwargs: test_program + hazard_program),
+  executable('crash', test_cpu / 'crash.S', kwargs: static_program + hazard_program),
+  executable('straight_line', test_cpu / 'straight_line.S',
+    kwargs: static_program + hazard_program),
+  executable('narrow', test_cpu / 'narrow.S', c_args: '-m32',
+    kwargs: test_program + {'link_args': ['-m32', '-static', '-nostdlib']}),
+]
+
+hazard_test = {
+  'suite': 'hazards',
+  'timeout': 1200,
+  'env': test_environment + {
+    'PROGRAMS': meson.current_build_dir(),
+    'PYTHONPATH': ':'.join([test_environment['PYTHONPATH'], meson.current_source_dir()]),
+  },
+}
+foreach name, built : hazard_programs
+  scenario_programs += built
+  test(name, test_python, args: [files('run.py'), built], depends: [perch, test_plugins],
+    kwargs: hazard_test)
+endforeach
+foreach name : hazard_scenarios
+  test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name],
+    depends: [perch, scenario_programs], kwargs: hazard_test)
+endforeach

@@ -1,0 +1,118 @@
+"""Runs a hazard program natively and under perch, and fails if it does or nothing is recorded."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import (FAST_WINDOWS, FULL, Info, Word, background, names_in, perch_path, require,
+                     sound_info)
+from recorder import Refused
+from target import Target, running
+
+BURSTS = (*FULL, "--burst", 20, "--skip", 50)
+SECONDS = 0.3
+BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
+PATIENCE = (1, 2, 4, 8, 16)  # a slow machine gets longer tries, until something is recorded
+
+
+@dataclass(frozen=True)
+class Trial:
+    program: Path
+    trace: Path
+
+    def unmet_demands(self, target: Target, facts: Info, whole: bool) -> list[str]:
+        """What the trace lacks. Only a whole one must hold what the program asked for."""
+        unmet = [] if facts["branches"] else ["any branch"]
+        if whole:
+            if wanted := set(target.said("must-trace")):
+                unmet += wanted - names_in(self.trace)
+            threads = max(map(int, target.said("must-trace-threads")), default=1)
+            if facts["threads"] < threads:
+                unmet.append(f"{threads} threads")
+        return unmet
+
+    def record_patiently(self, target: Target, options: Sequence[Word]) -> Info:
+        for factor in PATIENCE:
+            facts = target.record(self.trace, options, SECONDS * factor)
+            unmet = self.unmet_demands(target, facts, whole=options == FULL)
+            if not unmet:
+                return facts
+        raise AssertionError(f"the trace lacks {', '.join(unmet)}: {facts}")
+
+    def attach(self, options: Sequence[Word], first: Sequence[float] = ()) -> object:
+        """`first` has the lengths of brief attachments to make beforehand."""
+        with running(self.program) as target:
+            try:
+                for seconds in first:
+                    target.record(self.trace, FULL, seconds)
+                    target.record(self.trace, FAST_WINDOWS, seconds)
+                return self.record_patiently(target, options)
+            except Refused as refusal:
+                if not target.said("may-refuse"):
+                    raise
+                target.require_released()
+                return refusal
+
+    def launch(self) -> object:
+        """perch sees the program set itself up, and exit in mid-window."""
+        command = (perch_path(), "record", "-q", *FULL, "-o", self.trace, "--", self.program)
+        with running(*command) as target:
+            target.advance(SECONDS)
+            target.finish()
+            facts = sound_info(self.trace)
+            unmet = self.unmet_demands(target, facts, whole=True)
+        require(not unmet, f"the trace lacks {', '.join(unmet)}: {facts}")
+        return facts
+
+    def native(self) -> object:
+        with running(self.program) as target:
+            target.advance(SECONDS)
+            return f"{target.rounds()} rounds"
+
+
+MODES: dict[str, Callable[[Trial], object]] = {
+    "native": Trial.native,
+    "windows": lambda trial: trial.attach(FAST_WINDOWS),
+    "full": lambda trial: trial.attach(FULL),
+    "bursts": lambda trial: trial.attach(BURSTS),
+    "attachments": lambda trial: trial.attach(FAST_WINDOWS, first=BRIEF_SECONDS),
+    "launch": Trial.launch,
+}
+
+
+@contextmanager
+def every_core_loaded() -> Iterator[None]:
+    with ExitStack() as loads:
+        for _ in os.sched_getaffinity(0):
+            loads.enter_context(background(sys.executable, "-c", "while True: pass"))
+        yield
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path)
+    parser.add_argument("--mode", choices=MODES, action="append", help="default: all of them")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N")
+    parser.add_argument("--load", action="store_true", help="keep every core busy meanwhile")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perch-test-")))
+        trial = Trial(arguments.program.resolve(), folder / "hazard.trace")
+        if arguments.load:
+            stack.enter_context(every_core_loaded())
+        for mode in (arguments.mode or list(MODES)) * arguments.repeat:
+            print(f"{mode}:", end=" ", flush=True)
+            print(MODES[mode](trial), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+/* What the portable hazard programs need from x86-64. */
+#pragma once
+
+#include "hazard.h"
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+static inline uintptr_t cpu_context_pc(const void *context)
+{
+    return (uintptr_t)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
+/* The register through which perch finds its per-thread data. A program starts with 0. */
+static inline uintptr_t cpu_spare_base(void)
+{
+    uintptr_t base;
+    CHECK(syscall(SYS_arch_prctl, ARCH_GET_GS, &base) == 0);
+    return base;
+}
+
+/* Writes a function that returns `value`. */
+static inline void cpu_write_function(void *place, uint32_t value)
+{
+    struct __attribute__((packed)) {
+        uint8_t mov_eax;
+        uint32_t value;
+        uint8_t ret;
+    } code = {0xb8, value, 0xc3};
+    memcpy(place, &code, sizeof code);
+}
+
+static inline uint32_t cpu_call_function(void *place)
+{
+    return ((uint32_t(*)(void))place)();
+}

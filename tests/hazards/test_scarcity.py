@@ -1,0 +1,63 @@
+"""When perch runs short of disk or time, the target goes on and the trace says what is missing."""
+
+import os
+
+import procfs
+from harness import FULL, TestCase, info_and_warnings, perch_path, program, require_root, run
+from recorder import attached
+from target import running
+
+
+def kibibytes(pid: int, field: str) -> int:
+    return int(procfs.statuses(pid)[pid][field].split()[0])
+
+
+class Scarcity(TestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.target = self.enterContext(running(program("steady_pie")))
+
+    def test_disk_full(self) -> None:
+        require_root()
+        (self.folder / "disk").mkdir()
+        on_small_disk = """mount -t tmpfs -o size=64k none disk || exit 99
+                           "$@"; status=$?; cp disk/* . && exit $status"""
+        result = run("unshare", "--mount", "sh", "-c", on_small_disk, "sh",
+                     perch_path(), "record", *FULL, "-o", f"disk/{self.trace.name}",
+                     "-p", self.target.pid, cwd=self.folder)
+        self.assert_error(result, "space|full")
+        self.target.require_released()
+        facts, warnings = info_and_warnings(self.trace)
+        self.assertFalse(facts["complete"])
+        self.assertIn("cut off", warnings)
+
+    def test_recorder_starved_of_time(self) -> None:
+        one_cpu = {min(os.sched_getaffinity(0))}
+        for options in (FULL, ("--window", "200ms", "--every", "250ms")):
+            with attached(self.target.pid, self.trace, options) as recorder:
+                self.target.advance(0.1)
+                perch_pids = [recorder.process.pid, *procfs.children(recorder.process.pid)]
+                for pid in (self.target.pid, *perch_pids):
+                    for tid in procfs.statuses(pid):
+                        os.sched_setaffinity(tid, one_cpu)
+                        os.setpriority(os.PRIO_PROCESS, tid, 19 if pid in perch_pids else 0)
+                self.target.advance(0.5)
+                facts = recorder.interrupted()
+            self.target.require_released()
+            self.assertGreater(facts["branches"], 0)
+            if options == FULL:
+                self.assertEqual(facts["lost"], 0)
+
+    def test_memory_stays_flat_over_many_windows(self) -> None:
+        options = ("--window", "1ms", "--every", "2ms")
+        with attached(self.target.pid, self.trace, options) as recorder:
+            self.target.advance(1)
+            pids = [self.target.pid, *procfs.children(recorder.process.pid)]
+            early = [kibibytes(pid, "RssAnon") for pid in pids]
+            mappings = procfs.maps(self.target.pid)
+            self.target.advance(3)
+            growth = [kibibytes(pid, "RssAnon") - size for pid, size in zip(pids, early)]
+            self.assertEqual(procfs.maps(self.target.pid), mappings)
+            self.assertGreater(recorder.interrupted()["windows"], 10)
+        self.assertLess(growth[0], 64, "the target grew")
+        self.assertLess(sum(growth), 8192, "perch grew")
