@@ -96,9 +96,9 @@ class Usage(TestCase):
             self.assert_usage_error("burst", "record", "--burst", count, "--skip", 5, "--", "true")
 
     def test_no_target_or_two(self) -> None:
-        self.assert_usage_error("-p|command", "record")
+        self.assert_usage_error("-p|pid", "record")
         with spinning() as target:
-            self.assert_usage_error("-p|command", "record", "-p", target.pid, "--", "true")
+            self.assert_usage_error("-p|pid", "record", "-p", target.pid, "--", "true")
 
     def test_unknown_words(self) -> None:
         self.assert_usage_error("rekord", "rekord")
