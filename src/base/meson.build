@@ -1,3 +1,3 @@
 base = declare_dependency(
   include_directories: src_include,
-  link_with: static_library('base', 'core.c', 'error.c', 'map.c', include_directories: src_include))
+  link_with: static_library('base', 'core.c', 'error.c', 'map.c', 'pool.c', include_directories: src_include))

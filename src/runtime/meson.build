@@ -1,0 +1,29 @@
+# The compiler is called directly, so that no sanitizer, hardening or coverage flag can reach
+# code that runs in a target.
+runtime_elf = custom_target('runtime.elf',
+  input: ['runtime.c', 'runtime.ld'],
+  output: 'runtime.elf',
+  depfile: 'runtime.d',
+  command: cc.cmd_array() + runtime_cpu_flags + [
+    '-std=gnu11', '-O2', '-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-Wall', '-Wextra', '-Wconversion',
+    get_option('werror') ? '-Werror' : '-Wno-error',
+    '-I' + meson.project_source_root() / 'src', '-I' + arch_directory,
+    '-ffreestanding', '-fPIE', '-fno-stack-protector', '-fno-jump-tables',
+    '-fno-asynchronous-unwind-tables', '-mgeneral-regs-only',
+    '-nostdlib', '-static', '-no-pie', '-Wl,--build-id=none', '-T', '@INPUT1@',
+    '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT0@'])
+
+runtime_binary = custom_target('runtime.bin',
+  input: runtime_elf,
+  output: 'runtime.bin',
+  command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'])
+
+runtime_object = custom_target('image.o',
+  input: ['image.c', runtime_binary],
+  output: 'image.o',
+  depend_files: 'image.h',
+  command: cc.cmd_array() + [
+    '-c', '-fPIC', '-I' + meson.project_source_root() / 'src', '-DRUNTIME_IMAGE_PATH="@INPUT1@"',
+    '-o', '@OUTPUT@', '@INPUT0@'])
+
+runtime = declare_dependency(link_with: static_library('runtime', runtime_object), dependencies: base)

@@ -1,0 +1,97 @@
+/* Where a back end puts code. Before each instruction the emitter notes `state`, so a back end
+ * that keeps `state` true gets the recovery table for nothing. */
+#pragma once
+
+#include "arch/point.h"
+#include "runtime/abi.h"
+
+#include <string.h>
+
+/* Append-only code with its recovery points. The caller makes sure that there is room. */
+struct section {
+    uint8_t *memory; /* the controller's view of the arena */
+    addr_t address;  /* the target's */
+    uint32_t offset; /* where the next byte goes */
+    uint32_t limit;
+    struct point *points;
+    uint32_t point_count;
+    uint32_t point_limit;
+};
+
+/* The code that all regions of one arena share. */
+struct routines {
+    struct runtime_routines runtime;
+    addr_t exit[EXIT_REASONS];
+    addr_t lookup[VERSIONS][ARRIVALS];
+    addr_t miss[VERSIONS][ARRIVALS]; /* what an empty table entry holds */
+    addr_t returning[VERSIONS];
+};
+
+/* A lookup table has an entry for each value of a native address's low 16 bits, and is aligned to
+ * its size. An entry is the first in a chain of landings. */
+enum {
+    TABLE_ENTRIES = 1 << 16,
+    TABLE_SIZE = TABLE_ENTRIES * sizeof(addr_t)
+};
+
+/* What all code in one cache is built for. */
+struct environment {
+    addr_t tables[VERSIONS][ARRIVALS];
+    addr_t runtime;
+    bool bursts;
+};
+
+struct emitter {
+    struct section *section;
+    struct section *cold;
+    const struct environment *environment;
+    const struct routines *routines;
+    enum version version;
+    struct layout layout; /* of the region being emitted */
+
+    struct point state;
+    regset_t present; /* registers that hold their native value, parked or not */
+};
+
+/* No operation, stub or landing takes more than this. */
+enum {
+    MAX_OP_BYTES = 256,
+    MAX_OP_POINTS = 32
+};
+
+static inline addr_t emit_address(const struct emitter *e)
+{
+    return e->section->address + e->section->offset;
+}
+
+static inline uint8_t *emit_memory(const struct emitter *e, addr_t address)
+{
+    return e->section->memory + (address - e->section->address);
+}
+
+/* The thread is at a native instruction boundary, with its registers as in the layout. */
+void emit_assume(struct emitter *e, struct layout layout, addr_t pc);
+
+/* Adds one instruction. */
+void emit_instruction(struct emitter *e, const uint8_t *bytes, size_t size);
+
+/* A copy of the emitter that writes to the cold section, for a path that leaves this one. */
+static inline struct emitter emit_aside(const struct emitter *e)
+{
+    struct emitter aside = *e;
+    aside.section = e->cold;
+    return aside;
+}
+
+static inline void emit_at_pc(struct emitter *e, addr_t pc)
+{
+    e->state.pc = pc;
+    e->state.pc_place = PLACE_FIXED;
+}
+
+/* The native PC is in the scratch register or in the slot. */
+static inline void emit_at_place(struct emitter *e, enum place place)
+{
+    e->state.pc = 0;
+    e->state.pc_place = (uint8_t)place;
+}

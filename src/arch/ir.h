@@ -1,0 +1,86 @@
+/* The intermediate form: a list of operations, each with the native instruction it stands for
+ * or stands in front of. Passes insert portable operations; a back end emits the list in order. */
+#pragma once
+
+#include "base/branch.h"
+#include "base/vec.h"
+
+/* A set of general registers, by their numbers. */
+typedef uint32_t regset_t;
+
+static inline regset_t reg_bit(unsigned reg)
+{
+    return (regset_t)1 << reg;
+}
+
+enum insn_role {
+    INSN_PLAIN,
+    INSN_TRAP, /* always faults, so what follows may not be code */
+    INSN_SYSCALL,
+    INSN_NATIVE, /* can only run at its own address; so are bytes that do not decode */
+};
+
+/* A native instruction. */
+struct insn {
+    addr_t pc;
+    addr_t target; /* of a direct branch, or of a PC-relative operand */
+    const uint8_t *bytes;
+    regset_t uses;   /* read or written; known at least for the registers that perch borrows */
+    regset_t writes; /* likewise */
+    uint8_t size;
+    uint8_t branch;    /* enum branch_kind */
+    uint8_t role;      /* enum insn_role */
+    bool kills_flags;  /* writes all of them, reads none and cannot fault: they are dead here */
+    uint8_t detail[4]; /* the back end's own */
+};
+
+static inline addr_t insn_end(const struct insn *insn)
+{
+    return insn->pc + insn->size;
+}
+
+enum ir_kind {
+    /* The program's own operations. */
+    IR_ENTER, /* arrival by a call: makes the return address native */
+    IR_BLOCK, /* a label */
+    IR_COPY,
+    IR_BRANCH, /* conditional; operations up to the next IR_JUMP run if it is not taken */
+    IR_JUMP,   /* with no instruction, a fall-through */
+    IR_CALL,
+    IR_TARGET, /* value = where the indirect branch goes */
+    IR_JUMP_TO,
+    IR_CALL_TO,
+    IR_RETURN,
+    IR_SYSCALL,
+    IR_NATIVE,
+
+    /* Inserted operations. They keep every register, the stack, and flags that are live. */
+    IR_STEP,        /* appends STEP_TAKEN for the branch to come */
+    IR_NOT_TAKEN,   /* changes that to STEP_NOT_TAKEN */
+    IR_STEP_TARGET, /* appends STEP_TARGET and the value */
+    IR_CHECK_RING,  /* enters the runtime if the chunk is full */
+    IR_COUNT_DOWN,  /* enters the runtime when the countdown reaches zero */
+};
+
+struct ir_op {
+    enum ir_kind kind;
+    uint8_t value;   /* a virtual scratch register, which the back end places */
+    bool flags_dead; /* liveness in front of the operation */
+    addr_t pc;
+    addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
+    const struct insn *insn; /* NULL for an operation that is not an instruction's */
+};
+
+typedef VEC(struct ir_op) ir_list;
+
+/* Where a region keeps things from block to block. Between regions, the layout is the
+ * architecture's standard one. */
+struct layout {
+    regset_t parked; /* registers that perch has borrowed; their native values are in the slot */
+    uint8_t cursor;  /* one of them */
+};
+
+static inline bool layout_equal(struct layout a, struct layout b)
+{
+    return a.parked == b.parked && a.cursor == b.cursor;
+}

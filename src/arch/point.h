@@ -1,0 +1,40 @@
+/* A recovery point: how to rebuild the native state of a thread that stands at some instruction
+ * in the cache. It holds from its offset up to the next point's. */
+#pragma once
+
+#include "arch/ir.h"
+
+/* Where a native value is. */
+enum place {
+    PLACE_NONE,
+    PLACE_FIXED,   /* in the point */
+    PLACE_LINEAR,  /* in the point, plus the distance from it: a run of copied instructions */
+    PLACE_SCRATCH, /* in the scratch register */
+    PLACE_SLOT,
+};
+
+enum {
+    CURSOR_IN_SLOT = 0xff
+};
+
+enum point_flag {
+    POINT_FLAGS_PARKED = 1 << 0,
+    POINT_FLAGS_DEAD = 1 << 1,     /* clobbered, and the next native instruction kills them */
+    POINT_OWES_NOT_TAKEN = 1 << 2, /* the branch is made, but its step is not yet written */
+    POINT_OWES_TARGET = 1 << 3,
+    POINT_SYSCALL_MADE = 1 << 4, /* the thread's own call; the PC is still that instruction's */
+    POINT_RETURNED = 1 << 5,     /* the return address belongs just below the stack pointer */
+};
+
+struct point {
+    addr_t pc;
+    uint32_t offset; /* in the arena */
+    regset_t parked; /* registers whose native value is in the slot */
+    uint8_t pc_place;
+    uint8_t return_place; /* a return address that the stack should hold but may not */
+    int8_t sp_adjust;
+    uint8_t cursor;       /* a register, or CURSOR_IN_SLOT */
+    int8_t cursor_adjust; /* takes back the step of a branch that is not yet made */
+    uint8_t flags;
+    uint8_t unused[2];
+};

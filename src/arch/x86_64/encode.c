@@ -1,0 +1,367 @@
+#include "arch/x86_64/encode.h"
+
+enum {
+    PREFIX_CS = 0x2e,
+    PREFIX_GS = 0x65,
+    PREFIX_16_BITS = 0x66,
+    REX = 0x40,
+    REX_W = 0x08,
+    ESCAPE = 0x0f00, /* in an opcode: a two-byte one */
+    MODRM_REGISTER = 0xc0,
+    RM_SIB = 4,
+    RM_NO_BASE = 5,
+};
+
+enum width {
+    BITS_16,
+    BITS_32, /* or whatever the opcode implies */
+    BITS_64,
+};
+
+struct code {
+    uint8_t bytes[16];
+    size_t size;
+};
+
+static void put(struct code *code, uint64_t value, size_t size)
+{
+    memcpy(code->bytes + code->size, &value, size);
+    code->size += size;
+}
+
+static void finish(struct emitter *e, const struct code *code)
+{
+    emit_instruction(e, code->bytes, code->size);
+}
+
+static void simple(struct emitter *e, uint64_t bytes, size_t size)
+{
+    struct code code = {0};
+    put(&code, bytes, size);
+    finish(e, &code);
+}
+
+static unsigned high_bit(unsigned reg)
+{
+    return reg != NO_REG && reg >= R8;
+}
+
+static void put_opcode(struct code *code, enum width width, unsigned opcode, unsigned reg,
+                       unsigned index, unsigned base)
+{
+    unsigned rex = high_bit(reg) << 2 | high_bit(index) << 1 | high_bit(base);
+    if (width == BITS_16)
+        put(code, PREFIX_16_BITS, 1);
+    if (width == BITS_64)
+        rex |= REX_W;
+    if (rex)
+        put(code, REX | rex, 1);
+    if (opcode >= ESCAPE)
+        put(code, opcode >> 8, 1);
+    put(code, opcode, 1);
+}
+
+static void with_register(struct emitter *e, enum width width, unsigned opcode, unsigned reg,
+                          unsigned rm)
+{
+    struct code code = {0};
+    put_opcode(&code, width, opcode, reg, NO_REG, rm);
+    put(&code, MODRM_REGISTER | (reg & 7) << 3 | (rm & 7), 1);
+    finish(e, &code);
+}
+
+static struct code encode_memory(enum width width, unsigned opcode, unsigned reg, struct mem mem)
+{
+    struct code code = {0};
+    if (mem.in_slot)
+        put(&code, PREFIX_GS, 1);
+    put_opcode(&code, width, opcode, reg, mem.index, mem.base);
+
+    bool has_base = mem.base != NO_REG;
+    unsigned base = has_base ? mem.base & 7 : RM_NO_BASE;
+    unsigned mod = 2;
+    size_t displacement_size = 4;
+    if (!has_base) {
+        mod = 0;
+    } else if (!mem.displacement && base != RM_NO_BASE) {
+        mod = 0;
+        displacement_size = 0;
+    } else if (mem.displacement == (int8_t)mem.displacement) {
+        mod = 1;
+        displacement_size = 1;
+    }
+
+    bool has_sib = !has_base || base == RM_SIB || mem.index != NO_REG;
+    put(&code, mod << 6 | (reg & 7) << 3 | (has_sib ? RM_SIB : base), 1);
+    if (has_sib) {
+        unsigned index = mem.index == NO_REG ? RM_SIB : mem.index & 7;
+        put(&code, (unsigned)mem.shift << 6 | index << 3 | base, 1);
+    }
+    put(&code, (uint32_t)mem.displacement, displacement_size);
+    return code;
+}
+
+static void with_memory(struct emitter *e, enum width width, unsigned opcode, unsigned reg,
+                        struct mem mem)
+{
+    struct code code = encode_memory(width, opcode, reg, mem);
+    finish(e, &code);
+}
+
+/* For the opcodes that hold a register in their low bits. */
+static struct code encode_in_opcode(enum width width, unsigned opcode, unsigned reg)
+{
+    struct code code = {0};
+    put_opcode(&code, width, opcode | (reg & 7), 0, NO_REG, reg);
+    return code;
+}
+
+/* Ends the instruction with the distance from its end to the address. */
+static void finish_relative(struct emitter *e, struct code *code, addr_t address, size_t size)
+{
+    put(code, address - (emit_address(e) + code->size + size), size);
+    finish(e, code);
+}
+
+bool x64_reaches(const struct emitter *e, addr_t address)
+{
+    int64_t distance = (int64_t)(address - emit_address(e));
+    return fits_32(distance) && fits_32(distance - (int64_t)sizeof(struct code));
+}
+
+void x64_move(struct emitter *e, enum reg to, enum reg from)
+{
+    with_register(e, BITS_64, 0x8b, to, from);
+}
+
+void x64_move16(struct emitter *e, enum reg to, enum reg from)
+{
+    with_register(e, BITS_16, 0x8b, to, from);
+}
+
+void x64_zero_extend8(struct emitter *e, enum reg to, enum reg from)
+{
+    with_register(e, from < RSP ? BITS_32 : BITS_64, ESCAPE | 0xb6, to, from);
+}
+
+void x64_zero_extend16(struct emitter *e, enum reg to, enum reg from)
+{
+    with_register(e, BITS_32, ESCAPE | 0xb7, to, from);
+}
+
+void x64_sign_extend16(struct emitter *e, enum reg to, enum reg from)
+{
+    with_register(e, BITS_64, ESCAPE | 0xbf, to, from);
+}
+
+void x64_absolute(struct emitter *e, enum reg to, uint64_t value)
+{
+    struct code code = encode_in_opcode(value > UINT32_MAX ? BITS_64 : BITS_32, 0xb8, to);
+    put(&code, value, value > UINT32_MAX ? 8 : 4);
+    finish(e, &code);
+}
+
+void x64_constant(struct emitter *e, enum reg to, uint64_t value)
+{
+    struct code code = {0};
+    if (value > UINT32_MAX && x64_reaches(e, value)) {
+        put_opcode(&code, BITS_64, 0x8d, to, NO_REG, NO_REG);
+        put(&code, (to & 7U) << 3 | RM_NO_BASE, 1);
+        finish_relative(e, &code, value, 4);
+        return;
+    }
+    x64_absolute(e, to, value);
+}
+
+void x64_load(struct emitter *e, enum reg to, struct mem from)
+{
+    with_memory(e, BITS_64, 0x8b, to, from);
+}
+
+void x64_lea(struct emitter *e, enum reg to, struct mem from)
+{
+    with_memory(e, BITS_64, 0x8d, to, from);
+}
+
+void x64_store(struct emitter *e, struct mem to, enum reg from)
+{
+    with_memory(e, BITS_64, 0x89, from, to);
+}
+
+void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value)
+{
+    struct code code = encode_memory(BITS_32, 0xc6, 0, to);
+    put(&code, value, 1);
+    finish(e, &code);
+}
+
+void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value)
+{
+    struct code code = encode_memory(BITS_32, 0xc7, 0, to);
+    put(&code, value, 4);
+    finish(e, &code);
+}
+
+void x64_not(struct emitter *e, enum reg reg)
+{
+    with_register(e, BITS_64, 0xf7, 2, reg);
+}
+
+void x64_swap_bytes32(struct emitter *e, enum reg reg)
+{
+    struct code code = encode_in_opcode(BITS_32, ESCAPE | 0xc8, reg);
+    finish(e, &code);
+}
+
+void x64_test16(struct emitter *e, enum reg reg)
+{
+    with_register(e, BITS_16, 0x85, reg, reg);
+}
+
+void x64_push(struct emitter *e, enum reg reg)
+{
+    struct code code = encode_in_opcode(BITS_32, 0x50, reg);
+    finish(e, &code);
+}
+
+void x64_push_from(struct emitter *e, struct mem from)
+{
+    with_memory(e, BITS_32, 0xff, 6, from);
+}
+
+void x64_pop_to(struct emitter *e, struct mem to)
+{
+    with_memory(e, BITS_32, 0x8f, 0, to);
+}
+
+void x64_read_cs(struct emitter *e, enum reg to)
+{
+    with_register(e, BITS_32, 0x8c, 1, to);
+}
+
+void x64_read_ss(struct emitter *e, enum reg to)
+{
+    with_register(e, BITS_32, 0x8c, 2, to);
+}
+
+void x64_pushf(struct emitter *e)
+{
+    simple(e, 0x9c, 1);
+}
+
+void x64_popf(struct emitter *e)
+{
+    simple(e, 0x9d, 1);
+}
+
+void x64_cld(struct emitter *e)
+{
+    simple(e, 0xfc, 1);
+}
+
+void x64_syscall(struct emitter *e)
+{
+    simple(e, 0x050f, X64_SYSCALL_SIZE);
+}
+
+void x64_ret(struct emitter *e)
+{
+    simple(e, 0xc3, 1);
+}
+
+void x64_iret(struct emitter *e)
+{
+    simple(e, 0xcf00 | REX | REX_W, 2);
+}
+
+void x64_nops(struct emitter *e, size_t size)
+{
+    static const uint64_t nops[] = {
+        0, 0x90, 0x9066, 0x1f0f, 0x401f0f, 0x441f0f, 0x441f0f66, 0x801f0f, 0x841f0f,
+    };
+    while (size) {
+        size_t part = MIN(size, COUNT_OF(nops) - 1);
+        simple(e, nops[part], part);
+        size -= part;
+    }
+}
+
+void x64_call_register(struct emitter *e, enum reg reg)
+{
+    with_register(e, BITS_32, 0xff, 2, reg);
+}
+
+void x64_call_through(struct emitter *e, struct mem pointer)
+{
+    with_memory(e, BITS_32, 0xff, 2, pointer);
+}
+
+void x64_jump_through(struct emitter *e, struct mem pointer)
+{
+    with_memory(e, BITS_32, 0xff, 4, pointer);
+}
+
+void x64_jump(struct emitter *e, addr_t destination)
+{
+    if (x64_reaches(e, destination)) {
+        x64_branch(e, ALWAYS, destination);
+        return;
+    }
+    struct code code = {0};
+    put(&code, 0x25ff, 6); /* jmp *0(%rip) */
+    put(&code, destination, 8);
+    finish(e, &code);
+}
+
+addr_t x64_branch(struct emitter *e, unsigned condition, addr_t destination)
+{
+    struct code code = {0};
+    int64_t short_distance = (int64_t)(destination - (emit_address(e) + 2));
+    if (destination && condition != CALL && short_distance == (int8_t)short_distance) {
+        put(&code, condition == ALWAYS ? 0xeb : 0x70 | condition, 1);
+        finish_relative(e, &code, destination, 1);
+        return 0;
+    }
+
+    /* Another CPU fetches an aligned quadword whole, so a site must lie within one.
+     * Segment prefixes pad it there, and cost no decoding slot. */
+    size_t opcode_size = condition < ALWAYS ? 2 : 1;
+    while (!destination && (emit_address(e) + code.size + opcode_size) % 8 > 4)
+        put(&code, PREFIX_CS, 1);
+
+    if (condition < ALWAYS)
+        put_opcode(&code, BITS_32, ESCAPE | 0x80 | condition, 0, NO_REG, NO_REG);
+    else
+        put(&code, condition == CALL ? 0xe8 : 0xe9, 1);
+    finish_relative(e, &code, destination, 4);
+    return destination ? 0 : emit_address(e) - 4;
+}
+
+void x64_link(uint8_t *site_memory, addr_t site, addr_t destination)
+{
+    _Atomic uint64_t *quadword = (_Atomic uint64_t *)(site_memory - site % 8);
+    uint64_t value = atomic_load_explicit(quadword, memory_order_relaxed);
+    uint32_t distance = (uint32_t)(destination - (site + 4));
+    memcpy((uint8_t *)&value + site % 8, &distance, sizeof distance);
+    atomic_store_explicit(quadword, value, memory_order_release);
+}
+
+addr_t x64_skip(struct emitter *e)
+{
+    simple(e, 0xeb, 2);
+    return emit_address(e);
+}
+
+addr_t x64_skip_if_rcx_zero(struct emitter *e)
+{
+    simple(e, 0xe3, 2);
+    return emit_address(e);
+}
+
+void x64_land(struct emitter *e, addr_t mark)
+{
+    addr_t distance = emit_address(e) - mark;
+    if (distance > INT8_MAX)
+        abort();
+    *emit_memory(e, mark - 1) = (uint8_t)distance;
+}

@@ -1,0 +1,110 @@
+/* The instructions that perch emits, one function each, destination first.
+ * Only x64_test16 and x64_popf change the arithmetic flags. */
+#pragma once
+
+#include "arch/emitter.h"
+#include "arch/x86_64/registers.h"
+
+enum {
+    NO_REG = 0xff
+};
+
+/* A memory operand. */
+struct mem {
+    int32_t displacement;
+    uint8_t base;
+    uint8_t index;
+    uint8_t shift; /* the index is scaled by 1 << shift */
+    bool in_slot;  /* relative to the GS base */
+};
+
+static inline struct mem at(enum reg base, int32_t displacement)
+{
+    return (struct mem){displacement, (uint8_t)base, NO_REG, 0, false};
+}
+
+static inline struct mem at_sum(enum reg base, enum reg index, int32_t displacement)
+{
+    return (struct mem){displacement, (uint8_t)base, (uint8_t)index, 0, false};
+}
+
+static inline struct mem at_times_8(enum reg index)
+{
+    return (struct mem){0, NO_REG, (uint8_t)index, 3, false};
+}
+
+static inline struct mem in_slot(size_t offset)
+{
+    return (struct mem){(int32_t)offset, NO_REG, NO_REG, 0, true};
+}
+
+static inline struct mem in_slot_at(enum reg index, size_t offset)
+{
+    return (struct mem){(int32_t)offset, (uint8_t)index, NO_REG, 0, true};
+}
+
+#define SLOT(field) in_slot(offsetof(struct slot, field))
+
+/* Where a register is parked. */
+static inline struct mem home(unsigned reg)
+{
+    return in_slot(offsetof(struct slot, regs) + reg * sizeof(uint64_t));
+}
+
+static inline bool fits_32(int64_t value)
+{
+    return value == (int32_t)value;
+}
+
+/* Whether an instruction that is emitted next can reach the address with 32 bits. */
+bool x64_reaches(const struct emitter *e, addr_t address);
+
+void x64_move(struct emitter *e, enum reg to, enum reg from);
+void x64_move16(struct emitter *e, enum reg to, enum reg from); /* keeps the upper bits */
+void x64_zero_extend8(struct emitter *e, enum reg to, enum reg from);
+void x64_zero_extend16(struct emitter *e, enum reg to, enum reg from);
+void x64_sign_extend16(struct emitter *e, enum reg to, enum reg from);
+void x64_constant(struct emitter *e, enum reg to, uint64_t value); /* in the shortest form */
+void x64_absolute(struct emitter *e, enum reg to, uint64_t value); /* never RIP-relative */
+void x64_load(struct emitter *e, enum reg to, struct mem from);
+void x64_lea(struct emitter *e, enum reg to, struct mem from);
+void x64_store(struct emitter *e, struct mem to, enum reg from);
+void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value);
+void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value);
+void x64_not(struct emitter *e, enum reg reg);
+void x64_swap_bytes32(struct emitter *e, enum reg reg);
+void x64_test16(struct emitter *e, enum reg reg);
+void x64_push(struct emitter *e, enum reg reg);
+void x64_push_from(struct emitter *e, struct mem from);
+void x64_pop_to(struct emitter *e, struct mem to);
+void x64_read_cs(struct emitter *e, enum reg to);
+void x64_read_ss(struct emitter *e, enum reg to);
+void x64_pushf(struct emitter *e);
+void x64_popf(struct emitter *e);
+void x64_cld(struct emitter *e);
+void x64_syscall(struct emitter *e);
+void x64_ret(struct emitter *e);
+void x64_iret(struct emitter *e);
+void x64_nops(struct emitter *e, size_t size);
+void x64_call_register(struct emitter *e, enum reg reg);
+void x64_call_through(struct emitter *e, struct mem pointer);
+void x64_jump_through(struct emitter *e, struct mem pointer);
+
+/* Jumps to any address. */
+void x64_jump(struct emitter *e, addr_t destination);
+
+/* Direct branches: condition codes as encoded, and two more. */
+enum {
+    IF_SIGN = 0x8,
+    ALWAYS = 0x10,
+    CALL = 0x11
+};
+
+/* With a destination of 0, returns a site for x64_link. */
+addr_t x64_branch(struct emitter *e, unsigned condition, addr_t destination);
+void x64_link(uint8_t *site_memory, addr_t site, addr_t destination);
+
+/* Short forward branches. Each returns a mark, which x64_land points at the next instruction. */
+addr_t x64_skip(struct emitter *e);
+addr_t x64_skip_if_rcx_zero(struct emitter *e);
+void x64_land(struct emitter *e, addr_t mark);

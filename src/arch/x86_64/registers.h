@@ -1,0 +1,35 @@
+/* The general registers, numbered as instructions encode them. */
+#pragma once
+
+enum reg {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    X64_REGISTERS,
+
+    /* No instruction but syscall uses these two implicitly, and compilers use them last. */
+    SCRATCH = R10,
+    CURSOR = R11,
+};
+
+#define X64_SYSCALL_ARGUMENTS      \
+    {                              \
+        RDI, RSI, RDX, R10, R8, R9 \
+    }
+
+enum {
+    X64_SYSCALL_SIZE = 2
+};

@@ -1,0 +1,232 @@
+/* The code that all regions of an arena share. Each routine is entered in the standard layout,
+ * with a native address in the scratch register. */
+#include "arch/x86_64/x86_64.h"
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+
+static const regset_t all_registers = (1U << X64_REGISTERS) - 1;
+
+static addr_t begin(struct emitter *e, struct layout layout)
+{
+    x64_emit_alignment(e);
+    emit_assume(e, layout, 0);
+    emit_at_place(e, PLACE_SCRATCH);
+    return emit_address(e);
+}
+
+static void park_everything(struct emitter *e)
+{
+    for (enum reg reg = RAX; reg < X64_REGISTERS; reg++)
+        x64_borrow(e, reg);
+    x64_load(e, RSP, SLOT(stack_top));
+    x64_pushf(e);
+    x64_pop_to(e, SLOT(flags));
+    e->state.flags |= POINT_FLAGS_PARKED;
+}
+
+/* Saves the whole native state, runs the runtime on the slot's stack, and goes where it says.
+ * The runtime uses no vector register. Returns an entry for a PC that is already in the slot. */
+static addr_t emit_service(struct emitter *e)
+{
+    x64_store(e, SLOT(pc), SCRATCH);
+    emit_at_place(e, PLACE_SLOT);
+    x64_borrow(e, CURSOR);
+    addr_t with_pc_in_slot = emit_address(e);
+    park_everything(e);
+
+    x64_cld(e);
+    x64_load(e, RDI, SLOT(self));
+    x64_constant(e, RAX, e->environment->runtime);
+    x64_call_register(e, RAX);
+    x64_store(e, SLOT(resume), RAX);
+
+    x64_push_from(e, SLOT(flags));
+    x64_popf(e);
+    x64_settle(e, standard_layout);
+    x64_load(e, SCRATCH, SLOT(pc));
+    x64_jump_through(e, SLOT(resume));
+    return with_pc_in_slot;
+}
+
+/* Follows the service, so the PC is in the slot too. A thread that blocks here is in no region,
+ * and may stay while all translations change. */
+static addr_t emit_syscall(struct emitter *e, addr_t service_with_pc_in_slot)
+{
+    addr_t start = begin(e, standard_layout);
+    emit_at_place(e, PLACE_SLOT);
+    x64_give_back(e, all_registers);
+    e->state.parked = 0;
+    x64_syscall(e);
+
+    /* The instruction left the flags in r11, as it does natively, and a cache address in rcx. */
+    e->state.flags = POINT_SYSCALL_MADE;
+    x64_borrow(e, CURSOR);
+    x64_borrow(e, SCRATCH);
+    x64_load(e, SCRATCH, SLOT(pc));
+    x64_lea(e, RCX, at(SCRATCH, X64_SYSCALL_SIZE));
+    x64_store_constant32(e, SLOT(reason), EXIT_SYSCALL_DONE);
+    x64_store(e, SLOT(pc), RCX);
+    e->state.flags = 0;
+    x64_jump(e, service_with_pc_in_slot);
+    return start;
+}
+
+/* Leaves the cache with no controller. Only iretq sets the PC without a register, the GS base or
+ * the program's stack, so the rest of the state waits on the slot's stack too. */
+static addr_t emit_leave(struct emitter *e)
+{
+    addr_t start = begin(e, standard_layout);
+    emit_at_place(e, PLACE_SLOT);
+    park_everything(e);
+
+    x64_read_ss(e, RAX);
+    x64_push(e, RAX);
+    x64_push_from(e, home(RSP));
+    x64_push_from(e, SLOT(flags));
+    x64_read_cs(e, RAX);
+    x64_push(e, RAX);
+    x64_push_from(e, SLOT(pc));
+
+    x64_load(e, RBX, SLOT(self));
+    x64_constant(e, RAX, SYS_arch_prctl);
+    x64_constant(e, RDI, ARCH_SET_GS);
+    x64_constant(e, RSI, 0);
+    x64_syscall(e);
+
+    for (enum reg reg = RAX; reg < X64_REGISTERS; reg++)
+        if (reg != RSP && reg != RBX)
+            x64_load(e, reg, at(RBX, home(reg).displacement));
+    x64_load(e, RBX, at(RBX, home(RBX).displacement));
+    x64_iret(e);
+    return start;
+}
+
+static addr_t emit_lookup(struct emitter *e, enum arrival arrival)
+{
+    addr_t start = begin(e, standard_layout);
+    if (arrival == ARRIVAL_CALL)
+        e->state.return_place = PLACE_SLOT;
+    x64_jump_through(e, x64_table_entry(e, arrival));
+    return start;
+}
+
+/* A call is completed first, so that the runtime never sees half of one. */
+static addr_t emit_miss(struct emitter *e, enum arrival arrival)
+{
+    addr_t start = begin(e, lookup_layout);
+    if (arrival == ARRIVAL_CALL) {
+        e->state.return_place = PLACE_SLOT;
+        x64_borrow(e, RAX);
+        x64_load(e, RAX, SLOT(return_address));
+        x64_fill_mirror(e, RAX);
+        if (e->environment->bursts)
+            x64_count_down(e, EXIT_COUNTED_AT_ENTRY);
+    }
+    x64_exit(e, arrival == ARRIVAL_CALL ? EXIT_CALL_MISS : EXIT_JUMP_MISS);
+    return start;
+}
+
+/* Replaces the return address with the cache address in rcx, and returns there. */
+static void emit_ret_to_rcx(struct emitter *e)
+{
+    e->state.return_place = PLACE_SCRATCH;
+    e->state.flags = POINT_RETURNED;
+    x64_store(e, at(RSP, 0), RCX);
+    x64_settle(e, standard_layout);
+    x64_ret(e);
+}
+
+/* Where a return goes when the mirror does not know it. It still comes by a ret, which keeps the
+ * predictor's stack in step. */
+static addr_t emit_unpaired_landing(struct emitter *e)
+{
+    addr_t start = begin(e, standard_layout);
+    e->state.return_place = PLACE_SCRATCH;
+    e->state.flags = POINT_RETURNED;
+    x64_store(e, at(RSP, -8), SCRATCH);
+    e->state.return_place = PLACE_NONE;
+    e->state.flags = 0;
+    if (e->version == VERSION_RECORDING)
+        x64_check_ring(e);
+    x64_jump_through(e, x64_table_entry(e, ARRIVAL_JUMP));
+    return start;
+}
+
+/* A return, whose target the site has loaded. One copy serves all sites: the predictor goes by its
+ * own stack and not by where the ret is. */
+static addr_t emit_returning(struct emitter *e)
+{
+    size_t mirror = (size_t)e->version * MIRROR_STRIDE;
+    addr_t unpaired = emit_unpaired_landing(e);
+    addr_t start = begin(e, standard_layout);
+    e->state.sp_adjust = 8;
+
+    if (e->version == VERSION_RECORDING) {
+        e->state.flags = POINT_OWES_TARGET;
+        x64_append_target(e, SCRATCH);
+        e->state.flags = 0;
+        e->state.cursor_adjust = 0;
+
+        /* A full chunk moves the index down into the zeros, so this checks the ring too. */
+        x64_borrow(e, RCX);
+        x64_sign_extend16(e, RCX, CURSOR);
+        x64_move16(e, RCX, RSP);
+    } else {
+        x64_borrow(e, RCX);
+        x64_zero_extend16(e, RCX, RSP);
+    }
+    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_NATIVE));
+    x64_not(e, RCX);
+    x64_lea(e, RCX, at_sum(RCX, SCRATCH, 1));
+    addr_t paired = x64_skip_if_rcx_zero(e);
+
+    struct emitter mismatch = *e;
+    x64_constant(&mismatch, RCX, unpaired);
+    emit_ret_to_rcx(&mismatch);
+
+    x64_land(e, paired);
+    x64_zero_extend16(e, RCX, RSP);
+    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));
+    emit_ret_to_rcx(e);
+    return start;
+}
+
+/* Unlike a callee's entry, this does not care what the call has pushed. */
+static addr_t emit_finish_call(struct emitter *e)
+{
+    addr_t start = begin(e, standard_layout);
+    e->state.return_place = PLACE_SLOT;
+    x64_borrow(e, RCX);
+    x64_load(e, RCX, SLOT(return_address));
+    x64_store(e, at(RSP, 0), RCX);
+    e->state.return_place = PLACE_NONE;
+    x64_exit(e, EXIT_INSTRUCTION);
+    return start;
+}
+
+void x64_emit_routines(struct emitter *e, struct routines *out)
+{
+    e->routines = out;
+    e->layout = standard_layout;
+
+    addr_t service = begin(e, standard_layout);
+    addr_t service_with_pc_in_slot = emit_service(e);
+    for (unsigned reason = 0; reason < EXIT_REASONS; reason++) {
+        out->exit[reason] = begin(e, standard_layout);
+        x64_store_constant32(e, SLOT(reason), reason);
+        x64_jump(e, service);
+    }
+    out->runtime.syscall = emit_syscall(e, service_with_pc_in_slot);
+    out->runtime.leave = emit_leave(e);
+    out->runtime.finish_call = emit_finish_call(e);
+
+    for (e->version = 0; e->version < VERSIONS; e->version++) {
+        for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++) {
+            out->lookup[e->version][arrival] = emit_lookup(e, arrival);
+            out->miss[e->version][arrival] = emit_miss(e, arrival);
+        }
+        out->runtime.lookup[e->version] = out->lookup[e->version][ARRIVAL_JUMP];
+        out->returning[e->version] = emit_returning(e);
+    }
+}

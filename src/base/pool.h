@@ -1,0 +1,13 @@
+/* Small objects that all die together. All zero is empty. */
+#pragma once
+
+#include "base/core.h"
+
+struct pool {
+    struct pool_page *page;
+    size_t used;
+};
+
+/* Returns zeroed memory, aligned for 64-bit members. The size is at most a few KiB. */
+__attribute__((returns_nonnull)) void *pool_alloc(struct pool *pool, size_t size);
+void pool_free(struct pool *pool);

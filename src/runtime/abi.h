@@ -1,0 +1,199 @@
+/* The memory that the controller shares with the code that runs in the target.
+ *
+ * There are two files. The target cannot write the code file, which starts with a
+ * runtime_config. It can write all of the data file, a runtime_board and then one slot for
+ * each thread, so the controller checks whatever it reads from there.
+ *
+ * The controller may stop a thread at any instruction and take it out of the cache. So the
+ * runtime commits each change with a single store, and holds no lock. */
+#pragma once
+
+#include "base/branch.h"
+#include "runtime/syscalls.h"
+
+#include <stdatomic.h>
+
+/* Changes with any layout in this file, and with the recovery tables'. */
+#define RUNTIME_MAGIC UINT64_C(0x0100006863726570)
+
+/* The instrumentation versions of a piece of code. */
+enum version {
+    VERSION_RECORDING,
+    VERSION_CHECKING, /* between bursts: it only counts down */
+    VERSIONS
+};
+
+/* How control reaches an address. A call also fills in the mirror. */
+enum arrival {
+    ARRIVAL_JUMP,
+    ARRIVAL_CALL,
+    ARRIVALS
+};
+
+/* Why a thread entered the runtime. Its native state is then whole, in its slot. */
+enum exit_reason {
+    EXIT_JUMP_MISS,
+    EXIT_CALL_MISS, /* the call has been made */
+    EXIT_RING_FULL,
+    EXIT_COUNTED_AT_ENTRY,
+    EXIT_COUNTED_AT_BRANCH,
+    EXIT_SYSCALL,
+    EXIT_SYSCALL_DONE,
+    EXIT_INSTRUCTION, /* one that only runs natively */
+    EXIT_REASONS
+};
+
+/* What a thread is waiting for the controller to do. */
+enum request {
+    REQUEST_NONE,
+    REQUEST_TRANSLATION,
+    REQUEST_LEAVE,
+};
+
+/* Wide tags that the runtime puts among the steps. Each is followed by a native address. */
+enum mark {
+    MARK_FULL = STEP_WIDE + 1, /* ends a chunk; the path goes on in the next */
+    MARK_LOST,                 /* ends a chunk; what follows is dropped */
+    MARK_FOUND,                /* recording resumes after a loss */
+    MARK_BURST_END,
+    MARK_BURST_START,
+};
+
+/* A slot's layout.
+ *
+ * The mirror is indexed by the low 16 bits of the stack pointer. For each call made in the cache
+ * it holds the native return address, and the cache address that stands for it. Below each
+ * table of native addresses lie 64 KiB that stay zero. The odd offsets keep a stack word and its
+ * two mirror words in different cache sets.
+ *
+ * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.
+ * A chunk is full once the cursor has the CHUNK_FULL bit; the rest of it takes the steps up to the
+ * next check. The chunk after the ring takes the steps that are being dropped. */
+enum {
+    SLOT_STACK_TOP = 0x10000,
+    MIRROR_SIZE = 0x10000,
+    MIRROR_STRIDE = 4 * MIRROR_SIZE, /* from one version's to the next */
+    SLOT_MIRRORS = SLOT_STACK_TOP,
+    SLOT_MIRROR_NATIVE = SLOT_MIRRORS + MIRROR_SIZE + 0x440,
+    SLOT_MIRROR_CACHE = SLOT_MIRRORS + 2 * MIRROR_SIZE + 0x880,
+    SLOT_RING = SLOT_MIRRORS + VERSIONS * MIRROR_STRIDE,
+    CHUNK_SIZE = 0x10000,
+    CHUNK_FULL = 0x8000,
+    RING_CHUNKS = 32,
+    SLOT_VOID = SLOT_RING + RING_CHUNKS * CHUNK_SIZE,
+    SLOT_SIZE = SLOT_VOID + CHUNK_SIZE,
+};
+
+enum {
+    MAX_REGISTERS = 32,
+    MAX_SLOTS = 1 << 15,
+    MAX_ARENAS = 6,
+    MAX_CODE_RANGES = 1024,
+    BOARD_SIZE = 0x10000,
+};
+
+struct slot {
+    /* Written by the thread, and by the controller while the thread is stopped. */
+    uint64_t regs[MAX_REGISTERS]; /* the native value of each register that is parked */
+    uint64_t flags;
+    addr_t pc;
+    addr_t cursor;         /* where the next step goes, while no register has it */
+    addr_t return_address; /* of a half-made indirect call */
+    addr_t resume;
+    addr_t syscall_pc; /* of the system call that it made last */
+    uint64_t syscall_number;
+    uint64_t countdown; /* checks until the next change of version */
+    uint32_t version;
+    uint32_t reason;
+
+    /* Written by the controller before the thread enters. */
+    addr_t self;
+    addr_t config;
+    addr_t stack_top;
+    uint32_t index;
+    uint32_t tid; /* 0 unless the thread may be in the cache */
+
+    /* The thread sets in_syscall and then reads recall; the controller sets recall and then
+     * reads in_syscall. So a recalled thread that is in no system call will start none. */
+    _Alignas(64) _Atomic uint32_t in_syscall;
+    _Atomic uint32_t recall;
+
+    /* The thread sets request and waits on it. The controller sets answer, then clears request. */
+    _Atomic uint32_t request;
+    addr_t answer;
+
+    /* Chunks from tail up to head are whole and the controller's to read and zero. Only the thread
+     * advances head, only the controller tail, and head - tail <= RING_CHUNKS. */
+    _Alignas(64) _Atomic uint32_t head;
+    _Atomic uint32_t wants_room;
+    _Alignas(64) _Atomic uint32_t tail;
+};
+
+/* How threads get the controller's attention: set the slot's bit, then ring the bell. */
+struct runtime_board {
+    _Atomic uint32_t bell;
+    _Atomic uint32_t asleep; /* the controller waits on the bell */
+    _Alignas(64) _Atomic uint64_t calling[MAX_SLOTS / 64];
+};
+
+/* Entry points into the code that all regions share. */
+struct runtime_routines {
+    addr_t lookup[VERSIONS]; /* goes to the native address in the scratch register */
+    addr_t syscall;          /* makes the thread's own system call */
+    addr_t leave;            /* returns to native code with no help */
+    addr_t finish_call;      /* stores the slot's return address where a call would have */
+};
+
+/* An arena has code that is expected to run, and stubs that are not. */
+enum section_kind {
+    SECTION_HOT,
+    SECTION_COLD,
+    SECTIONS
+};
+
+/* Where everything is in the target. */
+struct runtime_geometry {
+    addr_t data;
+    addr_t code;
+    addr_t arenas[MAX_ARENAS];
+    uint32_t arena_count;
+    uint32_t arena_size;
+    uint32_t slot_count;
+    uint32_t unused;
+};
+
+struct runtime_config {
+    uint64_t magic;
+    _Atomic uint32_t owner; /* the controller's robust futex */
+    uint32_t wait_for_room; /* else steps are dropped while the ring is full */
+    uint64_t interval[VERSIONS];
+    addr_t board;
+    struct runtime_routines routines;
+
+    /* For whoever cleans up after a controller that died. */
+    struct runtime_geometry geometry;
+    uint32_t slots_used; /* those from here on have never been taken */
+    _Atomic uint32_t point_counts[MAX_ARENAS][SECTIONS];
+
+    uint8_t syscall_kinds[SYSCALL_NUMBERS];
+
+    /* Covers every executable mapping. Ranges are only added; the last may come to cover all. */
+    _Atomic uint32_t code_range_count;
+    struct range code_ranges[MAX_CODE_RANGES];
+};
+
+/* Whether the controller must see the call, since it may add or change code. */
+static inline bool runtime_sees_code_change(const struct runtime_config *config,
+                                            const struct syscall *call)
+{
+    if (!syscall_is_mapping(call))
+        return false;
+    uint32_t count = atomic_load_explicit(&config->code_range_count, memory_order_acquire);
+    for (uint32_t i = 0; i < count; i++)
+        if (syscall_touches(call, config->code_ranges[i]))
+            return true;
+    return syscall_adds_code(call);
+}
+
+/* The runtime's one entry point. Returns the cache address at which the thread goes on. */
+addr_t runtime_serve(struct slot *slot);

@@ -1,0 +1,179 @@
+/* The slow paths of a thread in the cache. This is freestanding code, copied into the target and
+ * run on the slot's own stack. It has no data of its own, and its only system call is futex. */
+#include "runtime/abi.h"
+
+#include "runtime_cpu.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+enum {
+    /* The controller's death wakes nobody here, so every wait ends after this long. */
+    PATIENCE_NS = 2 * 1000 * 1000,
+    BACKLOG_TO_RING_FOR = RING_CHUNKS / 4,
+};
+
+/* Here alone, a target's address is a pointer. */
+static void *memory_at(addr_t address)
+{
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static const struct runtime_config *config_of(const struct slot *slot)
+{
+    return memory_at(slot->config);
+}
+
+static void futex_wait(_Atomic uint32_t *word, uint32_t value)
+{
+    struct timespec timeout = {.tv_nsec = PATIENCE_NS};
+    cpu_syscall(SYS_futex, (uintptr_t)word, FUTEX_WAIT, value, (uintptr_t)&timeout);
+}
+
+static bool is_orphaned(const struct slot *slot)
+{
+    return !(atomic_load_explicit(&config_of(slot)->owner, memory_order_relaxed) & FUTEX_TID_MASK);
+}
+
+static void call_controller(struct slot *slot)
+{
+    struct runtime_board *board = memory_at(config_of(slot)->board);
+    atomic_fetch_or(&board->calling[slot->index / 64], UINT64_C(1) << slot->index % 64);
+    atomic_fetch_add(&board->bell, 1);
+    if (atomic_load(&board->asleep))
+        cpu_syscall(SYS_futex, (uintptr_t)&board->bell, FUTEX_WAKE, 1, 0);
+}
+
+/* Returns where to go on. A request to leave has no answer: the controller moves the thread. */
+static addr_t ask(struct slot *slot, enum request request)
+{
+    atomic_store(&slot->request, request);
+    call_controller(slot);
+    while (atomic_load(&slot->request) == request) {
+        if (is_orphaned(slot))
+            return config_of(slot)->routines.leave;
+        futex_wait(&slot->request, request);
+    }
+    return slot->answer;
+}
+
+static addr_t carry_on(const struct slot *slot)
+{
+    return config_of(slot)->routines.lookup[slot->version];
+}
+
+/* Returns the address after the mark. The mark counts once the cursor or the head passes it. */
+static addr_t put_mark(addr_t at, enum mark mark, addr_t pc)
+{
+    struct __attribute__((packed)) wide_step {
+        uint8_t tag;
+        uint64_t value;
+    } *step = memory_at(at);
+    *step = (struct wide_step){(uint8_t)mark, pc};
+    atomic_signal_fence(memory_order_release);
+    return at + sizeof *step;
+}
+
+static bool has_room(const struct slot *slot, uint32_t chunk)
+{
+    return chunk - atomic_load(&slot->tail) < RING_CHUNKS;
+}
+
+/* Without wait_for_room, waits once: the controller may only need the CPU. */
+static bool wait_for_room(struct slot *slot, uint32_t chunk)
+{
+    while (!has_room(slot, chunk) && !is_orphaned(slot)) {
+        atomic_store(&slot->wants_room, true);
+        call_controller(slot);
+        futex_wait(&slot->tail, chunk - RING_CHUNKS);
+        if (!config_of(slot)->wait_for_room)
+            break;
+    }
+    return has_room(slot, chunk);
+}
+
+static addr_t chunk_address(const struct slot *slot, uint32_t chunk)
+{
+    return (uintptr_t)slot + SLOT_RING + (addr_t)(chunk % RING_CHUNKS) * CHUNK_SIZE;
+}
+
+static void next_chunk(struct slot *slot)
+{
+    addr_t void_chunk = (uintptr_t)slot + SLOT_VOID;
+    uint32_t head = atomic_load_explicit(&slot->head, memory_order_relaxed);
+
+    if (slot->cursor >= void_chunk) {
+        addr_t start = chunk_address(slot, head);
+        if (!has_room(slot, head))
+            slot->cursor = void_chunk;
+        else if (slot->version == VERSION_RECORDING)
+            slot->cursor = put_mark(start, MARK_FOUND, slot->pc);
+        else
+            slot->cursor = start;
+        return;
+    }
+
+    bool room = wait_for_room(slot, head + 1);
+    put_mark(slot->cursor, room ? MARK_FULL : MARK_LOST, slot->pc);
+    atomic_store(&slot->head, head + 1);
+    slot->cursor = room ? chunk_address(slot, head + 1) : void_chunk;
+    if (head + 1 - atomic_load(&slot->tail) >= BACKLOG_TO_RING_FOR)
+        call_controller(slot);
+}
+
+static void change_version(struct slot *slot)
+{
+    bool starting = slot->version != VERSION_RECORDING;
+    enum version version = starting ? VERSION_RECORDING : VERSION_CHECKING;
+    slot->cursor = put_mark(slot->cursor, starting ? MARK_BURST_START : MARK_BURST_END, slot->pc);
+    slot->version = version;
+    /* The other version passes the check in front of this branch once more. */
+    slot->countdown = config_of(slot)->interval[version] + (slot->reason == EXIT_COUNTED_AT_BRANCH);
+}
+
+static addr_t start_syscall(struct slot *slot)
+{
+    const struct runtime_config *config = config_of(slot);
+    struct syscall call;
+    cpu_read_syscall(slot->regs, &call);
+    call.kind = syscall_kind_in(config->syscall_kinds, call.number);
+    if (call.kind >= SYSCALL_NATIVE || runtime_sees_code_change(config, &call))
+        return ask(slot, REQUEST_LEAVE);
+
+    slot->syscall_pc = slot->pc;
+    slot->syscall_number = call.number;
+    atomic_store(&slot->in_syscall, true);
+    if (!atomic_load(&slot->recall))
+        return config->routines.syscall;
+    atomic_store(&slot->in_syscall, false);
+    return ask(slot, REQUEST_LEAVE);
+}
+
+__attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
+{
+    if (slot->reason == EXIT_SYSCALL_DONE)
+        atomic_store(&slot->in_syscall, false);
+    if (is_orphaned(slot))
+        return config_of(slot)->routines.leave;
+    if (atomic_load(&slot->recall))
+        return ask(slot, REQUEST_LEAVE);
+    if (slot->cursor & CHUNK_FULL)
+        next_chunk(slot);
+
+    switch ((enum exit_reason)slot->reason) {
+    case EXIT_JUMP_MISS:
+    case EXIT_CALL_MISS:
+        return ask(slot, REQUEST_TRANSLATION);
+    case EXIT_COUNTED_AT_ENTRY:
+    case EXIT_COUNTED_AT_BRANCH:
+        change_version(slot);
+        return carry_on(slot);
+    case EXIT_RING_FULL:
+    case EXIT_SYSCALL_DONE:
+        return carry_on(slot);
+    case EXIT_SYSCALL:
+        return start_syscall(slot);
+    default:
+        return ask(slot, REQUEST_LEAVE);
+    }
+}
