@@ -1,0 +1,266 @@
+#include "cache/cache.h"
+
+#include "runtime/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* One of the two files while it is being set up. */
+struct shared_file {
+    struct injection *injection;
+    int64_t remote; /* the target's descriptor, or -1 */
+    int local;
+};
+
+static struct error *remote_call(struct injection *injection, const char *what, uint64_t number,
+                                 struct range range, uint64_t third)
+{
+    struct syscall call = {.number = number, .args = {range.start, range_size(range), third}};
+    return inject_call(injection, what, &call, NULL);
+}
+
+static void shared_file_close(struct shared_file *file)
+{
+    struct syscall call = {.number = SYS_close, .args = {(uint64_t)file->remote}};
+    if (file->remote >= 0)
+        error_free(inject_call(file->injection, "close a memory file", &call, NULL));
+    fd_drop(&file->local);
+}
+
+static struct error *shared_file_open(struct shared_file *file, const char *name)
+{
+    struct injection *injection = file->injection;
+    uint64_t remote;
+    struct syscall call = {
+        .number = SYS_memfd_create,
+        .args = {inject_string(injection, name), MFD_CLOEXEC | MFD_ALLOW_SEALING},
+    };
+    struct error *error = inject_call(injection, "make a memory file", &call, &remote);
+    if (error && error->number == EMFILE)
+        return advise(error, "perch needs one descriptor there for a moment; raise the limit with "
+                             "`prlimit --pid PID --nofile=N`");
+    TRY(error);
+    file->remote = (int64_t)remote;
+
+    /* Only a fresh memory file has no name, no size and no seals but the one against exec. */
+    AUTO(mem_drop) char *link = text_format("fd/%d", (int)remote);
+    struct stat status;
+    file->local = process_open_file(injection->process, injection->tid, link, O_RDWR | O_NONBLOCK);
+    if (file->local < 0 || fstat(file->local, &status))
+        return fail_errno("cannot open a memory file of pid %d", injection->process->pid);
+    if (status.st_nlink || status.st_size || fcntl(file->local, F_GET_SEALS) < 0) {
+        file->remote = -1;
+        return advise(
+            fail("pid %d replaced a descriptor that perch was using", injection->process->pid),
+            "try again");
+    }
+    return NULL;
+}
+
+static struct error *shared_file_map(struct shared_file *file, uint64_t size, int seals,
+                                     uint8_t **out)
+{
+    if (ftruncate(file->local, (off_t)size))
+        return advise(fail_errno("cannot size the cache"), "check `ulimit -f`");
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file->local, 0);
+    if (memory == MAP_FAILED)
+        return advise(fail_errno("cannot map the cache"), "check `ulimit -v`");
+    *out = memory;
+    madvise(memory, size, MADV_DONTDUMP);
+    if (fcntl(file->local, F_ADD_SEALS, seals | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+        return advise(fail_errno("cannot seal the cache"), "perch needs Linux 5.3 or later");
+    return NULL;
+}
+
+/* After mlockall a new mapping is filled in at once, unless it is inaccessible. */
+static struct error *map_piece(const struct shared_file *file, struct piece piece, bool locking,
+                               size_t *mapped)
+{
+    struct injection *injection = file->injection;
+    uint64_t protection = PROT_READ | (piece.is_data ? PROT_WRITE : PROT_EXEC);
+    struct syscall call = {
+        .number = SYS_mmap,
+        .args = {piece.range.start, range_size(piece.range), locking ? PROT_NONE : protection,
+                 MAP_SHARED | MAP_FIXED_NOREPLACE, (uint64_t)file->remote, piece.file_offset},
+    };
+    struct error *error = inject_call(injection, "map the cache", &call, NULL);
+    if (error)
+        return advise(error, "check its limits on address space and locked memory, and that no "
+                             "policy denies it executable mappings");
+    ++*mapped;
+    if (locking) {
+        TRY(remote_call(injection, "unlock the cache", SYS_munlock, piece.range, 0));
+        TRY(remote_call(injection, "open the cache", SYS_mprotect, piece.range, protection));
+    }
+    TRY(remote_call(injection, "keep the cache from its children", SYS_madvise, piece.range,
+                    MADV_DONTFORK));
+    return remote_call(injection, "keep the cache out of core dumps", SYS_madvise, piece.range,
+                       MADV_DONTDUMP);
+}
+
+static struct error *unmap_pieces(struct injection *injection,
+                                  const struct runtime_geometry *geometry, size_t count)
+{
+    /* The first piece says where the others are, so it goes last. */
+    while (count--)
+        TRY(remote_call(injection, "unmap the cache", SYS_munmap,
+                        geometry_piece(geometry, count).range, 0));
+    return NULL;
+}
+
+static void take_ownership(struct cache *cache)
+{
+    cache->robust_entry.next = &cache->robust_head.list;
+    cache->robust_head.list.next = &cache->robust_entry;
+    cache->robust_head.futex_offset =
+        (long)((uintptr_t)&cache->config->owner - (uintptr_t)&cache->robust_entry);
+    syscall(SYS_set_robust_list, &cache->robust_head, sizeof cache->robust_head);
+    cache->config->owner = (uint32_t)gettid();
+}
+
+static uint64_t code_size(const struct runtime_geometry *geometry)
+{
+    return geometry_arena_offset(geometry, geometry->arena_count);
+}
+
+static struct error *share_code(struct cache *cache, struct injection *injection, bool locking,
+                                size_t *mapped)
+{
+    AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
+    struct stat status;
+    TRY(shared_file_open(&file, CODE_FILE_NAME));
+    TRY(shared_file_map(&file, code_size(&cache->geometry), F_SEAL_FUTURE_WRITE, &cache->code));
+    cache->code_inode = fstat(file.local, &status) ? 0 : status.st_ino;
+    cache->config = (struct runtime_config *)cache->code;
+    *cache->config = (struct runtime_config){.magic = RUNTIME_MAGIC, .geometry = cache->geometry};
+    take_ownership(cache);
+    for (size_t i = 0; i < cache->geometry.arena_count; i++)
+        TRY(map_piece(&file, geometry_piece(&cache->geometry, i), locking, mapped));
+    return NULL;
+}
+
+static struct error *share_data(struct cache *cache, struct injection *injection, bool locking,
+                                size_t *mapped)
+{
+    AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
+    struct piece piece = geometry_piece(&cache->geometry, cache->geometry.arena_count);
+    TRY(shared_file_open(&file, DATA_FILE_NAME));
+    TRY(shared_file_map(&file, range_size(piece.range), 0, &cache->data));
+    cache->board = (struct runtime_board *)cache->data;
+    return map_piece(&file, piece, locking, mapped);
+}
+
+static void lay_out(struct cache *cache)
+{
+    const struct runtime_geometry *geometry = &cache->geometry;
+    for (size_t i = 0; i < geometry->arena_count; i++) {
+        uint8_t *memory = cache->code + geometry_arena_offset(geometry, i);
+        for (enum section_kind kind = 0; kind < SECTIONS; kind++) {
+            struct section_geometry section = geometry_section(geometry, kind);
+            cache->arenas[i].sections[kind] = (struct section){
+                .memory = memory,
+                .address = geometry->arenas[i],
+                .offset = section.code_start,
+                .limit = section.code_end,
+                .points = (struct point *)(memory + section.points),
+                .point_limit = section.point_limit,
+            };
+        }
+    }
+
+    addr_t table = geometry->code + CODE_TABLES_OFFSET;
+    for (enum version version = 0; version < VERSIONS; version++)
+        for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++, table += TABLE_SIZE)
+            cache->environment.tables[version][arrival] = table;
+    cache->environment.runtime = geometry->code + CODE_RUNTIME_OFFSET;
+
+    struct bytes runtime = runtime_image();
+    memcpy(cache->code + CODE_RUNTIME_OFFSET, runtime.data, runtime.size);
+    memcpy(cache->config->syscall_kinds, arch->syscall_kinds, SYSCALL_NUMBERS);
+    cache->config->board = geometry->data;
+}
+
+struct error *cache_create(struct injection *injection, const struct runtime_geometry *geometry,
+                           struct cache **out)
+{
+    struct thread_status status;
+    bool locking =
+        process_thread_status(injection->process, injection->tid, &status) && status.locked_bytes;
+    struct cache *cache = NEW(struct cache);
+    cache->geometry = *geometry;
+
+    size_t mapped = 0;
+    struct error *error = share_code(cache, injection, locking, &mapped);
+    if (!error)
+        error = share_data(cache, injection, locking, &mapped);
+    if (error) {
+        error_free(unmap_pieces(injection, geometry, mapped));
+        cache_free(cache);
+        return error;
+    }
+    lay_out(cache);
+    *out = cache;
+    return NULL;
+}
+
+struct error *cache_remove(struct injection *injection, const struct runtime_geometry *geometry)
+{
+    return unmap_pieces(injection, geometry, geometry_piece_count(geometry));
+}
+
+void cache_free(struct cache *cache)
+{
+    if (!cache)
+        return;
+    if (cache->code) {
+        if (cache->config) {
+            cache->config->owner = FUTEX_OWNER_DIED;
+            syscall(SYS_set_robust_list, NULL, sizeof cache->robust_head);
+        }
+        munmap(cache->code, code_size(&cache->geometry));
+    }
+    if (cache->data)
+        munmap(cache->data, geometry_slot_offset(cache->geometry.slot_count));
+    vec_free(&cache->free_slots);
+    free(cache);
+}
+
+bool cache_is_mapped(const struct cache *cache, const struct maps *maps)
+{
+    const struct mapping *mapping = maps_find(maps, cache->geometry.code);
+    return mapping && mapping_is_ours(mapping) && mapping->inode == cache->code_inode;
+}
+
+_Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival)
+{
+    uint64_t offset = cache->environment.tables[version][arrival] - cache->geometry.code;
+    return (_Atomic addr_t *)(cache->code + offset);
+}
+
+void cache_publish(struct cache *cache, const struct arena *arena)
+{
+    for (enum section_kind kind = 0; kind < SECTIONS; kind++)
+        atomic_store_explicit(&cache->config->point_counts[arena - cache->arenas][kind],
+                              arena->sections[kind].point_count, memory_order_release);
+}
+
+static void guard_range(struct runtime_config *config, struct range range)
+{
+    uint32_t count = config->code_range_count;
+    for (uint32_t i = 0; i < count; i++)
+        if (config->code_ranges[i].start <= range.start && range.end <= config->code_ranges[i].end)
+            return;
+    bool is_last = count == MAX_CODE_RANGES - 1;
+    config->code_ranges[count] = is_last ? (struct range){0, UINT64_MAX} : range;
+    config->code_range_count = count + 1;
+}
+
+void cache_guard_code(struct cache *cache, const struct maps *maps)
+{
+    vec_each (mapping, &maps->list)
+        if (mapping->executable)
+            guard_range(cache->config, mapping->range);
+}

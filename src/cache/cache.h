@@ -1,0 +1,52 @@
+/* The memory that the controller shares with one address space. */
+#pragma once
+
+#include "cache/geometry.h"
+#include "target/inject.h"
+
+#include <linux/futex.h>
+
+struct arena {
+    struct section sections[SECTIONS];
+    struct routines routines;
+};
+
+struct cache {
+    struct runtime_geometry geometry; /* the controller's own copy */
+    uint8_t *code;
+    uint8_t *data;
+    struct runtime_config *config;
+    struct runtime_board *board;
+    uint64_t code_inode;
+    struct arena arenas[MAX_ARENAS];
+    struct environment environment;
+
+    /* Tells the kernel to mark config->owner when the tracing thread dies. */
+    struct robust_list_head robust_head;
+    struct robust_list robust_entry;
+
+    VEC(uint32_t) free_slots;
+};
+
+/* Makes both files, and maps them here and in the target. If it fails, nothing is left there.
+ * Only the tracing thread may call this: the cache is owned for as long as that thread lives. */
+MUST_USE struct error *cache_create(struct injection *injection,
+                                    const struct runtime_geometry *geometry, struct cache **out);
+
+/* Unmaps a cache from the target. No thread may be in it, or return to it. */
+MUST_USE struct error *cache_remove(struct injection *injection,
+                                    const struct runtime_geometry *geometry);
+
+/* Frees the controller's side. To a thread that is still in the cache, the controller is dead. */
+void cache_free(struct cache *cache);
+
+/* False once the process has called exec. */
+bool cache_is_mapped(const struct cache *cache, const struct maps *maps);
+
+_Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival);
+
+/* Makes an arena's new recovery points count. Call it before anything links to their code. */
+void cache_publish(struct cache *cache, const struct arena *arena);
+
+/* Has threads leave the cache for system calls that touch any executable mapping. */
+void cache_guard_code(struct cache *cache, const struct maps *maps);

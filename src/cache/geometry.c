@@ -1,0 +1,162 @@
+#include "cache/geometry.h"
+
+#define LOWEST_ADDRESS MIB(16)
+#define HIGHEST_ADDRESS (UINT64_C(1) << 47)
+#define LARGEST_ARENA MIB(256)
+#define SMALLEST_ARENA MIB(64)
+#define ROOM_FOR_STACK MIB(256)
+
+enum {
+    USUAL_SLOTS = 1024,
+    SPARE_SLOTS = 4
+};
+
+typedef VEC(struct range) range_list;
+
+struct section_geometry geometry_section(const struct runtime_geometry *geometry,
+                                         enum section_kind kind)
+{
+    uint32_t eighth = geometry->arena_size / 8;
+    uint32_t points = eighth / (uint32_t)sizeof(struct point);
+    if (kind == SECTION_HOT)
+        return (struct section_geometry){0, eighth, 2 * eighth, 4 * points};
+    return (struct section_geometry){eighth, 2 * eighth, 6 * eighth, 2 * points};
+}
+
+struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index)
+{
+    if (index == geometry->arena_count) {
+        addr_t end = geometry->data + geometry_slot_offset(geometry->slot_count);
+        return (struct piece){{geometry->data, end}, 0, true};
+    }
+    addr_t arena = geometry->arenas[index];
+    struct range range = {index ? arena : geometry->code, arena + geometry->arena_size};
+    return (struct piece){range, index ? geometry_arena_offset(geometry, index) : 0, false};
+}
+
+static range_list find_gaps(const struct maps *maps)
+{
+    range_list gaps = {0};
+    addr_t start = LOWEST_ADDRESS;
+    vec_each (mapping, &maps->list) {
+        addr_t end = mapping->range.start;
+        if (end >= HIGHEST_ADDRESS)
+            break;
+        if (!strcmp(mapping->name, "[stack]"))
+            end -= MIN(end, ROOM_FOR_STACK);
+        if (start < end)
+            vec_push(&gaps, (struct range){start, end});
+        start = MAX(start, mapping->range.end);
+    }
+    return gaps;
+}
+
+/* Executable mappings, in groups that one arena can serve with room to spare for their data. */
+static range_list find_groups(const struct maps *maps)
+{
+    range_list groups = {0};
+    vec_each (mapping, &maps->list) {
+        if (!mapping->executable || mapping->shared || mapping->range.start >= HIGHEST_ADDRESS)
+            continue;
+        if (groups.count && mapping->range.end - vec_last(&groups)->start <= arch->reach / 2)
+            vec_last(&groups)->end = mapping->range.end;
+        else if (mapping->inode || !strcmp(mapping->name, "[vdso]"))
+            vec_push(&groups, mapping->range);
+    }
+    return groups;
+}
+
+/* Takes room from the gaps inside the window: as low as possible, or else as high. */
+static addr_t take_room(range_list *gaps, struct range window, uint64_t size, bool high)
+{
+    for (size_t i = 0; i < gaps->count; i++) {
+        struct range *gap = &gaps->items[high ? gaps->count - 1 - i : i];
+        addr_t start = align_up(MAX(gap->start, window.start), TABLE_SIZE);
+        addr_t end = align_down(MIN(gap->end, window.end), TABLE_SIZE);
+        if (start >= end || end - start < size)
+            continue;
+        if (high)
+            return gap->end = align_down(end - size, TABLE_SIZE);
+        gap->start = start + size;
+        return start;
+    }
+    return 0;
+}
+
+static addr_t take_room_near(range_list *gaps, struct range group, uint64_t size)
+{
+    uint64_t reach = arch->reach - arch->reach / 8;
+    bool has_room_below = group.end > reach;
+    struct range window = {has_room_below ? group.end - reach : 0, group.start + reach};
+    return take_room(gaps, window, size, !has_room_below);
+}
+
+static addr_t take_room_anywhere(range_list *gaps, uint64_t size)
+{
+    struct range largest = {0};
+    vec_each (gap, gaps)
+        if (range_size(*gap) > range_size(largest))
+            largest = *gap;
+    largest.start += range_size(largest) / 2;
+    return take_room(gaps, largest, size, false);
+}
+
+static uint64_t total_size(const struct runtime_geometry *geometry, size_t arenas)
+{
+    return geometry_arena_offset(geometry, arenas) + geometry_slot_offset(geometry->slot_count);
+}
+
+static bool choose_sizes(size_t arenas, size_t threads, uint64_t budget,
+                         struct runtime_geometry *geometry)
+{
+    geometry->arena_size = LARGEST_ARENA;
+    geometry->slot_count = (uint32_t)MIN(MAX(USUAL_SLOTS, 2 * threads), MAX_SLOTS);
+    while (total_size(geometry, arenas) > budget) {
+        bool slots_dominate = geometry_slot_offset(geometry->slot_count) > budget / 2;
+        if (slots_dominate && geometry->slot_count > SPARE_SLOTS)
+            geometry->slot_count /= 2;
+        else if (geometry->arena_size > SMALLEST_ARENA)
+            geometry->arena_size /= 2;
+        else
+            return false;
+    }
+    return true;
+}
+
+static bool choose_places(range_list *gaps, const range_list *groups,
+                          struct runtime_geometry *geometry)
+{
+    vec_each (group, groups) {
+        uint64_t prefix = geometry->arena_count ? 0 : CODE_ARENAS_OFFSET;
+        addr_t start = take_room_near(gaps, *group, prefix + geometry->arena_size);
+        if (start)
+            geometry->arenas[geometry->arena_count++] = start + prefix;
+    }
+    /* Code with no arena in reach takes slower forms. */
+    if (!geometry->arena_count) {
+        addr_t start = take_room_anywhere(gaps, geometry_arena_offset(geometry, 1));
+        if (!start)
+            return false;
+        geometry->arenas[geometry->arena_count++] = start + CODE_ARENAS_OFFSET;
+    }
+    geometry->code = geometry->arenas[0] - CODE_ARENAS_OFFSET;
+    geometry->data = take_room_anywhere(gaps, geometry_slot_offset(geometry->slot_count));
+    return geometry->data;
+}
+
+struct error *geometry_plan(const struct maps *maps, size_t threads, uint64_t budget,
+                            struct runtime_geometry *out)
+{
+    *out = (struct runtime_geometry){0};
+    range_list gaps = find_gaps(maps);
+    range_list groups = find_groups(maps);
+    groups.count = MIN(groups.count, MAX_ARENAS);
+    bool fits = choose_sizes(MAX(groups.count, 1), threads, budget, out) &&
+                choose_places(&gaps, &groups, out);
+    vec_free(&gaps);
+    vec_free(&groups);
+    if (fits)
+        return NULL;
+    return advise(fail("the process has too little free address space for a code cache"),
+                  "raise its limit, for example with `prlimit --pid PID --as=unlimited`");
+}

@@ -1,0 +1,108 @@
+#include "cache/slots.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+static uint8_t *slot_memory(const struct slot_handle *slot, uint64_t offset)
+{
+    return (uint8_t *)slot->shared + offset;
+}
+
+bool slot_take(struct cache *cache, struct slot_handle *out)
+{
+    uint32_t index;
+    if (cache->free_slots.count)
+        index = cache->free_slots.items[--cache->free_slots.count];
+    else if (cache->config->slots_used < cache->geometry.slot_count)
+        index = cache->config->slots_used++;
+    else
+        return false;
+    uint64_t offset = geometry_slot_offset(index);
+    *out = (struct slot_handle){
+        .shared = (struct slot *)(cache->data + offset),
+        .address = cache->geometry.data + offset,
+        .index = index,
+    };
+    return true;
+}
+
+void slot_release(struct cache *cache, struct slot_handle *slot)
+{
+    if (!slot->shared)
+        return;
+    madvise(slot->shared, SLOT_SIZE, MADV_REMOVE);
+    vec_push(&cache->free_slots, slot->index);
+    slot->shared = NULL;
+}
+
+void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid)
+{
+    struct slot *shared = slot->shared;
+    shared->self = slot->address;
+    shared->config = cache->geometry.code;
+    shared->stack_top = slot->address + SLOT_STACK_TOP;
+    shared->index = slot->index;
+    shared->tid = (uint32_t)tid;
+    shared->in_syscall = false;
+    shared->recall = false;
+    shared->request = REQUEST_NONE;
+    shared->wants_room = false;
+    shared->head = shared->tail = slot->tail = 0;
+}
+
+void slot_clear_mirrors(const struct slot_handle *slot)
+{
+    madvise(slot_memory(slot, SLOT_MIRRORS), (size_t)VERSIONS * MIRROR_STRIDE, MADV_REMOVE);
+}
+
+void slot_forget_call(const struct slot_handle *slot, addr_t sp)
+{
+    uint64_t mirror =
+        (uint64_t)(slot->shared->version % VERSIONS) * MIRROR_STRIDE + sp % MIRROR_SIZE;
+    memset(slot_memory(slot, mirror + SLOT_MIRROR_NATIVE), 0, sizeof(addr_t));
+    memset(slot_memory(slot, mirror + SLOT_MIRROR_CACHE), 0, sizeof(addr_t));
+}
+
+uint64_t slot_chunk_offset(uint32_t chunk)
+{
+    return SLOT_RING + (uint64_t)(chunk % RING_CHUNKS) * CHUNK_SIZE;
+}
+
+void slot_advance_tail(struct slot_handle *slot)
+{
+    slot->shared->tail = ++slot->tail;
+    /* Waking a thread for every chunk would cost more than the chunk is worth. */
+    bool is_roomy = slot->shared->head - slot->tail <= RING_CHUNKS / 2;
+    if (is_roomy && slot->shared->wants_room) {
+        slot->shared->wants_room = false;
+        wake(&slot->shared->tail);
+    }
+}
+
+void slot_answer(const struct slot_handle *slot, addr_t resume)
+{
+    slot->shared->answer = resume;
+    slot->shared->request = REQUEST_NONE;
+    wake(&slot->shared->request);
+}
+
+bool slot_recall(const struct slot_handle *slot, struct syscall *call)
+{
+    slot->shared->recall = true;
+    if (!slot->shared->in_syscall)
+        return false;
+    struct regs regs = {.syscall = slot->shared->syscall_number};
+    memcpy(regs.gpr, slot->shared->regs, sizeof regs.gpr);
+    *call = regs_syscall(&regs);
+    return true;
+}
+
+void slot_clear_ring(const struct slot_handle *slot)
+{
+    madvise(slot_memory(slot, SLOT_RING), SLOT_SIZE - SLOT_RING, MADV_REMOVE);
+}

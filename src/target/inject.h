@@ -1,0 +1,35 @@
+/* System calls made by a stopped thread of the target, on perch's behalf.
+ *
+ * They go through a stub in the padding after some module's code. The stub restores the thread's
+ * registers and resumes it by itself, so perch may die at any point. A signal that arrives
+ * meanwhile is delivered, and the calls go on from the first instruction of its handler. */
+#pragma once
+
+#include "target/maps.h"
+#include "target/tracee.h"
+
+struct injection {
+    const struct process *process;
+    pid_t tid;
+    addr_t stub; /* 0 once ended */
+    struct regs resume;
+};
+
+/* Finds room for the stub. This needs no thread to be stopped. */
+MUST_USE struct error *inject_find_room(const struct process *process, const struct maps *maps,
+                                        addr_t *out);
+
+/* The thread is in native code, at an interrupt, a group stop or the exit of a system call. */
+MUST_USE struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,
+                                    struct injection *out);
+
+/* A call that fails gives an error with its errno. `what` names it in the message. */
+MUST_USE struct error *inject_call(struct injection *injection, const char *what,
+                                   const struct syscall *call, uint64_t *result);
+
+/* Puts a string where a call can read it, and returns its address. The next one replaces it.
+ * It has at most 15 characters, and starts with "perch". */
+addr_t inject_string(struct injection *injection, const char *text);
+
+/* Leaves the thread as it was, at a fresh stop that is still to be handled. Fit for AUTO. */
+void inject_end(struct injection *injection);

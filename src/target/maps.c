@@ -1,0 +1,153 @@
+#include "target/maps.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+/* start-end rwxp offset major:minor inode name */
+static bool parse_line(char *line, struct mapping *out)
+{
+    out->range.start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    out->range.end = strtoull(line + 1, &line, 16);
+    if (strnlen(line, sizeof " rwxp") < sizeof " rwxp")
+        return false;
+    out->writable = line[2] == 'w';
+    out->executable = line[3] == 'x';
+    out->shared = line[4] == 's';
+    out->offset = strtoull(line + 5, &line, 16);
+    unsigned major = (unsigned)strtoul(line, &line, 16);
+    if (*line != ':')
+        return false;
+    out->device = makedev(major, (unsigned)strtoul(line + 1, &line, 16));
+    out->inode = strtoull(line, &line, 10);
+    out->name = line + strspn(line, " ");
+    return true;
+}
+
+struct error *maps_read(const struct process *process, struct maps *maps)
+{
+    maps_free(maps);
+    maps->text = process_read_file(process, process_live_thread(process), "maps", NULL);
+    if (!maps->text)
+        return fail_errno("cannot read the mappings of pid %d", process->pid);
+
+    char *rest = maps->text;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct mapping mapping;
+        if (!parse_line(line, &mapping))
+            continue;
+        /* The file comes a page at a time, so a mapping that changed meanwhile may come twice. */
+        while (maps->list.count && vec_last(&maps->list)->range.end > mapping.range.start)
+            maps->list.count--;
+        vec_push(&maps->list, mapping);
+    }
+    return NULL;
+}
+
+void maps_free(struct maps *maps)
+{
+    vec_free(&maps->list);
+    free(TAKE(maps->text));
+}
+
+static int compare_with_mapping(const void *key, const void *item)
+{
+    addr_t address = *(const addr_t *)key;
+    const struct mapping *mapping = item;
+    return range_has(mapping->range, address) ? 0 : ORDER(address, mapping->range.start);
+}
+
+const struct mapping *maps_find(const struct maps *maps, addr_t address)
+{
+    if (!maps->list.count)
+        return NULL;
+    return bsearch(&address, maps->list.items, maps->list.count, sizeof(struct mapping),
+                   compare_with_mapping);
+}
+
+bool mapping_is_ours(const struct mapping *mapping)
+{
+    return mapping->shared && (!strcmp(mapping->name, "/memfd:" CODE_FILE_NAME " (deleted)") ||
+                               !strcmp(mapping->name, "/memfd:" DATA_FILE_NAME " (deleted)"));
+}
+
+/* Even a private mapping shows what is written to its file, and these files exist to be written. */
+static bool is_memory_file(const struct mapping *mapping)
+{
+    return !strncmp(mapping->name, "/memfd:", strlen("/memfd:"));
+}
+
+bool maps_may_change_unseen(const struct maps *maps, const struct mapping *mapping)
+{
+    if (mapping->writable || mapping->shared || is_memory_file(mapping))
+        return true;
+    vec_each (other, &maps->list)
+        if (mapping->inode && other->shared && mapping_same_file(other, mapping))
+            return true;
+    return false;
+}
+
+static bool is_code_of(const struct image_layout *layout, const struct mapping *mapping)
+{
+    vec_each (segment, &layout->code)
+        if (range_overlaps(*segment, mapping->range))
+            return true;
+    return false;
+}
+
+bool maps_read_layout(const struct process *process, const struct maps *maps,
+                      const struct mapping *mapping, struct image_layout *out)
+{
+    /* Text that was moved to huge pages has no file, but still follows its header. */
+    enum {
+        MOST_CANDIDATES = 4
+    };
+    struct image_memory memory = process_image_memory(process);
+    size_t candidates = 0;
+    for (size_t i = (size_t)(mapping - maps->list.items) + 1;
+         i-- && candidates < MOST_CANDIDATES;) {
+        const struct mapping *header = &maps->list.items[i];
+        bool related = mapping->inode ? mapping_same_file(header, mapping) : header->inode != 0;
+        if (header->offset || header->shared || !(related || header == mapping))
+            continue;
+        candidates++;
+        if (!image_layout_read(&memory, header->range.start, out))
+            continue;
+        if (is_code_of(out, mapping))
+            return true;
+        image_layout_free(out);
+    }
+    *out = (struct image_layout){0};
+    return false;
+}
+
+/* Looks before it opens: opening a device or a FIFO can have effects. */
+static int open_if_mapped(int directory, const char *path, const struct mapping *mapping)
+{
+    struct stat status;
+    AUTO(fd_drop) int handle = openat(directory, path, O_PATH | O_CLOEXEC);
+    if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode) ||
+        status.st_ino != mapping->inode)
+        return -1;
+    AUTO(mem_drop) char *own_path = text_format("/proc/self/fd/%d", handle);
+    return open(own_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+int maps_open_file(const struct process *process, const struct mapping *mapping)
+{
+    if (!mapping->inode)
+        return -1;
+    AUTO(mem_drop)
+    char *link =
+        text_format("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start, mapping->range.end);
+    int fd = open_if_mapped(process->directory, link, mapping);
+    if (fd < 0 && mapping->name[0] == '/')
+        fd = open_if_mapped(process->root, mapping->name + 1, mapping);
+    if (fd < 0)
+        fd = open_if_mapped(process->directory, "exe", mapping);
+    return fd;
+}

@@ -1,0 +1,210 @@
+#include "target/tracee.h"
+
+#include "base/clock.h"
+#include "target/wakeup.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+/* Results that only a tracer sees. */
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOINTR = 513,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+};
+
+enum {
+    PEEK = WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL | __WNOTHREAD
+};
+
+static long request(enum __ptrace_request what, pid_t tid, long data)
+{
+    return ptrace(what, tid, 0L, data);
+}
+
+int tracee_seize(pid_t tid)
+{
+    long options =
+        PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+    return request(PTRACE_SEIZE, tid, options) ? errno : 0;
+}
+
+void tracee_interrupt(pid_t tid)
+{
+    request(PTRACE_INTERRUPT, tid, 0);
+}
+
+static enum stop_kind syscall_stop_kind(pid_t tid)
+{
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+    return info.op == PTRACE_SYSCALL_INFO_EXIT ? STOP_SYSCALL_EXIT : STOP_SYSCALL_ENTRY;
+}
+
+static pid_t event_tid(pid_t tid)
+{
+    unsigned long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, 0L, &message);
+    return (pid_t)message;
+}
+
+static struct stop stop_from(const siginfo_t *info)
+{
+    struct stop stop = {.tid = info->si_pid, .kind = STOP_DEAD, .signal = info->si_status & 0xff};
+    if (info->si_code != CLD_TRAPPED && info->si_code != CLD_STOPPED)
+        return stop;
+    switch (info->si_status >> 8) {
+    case PTRACE_EVENT_STOP:
+        stop.kind = stop.signal == SIGTRAP ? STOP_INTERRUPT : STOP_GROUP;
+        break;
+    case PTRACE_EVENT_CLONE:
+        stop.kind = STOP_CLONE;
+        stop.other = event_tid(stop.tid);
+        break;
+    case PTRACE_EVENT_EXEC:
+        stop.kind = STOP_EXEC;
+        stop.other = event_tid(stop.tid);
+        break;
+    case PTRACE_EVENT_EXIT:
+        stop.kind = STOP_EXITING;
+        break;
+    default:
+        stop.kind = stop.signal == (SIGTRAP | 0x80) ? syscall_stop_kind(stop.tid) : STOP_SIGNAL;
+    }
+    return stop;
+}
+
+bool tracee_poll(struct stop *out)
+{
+    siginfo_t info = {0};
+    if (waitid(P_ALL, 0, &info, PEEK) || !info.si_pid)
+        return false;
+    *out = stop_from(&info);
+    if (out->kind == STOP_DEAD)
+        waitid(P_PID, (id_t)out->tid, &info, PEEK & ~WNOWAIT);
+    return true;
+}
+
+struct stop tracee_await(const struct process *process, pid_t tid)
+{
+    /* A dead leader is not reported until the other threads are reaped. */
+    const uint64_t check_every = 20 * MILLISECOND;
+    for (uint64_t check_at = clock_now() + check_every;;) {
+        uint32_t ticket = wakeup_ticket();
+        siginfo_t info = {0};
+        if (waitid(P_PID, (id_t)tid, &info, PEEK))
+            break;
+        if (info.si_pid)
+            return stop_from(&info);
+        if (clock_now() >= check_at) {
+            if (process_thread_is_dead(process, tid))
+                break;
+            check_at = clock_now() + check_every;
+        }
+        wakeup_wait(ticket, check_at);
+    }
+    return (struct stop){.tid = tid, .kind = STOP_DEAD};
+}
+
+void tracee_run(pid_t tid)
+{
+    request(PTRACE_CONT, tid, 0);
+}
+
+void tracee_run_to_syscall(pid_t tid)
+{
+    request(PTRACE_SYSCALL, tid, 0);
+}
+
+void tracee_listen(pid_t tid)
+{
+    request(PTRACE_LISTEN, tid, 0);
+}
+
+void tracee_detach(pid_t tid, int signal)
+{
+    request(PTRACE_DETACH, tid, signal);
+}
+
+void tracee_deliver(pid_t tid, int signal)
+{
+    tracee_interrupt(tid);
+    request(PTRACE_SYSCALL, tid, signal);
+}
+
+bool tracee_get_regs(pid_t tid, struct regs *out)
+{
+    struct iovec vector = {out->raw, arch->raw_size};
+    if (ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &vector) ||
+        vector.iov_len != arch->raw_size)
+        return false;
+    arch->unpack_regs(out);
+    return true;
+}
+
+bool tracee_set_regs(pid_t tid, const struct regs *regs)
+{
+    struct regs packed = *regs;
+    struct iovec vector = {packed.raw, arch->raw_size};
+    arch->pack_regs(&packed);
+    return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &vector);
+}
+
+bool tracee_get_siginfo(pid_t tid, siginfo_t *out)
+{
+    return !ptrace(PTRACE_GETSIGINFO, tid, 0L, out);
+}
+
+void tracee_set_siginfo(pid_t tid, const siginfo_t *info)
+{
+    ptrace(PTRACE_SETSIGINFO, tid, 0L, info);
+}
+
+struct syscall regs_syscall(const struct regs *regs)
+{
+    struct syscall call = {.number = regs->syscall};
+    if (regs->syscall != NO_SYSCALL)
+        call.kind = syscall_kind_in(arch->syscall_kinds, regs->syscall);
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        call.args[i] = regs->gpr[arch->syscall_args[i]];
+    return call;
+}
+
+int64_t regs_syscall_result(const struct regs *regs)
+{
+    return (int64_t)regs->gpr[arch->syscall_result];
+}
+
+bool regs_will_restart(const struct regs *regs)
+{
+    int64_t error = (int64_t)-regs->gpr[arch->syscall_result];
+    return regs->syscall != NO_SYSCALL &&
+           (error == ERESTARTSYS || error == ERESTARTNOINTR || error == ERESTARTNOHAND ||
+            error == ERESTART_RESTARTBLOCK);
+}
+
+bool regs_undo_eintr(struct regs *regs)
+{
+    struct syscall call = regs_syscall(regs);
+    if (!syscall_may_fail_when_stopped(&call) || regs_syscall_result(regs) != -EINTR)
+        return false;
+    regs->gpr[arch->syscall_result] = (uint64_t)-ERESTARTNOHAND;
+    return true;
+}
+
+struct regs regs_after_restart(const struct regs *regs)
+{
+    struct regs after = *regs;
+    after.syscall = NO_SYSCALL;
+    if (regs_will_restart(regs)) {
+        bool has_block = regs_syscall_result(regs) == -ERESTART_RESTARTBLOCK;
+        after.gpr[arch->syscall_number] = has_block ? SYS_restart_syscall : regs->syscall;
+        after.pc -= arch->syscall_size;
+    }
+    return after;
+}

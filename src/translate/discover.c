@@ -1,0 +1,153 @@
+#include "translate/discover.h"
+
+#include "arch/arch.h"
+
+enum {
+    MARK_DECODED = 1,
+    MARK_LEADER = 2
+};
+
+struct walk {
+    struct discovery *found;
+    const struct region_request *request;
+};
+
+static uint8_t *mark_at(const struct walk *walk, addr_t pc)
+{
+    return &walk->found->marks[pc - walk->request->bounds.start];
+}
+
+/* Asks for a block to start at the address. Returns whether that is in this region. */
+static bool add_leader(const struct walk *walk, addr_t pc)
+{
+    const struct region_request *request = walk->request;
+    if (!range_has(request->bounds, pc))
+        return false;
+    if (*mark_at(walk, pc) & MARK_LEADER)
+        return true;
+    if (request->is_translated(request->context, pc))
+        return false;
+    *mark_at(walk, pc) |= MARK_LEADER;
+    vec_push(&walk->found->leaders, pc);
+    return true;
+}
+
+static bool ends_block(const struct insn *insn)
+{
+    return insn->branch != BRANCH_NONE || insn->role != INSN_PLAIN;
+}
+
+static bool goes_on_after(const struct insn *insn)
+{
+    return insn->role != INSN_NATIVE && insn->role != INSN_TRAP && insn->branch != BRANCH_JUMP &&
+           insn->branch != BRANCH_INDIRECT_JUMP && insn->branch != BRANCH_RETURN;
+}
+
+static void decode_run(const struct walk *walk, addr_t pc)
+{
+    struct discovery *found = walk->found;
+    const struct region_request *request = walk->request;
+    struct run run = {pc, (uint32_t)found->insn_count, 0};
+
+    while (found->insn_count < MAX_REGION_INSNS && range_has(request->bounds, pc)) {
+        if (*mark_at(walk, pc) & MARK_DECODED) {
+            add_leader(walk, pc);
+            break;
+        }
+        struct insn *insn = &found->insns[found->insn_count++];
+        arch->decode(module_code(request->modules, request->module, pc), pc, insn);
+        *mark_at(walk, pc) |= MARK_DECODED;
+        run.count++;
+
+        if (insn->branch == BRANCH_CONDITIONAL || insn->branch == BRANCH_JUMP)
+            add_leader(walk, insn->target);
+        pc = insn_end(insn);
+        if (!goes_on_after(insn) || (ends_block(insn) && !add_leader(walk, pc)))
+            break;
+    }
+    if (run.count)
+        vec_push(&found->runs, run);
+}
+
+static void add_op(ir_list *list, enum ir_kind kind, const struct insn *insn)
+{
+    vec_push(list, (struct ir_op){.kind = kind,
+                                  .pc = insn->pc,
+                                  .target = insn->target,
+                                  .insn = insn,
+                                  .flags_dead = insn->kills_flags});
+}
+
+static void add_fall_through(ir_list *list, addr_t pc)
+{
+    vec_push(list, (struct ir_op){.kind = IR_JUMP, .pc = pc, .target = pc});
+}
+
+static void add_instruction(ir_list *list, const struct insn *insn)
+{
+    static const enum ir_kind by_branch[BRANCH_KINDS] = {
+        [BRANCH_NONE] = IR_COPY,
+        [BRANCH_CONDITIONAL] = IR_BRANCH,
+        [BRANCH_JUMP] = IR_JUMP,
+        [BRANCH_CALL] = IR_CALL,
+        [BRANCH_INDIRECT_JUMP] = IR_JUMP_TO,
+        [BRANCH_INDIRECT_CALL] = IR_CALL_TO,
+        [BRANCH_RETURN] = IR_RETURN,
+    };
+    enum ir_kind kind = by_branch[insn->branch];
+    if (insn->role == INSN_SYSCALL)
+        kind = IR_SYSCALL;
+    if (insn->role == INSN_NATIVE)
+        kind = IR_NATIVE;
+    if (kind == IR_JUMP_TO || kind == IR_CALL_TO || kind == IR_RETURN)
+        add_op(list, IR_TARGET, insn);
+    add_op(list, kind, insn);
+}
+
+static void list_run(const struct walk *walk, const struct run *run, ir_list *list)
+{
+    const struct insn *insns = walk->found->insns + run->first;
+    for (const struct insn *insn = insns; insn < insns + run->count; insn++) {
+        if (*mark_at(walk, insn->pc) & MARK_LEADER)
+            vec_push(list, (struct ir_op){.kind = IR_BLOCK, .pc = insn->pc});
+        add_instruction(list, insn);
+
+        bool is_last = insn + 1 == insns + run->count || *mark_at(walk, insn[1].pc) & MARK_LEADER;
+        bool falls = insn->role == INSN_TRAP || (insn->role == INSN_PLAIN && goes_on_after(insn));
+        if (is_last && falls)
+            add_fall_through(list, insn_end(insn));
+    }
+}
+
+static int compare_runs(const void *a, const void *b)
+{
+    return ORDER(((const struct run *)a)->start, ((const struct run *)b)->start);
+}
+
+void discover(struct discovery *discovery, const struct region_request *request, ir_list *out)
+{
+    struct walk walk = {discovery, request};
+    discovery->insn_count = 0;
+    discovery->leaders.count = 0;
+    discovery->runs.count = 0;
+
+    add_leader(&walk, request->start);
+    for (size_t i = 0; i < discovery->leaders.count; i++)
+        decode_run(&walk, discovery->leaders.items[i]);
+
+    vec_sort(&discovery->runs, compare_runs);
+    vec_each (run, &discovery->runs)
+        list_run(&walk, run, out);
+
+    vec_each (leader, &discovery->leaders)
+        *mark_at(&walk, *leader) = 0;
+    for (size_t i = 0; i < discovery->insn_count; i++)
+        *mark_at(&walk, discovery->insns[i].pc) = 0;
+}
+
+void discovery_free(struct discovery *discovery)
+{
+    vec_free(&discovery->leaders);
+    vec_free(&discovery->runs);
+    free(discovery);
+}

@@ -1,0 +1,41 @@
+/* Finds the code of a region, and lists it in the intermediate form. */
+#pragma once
+
+#include "arch/ir.h"
+#include "translate/modules.h"
+
+enum {
+    MAX_REGION_INSNS = 4096,
+    MAX_REGION_SPAN = 1 << 18
+};
+
+/* Consecutive instructions, decoded in one go. */
+struct run {
+    addr_t start;
+    uint32_t first;
+    uint32_t count;
+};
+
+/* Working memory, kept from region to region. The list points into it. */
+struct discovery {
+    struct insn insns[MAX_REGION_INSNS];
+    size_t insn_count;
+    uint8_t marks[MAX_REGION_SPAN]; /* for each address in bounds; all zero between regions */
+    VEC(addr_t) leaders;
+    VEC(struct run) runs;
+};
+
+struct region_request {
+    const struct modules *modules;
+    struct module *module;
+    addr_t start;
+    struct range bounds; /* at most MAX_REGION_SPAN */
+    bool (*is_translated)(const void *context, addr_t pc);
+    const void *context;
+};
+
+/* Lists, in address order, the blocks in bounds that `start` reaches by direct jumps and by
+ * returning from calls, short of those that are translated. Every block ends in a transfer. */
+void discover(struct discovery *discovery, const struct region_request *request, ir_list *out);
+
+void discovery_free(struct discovery *discovery);

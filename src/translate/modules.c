@@ -1,0 +1,169 @@
+#include "translate/modules.h"
+
+#include "arch/arch.h"
+
+static size_t page_count(const struct module *module)
+{
+    return range_size(module->mapping.range) / MODULE_PAGE_SIZE;
+}
+
+void module_free(struct module *module)
+{
+    munmap(module->copy, range_size(module->mapping.range));
+    image_layout_free(&module->layout);
+    free((char *)module->mapping.name);
+    free(module->has_page);
+    free(module);
+}
+
+void modules_free(struct modules *modules)
+{
+    vec_each (module, &modules->list)
+        module_free(*module);
+    vec_free(&modules->list);
+    maps_free(&modules->maps);
+}
+
+static const char *obstacle_in(const struct maps *maps, const struct mapping *mapping)
+{
+    if (!mapping || !mapping->executable || !strcmp(mapping->name, "[vsyscall]"))
+        return "no_code";
+    return maps_may_change_unseen(maps, mapping) ? "writable_code" : NULL;
+}
+
+/* The kernel may have split the mapping or merged it with others. */
+static bool is_still_mapped(const struct maps *maps, const struct mapping *then)
+{
+    for (addr_t address = then->range.start; address < then->range.end;) {
+        const struct mapping *now = maps_find(maps, address);
+        if (obstacle_in(maps, now) || !mapping_same_file(now, then))
+            return false;
+        if (then->inode && now->range.start - now->offset != then->range.start - then->offset)
+            return false;
+        address = now->range.end;
+    }
+    return true;
+}
+
+struct error *modules_refresh(struct modules *modules)
+{
+    TRY(maps_read(modules->process, &modules->maps));
+    vec_each (module, &modules->list)
+        if (!is_still_mapped(&modules->maps, &(*module)->mapping))
+            (*module)->is_stale = true;
+    return NULL;
+}
+
+/* The part of the mapping around the address that is no other module's. */
+static struct mapping unclaimed_part(const struct modules *modules, struct mapping mapping,
+                                     addr_t pc)
+{
+    vec_each (module, &modules->list) {
+        struct range taken = (*module)->mapping.range;
+        if (!range_overlaps(taken, mapping.range))
+            continue;
+        if (taken.start > pc) {
+            mapping.range.end = taken.start;
+        } else {
+            mapping.offset += taken.end - mapping.range.start;
+            mapping.range.start = taken.end;
+        }
+    }
+    return mapping;
+}
+
+struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle)
+{
+    vec_each (module, &modules->list)
+        if (range_has((*module)->mapping.range, pc))
+            return *module;
+
+    const struct mapping *mapping = maps_find(&modules->maps, pc);
+    *obstacle = obstacle_in(&modules->maps, mapping);
+    if (*obstacle)
+        return NULL;
+
+    struct mapping part = unclaimed_part(modules, *mapping, pc);
+    void *copy = mmap(NULL, range_size(part.range), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (copy == MAP_FAILED) {
+        *obstacle = "no_memory";
+        return NULL;
+    }
+    struct module *module = NEW(struct module);
+    module->mapping = part;
+    module->mapping.name = text_copy(mapping->name);
+    module->is_elf = maps_read_layout(modules->process, &modules->maps, mapping, &module->layout);
+    module->copy = copy;
+    module->has_page = mem_zeroed(page_count(module), sizeof *module->has_page);
+    module->next_to_verify = page_count(module);
+    vec_push(&modules->list, module);
+    return module;
+}
+
+static bool read_page(const struct modules *modules, struct module *module, size_t page)
+{
+    size_t offset = page * MODULE_PAGE_SIZE;
+    if (page >= page_count(module))
+        return false;
+    if (!module->has_page[page])
+        module->has_page[page] =
+            process_read(modules->process, module->mapping.range.start + offset,
+                         module->copy + offset, MODULE_PAGE_SIZE);
+    return module->has_page[page];
+}
+
+struct bytes module_code(const struct modules *modules, struct module *module, addr_t pc)
+{
+    size_t offset = pc - module->mapping.range.start;
+    size_t page = offset / MODULE_PAGE_SIZE;
+    size_t size = MODULE_PAGE_SIZE - offset % MODULE_PAGE_SIZE;
+    if (!read_page(modules, module, page))
+        return (struct bytes){0};
+    if (size < MAX_INSN_SIZE && read_page(modules, module, page + 1))
+        size += MODULE_PAGE_SIZE;
+    return (struct bytes){module->copy + offset, size};
+}
+
+void module_doubt(struct module *module)
+{
+    module->next_to_verify = 0;
+}
+
+/* Compares the next run of pages, and returns its length. */
+static size_t verify_run(const struct modules *modules, struct module *module)
+{
+    enum {
+        LONGEST_RUN = 16
+    };
+    size_t first = module->next_to_verify;
+    size_t count = 0;
+    while (first < page_count(module) && !module->has_page[first])
+        first++;
+    while (first + count < page_count(module) && module->has_page[first + count] &&
+           count < LONGEST_RUN)
+        count++;
+    module->next_to_verify = first + count;
+
+    uint8_t now[LONGEST_RUN * MODULE_PAGE_SIZE];
+    size_t offset = first * MODULE_PAGE_SIZE;
+    size_t size = count * MODULE_PAGE_SIZE;
+    if (size && (!process_read(modules->process, module->mapping.range.start + offset, now, size) ||
+                 memcmp(now, module->copy + offset, size) != 0))
+        module->is_stale = true;
+    return count;
+}
+
+bool modules_verify(struct modules *modules, size_t pages)
+{
+    size_t done = 0;
+    vec_each (item, &modules->list) {
+        struct module *module = *item;
+        while (!module->is_stale && module->next_to_verify < page_count(module)) {
+            if (done >= pages)
+                return false;
+            done += verify_run(modules, module);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,47 @@
+/* The target's code, as the translator has seen it.
+ *
+ * A module is an executable mapping whose bytes change only through system calls. It keeps a copy
+ * of each page that was read, which all translations are made from. A module is stale, with all
+ * that was made from it, once the target's mapping or bytes differ from that copy. */
+#pragma once
+
+#include "target/maps.h"
+
+struct module {
+    struct mapping mapping; /* its name is the module's own copy */
+    bool is_elf;
+    struct image_layout layout;
+    uint8_t *copy;  /* as large as the mapping, and untouched where no page was read */
+    bool *has_page; /* for each MODULE_PAGE_SIZE of the mapping */
+    size_t next_to_verify;
+    bool is_stale;
+    uint32_t id; /* for whoever observes the translator */
+};
+
+enum {
+    MODULE_PAGE_SIZE = 4096
+};
+
+struct modules {
+    const struct process *process;
+    struct maps maps;
+    VEC(struct module *) list;
+};
+
+void modules_free(struct modules *modules);
+void module_free(struct module *module);
+
+/* Reads the mappings again, and marks the modules that no longer match them as stale. */
+MUST_USE struct error *modules_refresh(struct modules *modules);
+
+/* The module at the address, which may be new. Else NULL, and `obstacle` is a gap's reason. */
+struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle);
+
+/* The code at the address: a whole instruction's worth, unless the module ends first. */
+struct bytes module_code(const struct modules *modules, struct module *module, addr_t pc);
+
+/* Has modules_verify compare the module's pages with the target's. */
+void module_doubt(struct module *module);
+
+/* Compares up to so many doubted pages. Returns whether none is left. */
+bool modules_verify(struct modules *modules, size_t pages);

@@ -1,0 +1,150 @@
+#include "translate/passes.h"
+
+static void insert(ir_list *out, enum ir_kind kind, const struct ir_op *before)
+{
+    struct ir_op op = *before;
+    op.kind = kind;
+    vec_push(out, op);
+}
+
+static bool is_backward(const struct ir_op *op)
+{
+    return op->insn && branch_goes_backward(op->pc, op->target);
+}
+
+/* Whether the operation starts a jump that may close a loop. Calls are checked by the callee. */
+static bool may_loop(const struct ir_op *op)
+{
+    if (op->kind == IR_TARGET)
+        return op->insn->branch == BRANCH_INDIRECT_JUMP;
+    return (op->kind == IR_BRANCH || op->kind == IR_JUMP) && is_backward(op);
+}
+
+/* Counts down at every callee's entry and in front of every jump that may loop. These places
+ * depend on the native code alone, which makes bursts deterministic. */
+static void count_checks(const ir_list *in, ir_list *out)
+{
+    vec_each (op, in) {
+        if (may_loop(op))
+            insert(out, IR_COUNT_DOWN, op);
+        vec_push(out, *op);
+        if (op->kind == IR_ENTER)
+            insert(out, IR_COUNT_DOWN, op);
+    }
+}
+
+/* Whether control can leave the region other than by returning. */
+static bool passes_control_on(const ir_list *list)
+{
+    struct range blocks = {UINT64_MAX, 0};
+    vec_each (op, list) {
+        if (op->kind == IR_BLOCK)
+            blocks = (struct range){MIN(blocks.start, op->pc), MAX(blocks.end, op->pc + 1)};
+    }
+    vec_each (op, list) {
+        bool is_jump = op->kind == IR_BRANCH || op->kind == IR_JUMP;
+        if (op->kind == IR_CALL || op->kind == IR_CALL_TO ||
+            (is_jump && !range_has(blocks, op->target)))
+            return true;
+    }
+    return false;
+}
+
+/* The index of the operation that starts the transfer at the end of the block. */
+static size_t end_of_body(const ir_list *list, size_t index)
+{
+    while (list->items[index].kind == IR_COPY)
+        index++;
+    return index;
+}
+
+/* Where a check in the block is cheapest: with the flags dead if possible, else at its end. */
+static size_t place_for_check(const ir_list *list, size_t first, size_t end)
+{
+    for (size_t i = end; i-- > first;)
+        if (list->items[i].flags_dead)
+            return i;
+    return end;
+}
+
+/* Checks the ring on every cycle: in blocks that may loop, and on the way from a callee's entry to
+ * its own calls. A return checks by itself. Code that only runs forward gets a check now and then,
+ * to stay far within the spare half of a chunk. */
+static void check_ring(const ir_list *in, ir_list *out)
+{
+    enum {
+        MOST_UNCHECKED_BLOCKS = 128
+    };
+    bool entry_needs_check = false;
+    size_t unchecked = 0;
+    size_t check_at = SIZE_MAX;
+
+    for (size_t i = 0; i < in->count; i++) {
+        const struct ir_op *op = &in->items[i];
+        if (op->kind == IR_ENTER)
+            entry_needs_check = passes_control_on(in);
+
+        /* The entry's own jump: it can leave the check to the block that it falls into. */
+        if (entry_needs_check && op->kind == IR_JUMP &&
+            !(i + 1 < in->count && op[1].pc == op->target)) {
+            check_at = i;
+            entry_needs_check = false;
+        }
+        if (op->kind == IR_BLOCK) {
+            size_t end = end_of_body(in, i + 1);
+            const struct ir_op *transfer = &in->items[end];
+            if (entry_needs_check || transfer->kind == IR_COUNT_DOWN || may_loop(transfer) ||
+                ++unchecked == MOST_UNCHECKED_BLOCKS) {
+                check_at = place_for_check(in, i + 1, end);
+                entry_needs_check = false;
+                unchecked = 0;
+            }
+        }
+        if (i == check_at)
+            insert(out, IR_CHECK_RING, op);
+        vec_push(out, *op);
+    }
+}
+
+static bool leaves_a_step(const struct ir_op *op)
+{
+    return op->kind == IR_BRANCH ||
+           ((op->kind == IR_JUMP || op->kind == IR_CALL) && is_backward(op));
+}
+
+/* Leaves the steps of base/branch.h. A return's step is part of the return itself. */
+static void record_branches(const ir_list *in, ir_list *out)
+{
+    for (size_t i = 0; i < in->count; i++) {
+        const struct ir_op *op = &in->items[i];
+        /* A CPU fuses a comparison with the branch after it, so the step goes in front of both. */
+        bool precedes_branch = op->kind == IR_COPY && op[1].kind == IR_BRANCH;
+        bool follows_copy = op->kind == IR_BRANCH && op[-1].kind == IR_COPY;
+        if (precedes_branch || (leaves_a_step(op) && !follows_copy))
+            insert(out, IR_STEP, op);
+        if (op->kind == IR_JUMP_TO || op->kind == IR_CALL_TO)
+            insert(out, IR_STEP_TARGET, op);
+        vec_push(out, *op);
+        if (op->kind == IR_BRANCH)
+            insert(out, IR_NOT_TAKEN, op);
+    }
+}
+
+static void apply(void (*pass)(const ir_list *, ir_list *), ir_list *list, ir_list *spare)
+{
+    spare->count = 0;
+    pass(list, spare);
+    ir_list result = *spare;
+    *spare = *list;
+    *list = result;
+}
+
+void passes_run(enum version version, bool bursts, ir_list *list, ir_list *spare)
+{
+    if (bursts)
+        apply(count_checks, list, spare);
+    if (version == VERSION_RECORDING) {
+        apply(check_ring, list, spare);
+        apply(record_branches, list, spare);
+    }
+}

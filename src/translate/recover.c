@@ -1,0 +1,177 @@
+#include "translate/recover.h"
+
+#include "runtime/image.h"
+#include "target/tracee.h"
+
+static bool read_own_mapping(void *context, addr_t address, void *out, size_t size)
+{
+    const struct cache *cache = context;
+    for (size_t i = 0; i < cache->geometry.arena_count; i++) {
+        struct piece piece = geometry_piece(&cache->geometry, i);
+        if (range_has(piece.range, address) && size <= piece.range.end - address) {
+            memcpy(out, cache->code + piece.file_offset + (address - piece.range.start), size);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct recovery_tables recovery_tables_of(const struct cache *cache)
+{
+    return (struct recovery_tables){&cache->geometry, {read_own_mapping, (void *)cache}};
+}
+
+static bool read_tables(const struct recovery_tables *tables, addr_t address, void *out,
+                        size_t size)
+{
+    return tables->memory.read(tables->memory.context, address, out, size);
+}
+
+/* A rescuer reads the tables from the target, which could have made them up. */
+static bool is_sound(const struct point *point)
+{
+    return point->cursor == CURSOR_IN_SLOT || point->cursor < arch->register_count;
+}
+
+static bool search_section(const struct recovery_tables *tables, size_t arena,
+                           enum section_kind kind, addr_t address, struct point *out)
+{
+    const struct runtime_geometry *geometry = tables->geometry;
+    struct section_geometry section = geometry_section(geometry, kind);
+    uint64_t offset = address - geometry->arenas[arena];
+    addr_t counts = geometry->code + offsetof(struct runtime_config, point_counts);
+    uint32_t count;
+    if (offset < section.code_start || offset >= section.code_end ||
+        !read_tables(tables, counts + (arena * SECTIONS + kind) * sizeof count, &count,
+                     sizeof count))
+        return false;
+
+    bool found = false;
+    for (uint32_t low = 0, high = count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        struct point point;
+        addr_t place = geometry->arenas[arena] + section.points + middle * sizeof point;
+        if (!read_tables(tables, place, &point, sizeof point))
+            return false;
+        if (point.offset <= offset) {
+            *out = point;
+            found = true;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    if (found && out->pc_place == PLACE_LINEAR)
+        out->pc += offset - out->offset;
+    return found && is_sound(out);
+}
+
+bool recovery_find(const struct recovery_tables *tables, addr_t address, struct point *out)
+{
+    if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) < runtime_image().size) {
+        *out = (struct point){.parked = ~(regset_t)0,
+                              .pc_place = PLACE_SLOT,
+                              .cursor = CURSOR_IN_SLOT,
+                              .flags = POINT_FLAGS_PARKED};
+        return true;
+    }
+    /* A return to address 0 matches an empty mirror, which also sends it there. */
+    if (!address) {
+        *out = (struct point){.parked = arch->standard_layout.parked,
+                              .pc_place = PLACE_SCRATCH,
+                              .cursor = arch->standard_layout.cursor};
+        return true;
+    }
+    for (size_t arena = 0; arena < tables->geometry->arena_count; arena++)
+        for (enum section_kind kind = 0; kind < SECTIONS; kind++)
+            if (search_section(tables, arena, kind, address, out))
+                return true;
+    return false;
+}
+
+struct recovery recover(const struct point *point, const struct slot *slot, const struct regs *regs)
+{
+    struct recovery out = {.regs = *regs};
+    struct regs *native = &out.regs;
+    uint64_t scratch = regs->gpr[arch->scratch];
+
+    for (unsigned reg = 0; reg < arch->register_count; reg++)
+        if (point->parked & reg_bit(reg))
+            native->gpr[reg] = slot->regs[reg];
+    if (point->flags & POINT_FLAGS_PARKED)
+        native->flags = slot->flags;
+    native->gpr[arch->sp] += (uint64_t)point->sp_adjust;
+    native->slot = 0;
+
+    if (point->pc_place == PLACE_SCRATCH)
+        native->pc = scratch;
+    else
+        native->pc = point->pc_place == PLACE_SLOT ? slot->pc : point->pc;
+
+    /* Any other call that the thread is in is the runtime's, and must not be restarted. */
+    if (point->flags & POINT_SYSCALL_MADE)
+        arch->finish_syscall(native);
+    else
+        native->syscall = NO_SYSCALL;
+
+    out.cursor = point->cursor == CURSOR_IN_SLOT ? slot->cursor : regs->gpr[point->cursor];
+    out.cursor += (uint64_t)point->cursor_adjust;
+
+    if (point->return_place != PLACE_NONE) {
+        out.call_is_half_made = !(point->flags & POINT_RETURNED);
+        out.return_at = native->gpr[arch->sp] - (out.call_is_half_made ? 0 : sizeof(addr_t));
+        out.return_address = point->return_place == PLACE_SLOT ? slot->return_address : scratch;
+    }
+    return out;
+}
+
+bool point_is_programs_own(const struct point *point)
+{
+    return (point->pc_place == PLACE_FIXED || point->pc_place == PLACE_LINEAR) &&
+           point->return_place == PLACE_NONE;
+}
+
+struct regs regs_for_cache(const struct regs *native, struct slot *slot, addr_t slot_address,
+                           addr_t cursor, addr_t destination)
+{
+    struct regs regs = *native;
+    for (unsigned reg = 0; reg < arch->register_count; reg++)
+        if (arch->standard_layout.parked & reg_bit(reg))
+            slot->regs[reg] = native->gpr[reg];
+    regs.gpr[arch->standard_layout.cursor] = cursor;
+    regs.gpr[arch->scratch] = native->pc;
+    regs.pc = destination;
+    regs.slot = slot_address;
+    regs.syscall = NO_SYSCALL;
+    return regs;
+}
+
+/* A half-made call needs both a store and new registers, and neither may happen alone. So the
+ * thread first moves to a routine that would do the store by itself. The slot's new values are
+ * those that the old place gives them too, or that it does not read. */
+static void move_to_finish_call(const struct process *process, pid_t tid, addr_t slot_address,
+                                addr_t finish_call, const struct recovery *recovery)
+{
+    struct slot slot;
+    size_t size = offsetof(struct slot, resume);
+    if (!process_read(process, slot_address, &slot, size))
+        return;
+    struct regs regs =
+        regs_for_cache(&recovery->regs, &slot, slot_address, recovery->cursor, finish_call);
+    slot.return_address = recovery->return_address;
+    if (process_write(process, slot_address, &slot, size))
+        tracee_set_regs(tid, &regs);
+}
+
+void recovery_commit(const struct process *process, pid_t tid, addr_t slot, addr_t finish_call,
+                     const struct recovery *recovery)
+{
+    if (recovery->call_is_half_made)
+        move_to_finish_call(process, tid, slot, finish_call, recovery);
+    else
+        tracee_set_regs(tid, &recovery->regs);
+    if (recovery->return_at)
+        process_write(process, recovery->return_at, &recovery->return_address, sizeof(addr_t));
+    if (recovery->call_is_half_made)
+        tracee_set_regs(tid, &recovery->regs);
+}
