@@ -4,10 +4,7 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &info_command,
-    &report_command,
-    &dump_command,
-    &export_command,
+    &record_command, &info_command, &report_command, &dump_command, &export_command, &clean_command,
 };
 
 static void print_overview(FILE *out)

@@ -1,0 +1,224 @@
+#include "base/clock.h"
+#include "cli/live.h"
+#include "cli/status.h"
+#include "control/session.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define DEFAULT_PATH "perch.trace"
+#define DEFAULT_WINDOW (25 * MILLISECOND)
+#define DEFAULT_PERIOD_IN_WINDOWS 20
+
+static const char help[] =
+    "Usage: perch record [OPTIONS] -p PID\n"
+    "       perch record [OPTIONS] -- COMMAND...\n"
+    "\n"
+    "Records the branches, calls and returns of a running process, or of a command.\n"
+    "It ends after the duration, at Ctrl-C, or when the target exits. The target then goes on\n"
+    "natively. With a command, perch passes on its input, output and exit status.\n"
+    "\n"
+    "Options:\n"
+    "  -p, --pid PID        Attach to this process and all its threads\n"
+    "  -o, --output FILE    Write here (default perch.trace); an existing file becomes FILE.old\n"
+    "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
+    "      --full           Record every branch, in one window; the target runs slower\n"
+    "      --window TIME    Record in windows this long (default 25ms)\n"
+    "      --every TIME     One window, at a random moment, in each period this long\n"
+    "                       (default 20 times the window)\n"
+    "      --burst N        Inside windows or --full, record for N checks...\n"
+    "      --skip M         ...then skip M. A check is a call, or a jump that may close a loop\n"
+    "  -q, --quiet          No status line and no summary\n"
+    "  -h, --help           Print this help\n"
+    "\n"
+    "Examples:\n"
+    "  perch record -p \"$(pidof -s mariadbd)\" -d 30s\n"
+    "  perch record -p 1234 --window 20ms --every 1s -o db.trace\n"
+    "  perch record --full -- sqlite3 test.db 'select count(*) from t'\n"
+    "  perch record --full --burst 100 --skip 9900 -- xz -k big.tar\n";
+
+struct options {
+    struct settings settings;
+    pid_t pid;
+    char **command;
+    const char *path;
+    bool full;
+    bool quiet;
+};
+
+enum {
+    OPTION_FULL = 256,
+    OPTION_WINDOW,
+    OPTION_EVERY,
+    OPTION_BURST,
+    OPTION_SKIP
+};
+
+static struct error *apply_option(int option, char **argv, struct options *options)
+{
+    const uint64_t most_checks = UINT64_C(1000000000000);
+    struct settings *settings = &options->settings;
+    switch (option) {
+    case 'p':
+        if (options->pid)
+            return advise(fail("-p is given twice"), "run one perch for each process");
+        return live_parse_pid(optarg, &options->pid);
+    case 'o':
+        options->path = optarg;
+        return NULL;
+    case 'd':
+        return live_parse_duration("-d", optarg, &settings->duration);
+    case 'q':
+        options->quiet = true;
+        return NULL;
+    case OPTION_FULL:
+        options->full = true;
+        return NULL;
+    case OPTION_WINDOW:
+        return live_parse_duration("--window", optarg, &settings->window);
+    case OPTION_EVERY:
+        return live_parse_duration("--every", optarg, &settings->every);
+    case OPTION_BURST:
+        return cli_parse_number("--burst", optarg, 1, most_checks, &settings->burst);
+    case OPTION_SKIP:
+        return cli_parse_number("--skip", optarg, 1, most_checks, &settings->skip);
+    default:
+        return cli_bad_option(option, argv);
+    }
+}
+
+static struct error *complete_options(struct options *options)
+{
+    struct settings *settings = &options->settings;
+    if (!options->pid && !options->command)
+        return advise(fail("nothing to record"), "give -p PID, or a command after --");
+    if (options->pid && options->command)
+        return advise(fail("both -p and the command '%s' are given", options->command[0]),
+                      "give one of them");
+    if (!settings->burst != !settings->skip)
+        return advise(fail("--burst and --skip go together"), "try --burst 100 --skip 900");
+    if (options->full && (settings->window || settings->every))
+        return advise(fail("--full records without windows"), "leave out --window and --every");
+    if (options->full)
+        return NULL;
+
+    if (!settings->window)
+        settings->window =
+            settings->every ? MIN(DEFAULT_WINDOW, settings->every / 2) : DEFAULT_WINDOW;
+    if (!settings->every)
+        settings->every = DEFAULT_PERIOD_IN_WINDOWS * settings->window;
+    if (settings->window > settings->every)
+        return advise(fail("a window of %s does not fit in a period of %s",
+                           cli_duration(settings->window).text, cli_duration(settings->every).text),
+                      "make --every longer than --window, or use --full");
+    return NULL;
+}
+
+/* Waits for the command, which may run on after the recording, and returns its status. */
+static int command_status(const struct session_result *result)
+{
+    int status = 0;
+    if (result->told_to_end && !waitpid(result->command, &status, WNOHANG)) {
+        cli_warn("the command goes on as pid %d", result->command);
+        return EXIT_SUCCESS;
+    }
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    if (!result->told_to_end) {
+        sigprocmask(SIG_UNBLOCK, &signals, NULL);
+        waitpid(result->command, &status, 0);
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static struct error *launch_error(const struct options *options, int number)
+{
+    errno = number;
+    return advise(fail_errno("cannot run '%s'", options->command[0]),
+                  number == ENOENT ? "check its name and PATH"
+                                   : "check that it is an executable file");
+}
+
+static struct error *prepare_process(pid_t pid, struct process *process)
+{
+    enum leftovers leftovers;
+    TRY(live_open(pid, process));
+    return session_clean(process, &leftovers);
+}
+
+static int record(const struct options *options)
+{
+    AUTO(process_close) struct process process = NO_PROCESS;
+    AUTO(fd_drop) int output = -1;
+    struct error *error = options->pid ? prepare_process(options->pid, &process) : NULL;
+    if (!error)
+        error = live_create_output(options->path, &output);
+    if (error)
+        return cli_finish(error);
+
+    /* A command has the terminal to itself. */
+    struct status_line line = {.is_live = !options->quiet && options->pid && isatty(STDERR_FILENO)};
+    struct session_request request = {
+        .settings = &options->settings,
+        .process = &process,
+        .command = options->command,
+        .output = output,
+        .output_path = options->path,
+        .on_progress = status_update,
+        .context = &line,
+    };
+    struct session_result result;
+    error = session_record(&request, &result);
+    status_clear(&line);
+
+    if (!error && result.launch_errno)
+        error = launch_error(options, result.launch_errno);
+    if (!error && !options->quiet)
+        status_summarise(&result.progress, options->path, !strcmp(options->path, DEFAULT_PATH));
+    int own_status = cli_finish(error);
+    int status = result.command ? command_status(&result) : EXIT_SUCCESS;
+    return status ? status : own_status;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"pid", required_argument, NULL, 'p'},
+        {"output", required_argument, NULL, 'o'},
+        {"duration", required_argument, NULL, 'd'},
+        {"full", no_argument, NULL, OPTION_FULL},
+        {"window", required_argument, NULL, OPTION_WINDOW},
+        {"every", required_argument, NULL, OPTION_EVERY},
+        {"burst", required_argument, NULL, OPTION_BURST},
+        {"skip", required_argument, NULL, OPTION_SKIP},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct options options = {.settings.duration = NEVER, .path = DEFAULT_PATH};
+    struct error *error = NULL;
+    for (int option;
+         !error && (option = getopt_long(argc, argv, "+:p:o:d:qh", known, NULL)) != -1;) {
+        if (option == 'h')
+            return cli_help(&record_command);
+        error = apply_option(option, argv, &options);
+    }
+    options.command = optind < argc ? argv + optind : NULL;
+    if (!error)
+        error = complete_options(&options);
+    return error ? cli_misuse(&record_command, error) : record(&options);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Record the branches of a running process or a command",
+    .help = help,
+    .run = run,
+};

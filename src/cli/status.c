@@ -1,0 +1,99 @@
+#include "cli/status.h"
+
+#include "base/clock.h"
+#include "cli/cli.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static char *describe(const struct progress *progress)
+{
+    uint64_t windows = progress->windows;
+    uint64_t threads = progress->threads;
+    return text_format("%" PRIu64 " window%s, %" PRIu64 " thread%s, %s steps, %s", windows,
+                       plural(windows), threads, plural(threads), cli_count(progress->steps).text,
+                       cli_size(progress->file_bytes).text);
+}
+
+void status_clear(struct status_line *line)
+{
+    if (line->is_shown)
+        fputs("\r\033[K", stderr);
+    line->is_shown = false;
+}
+
+static int terminal_width(void)
+{
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) || !size.ws_col ? 80 : size.ws_col;
+}
+
+void status_update(void *context, const struct progress *progress)
+{
+    static const char *const stages[] = {
+        [STAGE_STARTING] = "attaching",
+        [STAGE_RECORDING] = "recording",
+        [STAGE_DETACHING] = "detaching",
+        [STAGE_FINISHING] = "finishing",
+    };
+    struct status_line *line = context;
+    int awaited = progress->awaited_thread;
+    if (awaited && !line->has_told_of_wait && progress->awaited_for > SECOND) {
+        status_clear(line);
+        cli_warn("waiting for thread %d to finish a blocked transfer; Ctrl-C leaves it", awaited);
+        line->has_told_of_wait = true;
+    }
+    if (!line->is_live)
+        return;
+
+    AUTO(mem_drop) char *totals = describe(progress);
+    AUTO(mem_drop)
+    char *text = text_format("%s %.1f s: %s (Ctrl-C ends)", stages[progress->stage],
+                             (double)progress->elapsed / (double)SECOND, totals);
+    fprintf(stderr, "\r%.*s\033[K", terminal_width() - 1, text);
+    line->is_shown = true;
+}
+
+/* The path as one word of a shell command. */
+static char *quoted(const char *path)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
+    AUTO(mem_drop) char *printable = cli_printable(path);
+    if (!printable[strspn(printable, plain)])
+        return text_format("%s%s", path[0] == '-' ? "./" : "", printable);
+
+    char *word = mem_zeroed(4 * strlen(printable) + 3, 1);
+    char *end = stpcpy(word, "'");
+    for (const char *c = printable; *c; c++)
+        end = *c == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, c, 1);
+    *end = '\'';
+    return word;
+}
+
+void status_summarise(const struct progress *progress, const char *path, bool is_default_path)
+{
+    AUTO(mem_drop) char *totals = describe(progress);
+    AUTO(mem_drop) char *word = quoted(path);
+    const char *space = is_default_path ? "" : " ";
+    const char *argument = is_default_path ? "" : word;
+    uint64_t gaps = progress->gaps;
+    uint64_t losses = progress->losses;
+
+    fprintf(stderr, "perch: recorded %s in %s: %s\n", cli_duration(progress->elapsed).text, word,
+            totals);
+    if (gaps || losses)
+        fprintf(stderr, "  %" PRIu64 " gap%s and %" PRIu64 " loss%s; `perch info%s%s` says why\n",
+                gaps, plural(gaps), losses, losses == 1 ? "" : "es", space, argument);
+    if (!progress->steps)
+        fputs("  no thread ran in a window; record for longer, or with --full\n", stderr);
+    fprintf(stderr, "  next: perch report%s%s\n", space, argument);
+}

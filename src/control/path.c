@@ -1,0 +1,170 @@
+#include "control/path.h"
+
+#include "base/clock.h"
+
+/* Steps are read no further than this into a chunk, and what a stopped thread may have written
+ * beyond its cursor is this long at most. */
+enum {
+    CHUNK_READ_LIMIT = CHUNK_SIZE - 64,
+    UNCOMMITTED_BYTES = 2 * STEP_WIDE_SIZE
+};
+
+static void end_segment(struct path *path, addr_t pc, enum trace_edge edge)
+{
+    struct trace_segment *segment = &path->next;
+    if (!path->is_open) {
+        trace_discard_steps(path->recorder->writer);
+        return;
+    }
+    segment->time = clock_now();
+    segment->end = pc;
+    segment->end_edge = edge;
+    trace_write_segment(path->recorder->writer, segment);
+    segment->start = pc;
+    segment->start_edge = TRACE_EDGE_CONTINUED;
+    path->is_open = edge == TRACE_EDGE_CONTINUED;
+}
+
+void path_break(struct path *path, enum trace_edge edge)
+{
+    end_segment(path, path->next.start, edge);
+}
+
+void path_begin(struct path *path, addr_t pc, enum trace_edge edge)
+{
+    if (path->is_open && path->next.start == pc)
+        return;
+    path_break(path, edge);
+    path->is_open = true;
+    path->next.start = pc;
+    path->next.start_edge = edge;
+}
+
+void path_lose(struct path *path, const char *reason)
+{
+    struct trace_loss loss = {path->next.thread, clock_now(), reason};
+    trace_discard_steps(path->recorder->writer);
+    path_break(path, TRACE_EDGE_LOST);
+    trace_write_loss(path->recorder->writer, &loss);
+    path->recorder->progress->losses++;
+}
+
+/* Returns false for what is no mark. */
+static bool follow_mark(struct path *path, uint8_t tag, addr_t pc)
+{
+    switch (tag) {
+    case MARK_FULL:
+        end_segment(path, pc, TRACE_EDGE_CONTINUED);
+        return true;
+    case MARK_LOST:
+        end_segment(path, pc, TRACE_EDGE_LOST);
+        path_lose(path, "ring_full");
+        return true;
+    case MARK_BURST_END:
+        end_segment(path, pc, TRACE_EDGE_BURST);
+        return true;
+    case MARK_FOUND:
+    case MARK_BURST_START:
+        trace_discard_steps(path->recorder->writer);
+        path_begin(path, pc, tag == MARK_FOUND ? TRACE_EDGE_LOST : TRACE_EDGE_BURST);
+        return true;
+    default:
+        return false;
+    }
+}
+
+enum reading {
+    READ_TO_LAST_MARK,
+    READ_TO_LIMIT,
+    READ_NONSENSE,
+};
+
+/* Reads up to the mark that ends the chunk or up to the limit, and zeroes what it read. */
+static enum reading read_chunk(struct path *path, uint8_t *chunk, size_t limit)
+{
+    for (size_t at = 0;;) {
+        at += trace_write_steps(path->recorder->writer, (struct bytes){chunk + at, limit - at});
+        if (at == limit) {
+            memset(chunk, 0, limit + UNCOMMITTED_BYTES);
+            return READ_TO_LIMIT;
+        }
+        uint8_t tag = *(volatile uint8_t *)&chunk[at];
+        addr_t pc;
+        memcpy(&pc, chunk + at + 1, sizeof pc);
+        at += STEP_WIDE_SIZE;
+        if (at > limit || !follow_mark(path, tag, pc)) {
+            memset(chunk, 0, CHUNK_SIZE);
+            return READ_NONSENSE;
+        }
+        if (tag == MARK_FULL || tag == MARK_LOST) {
+            memset(chunk, 0, at);
+            return READ_TO_LAST_MARK;
+        }
+    }
+}
+
+static uint8_t *chunk_at_tail(const struct slot_handle *slot)
+{
+    return (uint8_t *)slot->shared + slot_chunk_offset(slot->tail);
+}
+
+static bool collect_chunks(struct path *path, struct slot_handle *slot, bool may_wait)
+{
+    uint32_t whole = slot->shared->head - slot->tail;
+    if (whole > RING_CHUNKS) {
+        if (path->is_open)
+            path_lose(path, "corrupted");
+        return true;
+    }
+    for (; whole; whole--) {
+        if (!may_wait && !trace_writer_has_room(path->recorder->writer))
+            return false;
+        if (read_chunk(path, chunk_at_tail(slot), CHUNK_READ_LIMIT) != READ_TO_LAST_MARK)
+            path_lose(path, "corrupted");
+        slot_advance_tail(slot);
+    }
+    return true;
+}
+
+bool path_collect(struct path *path, struct slot_handle *slot)
+{
+    return collect_chunks(path, slot, false);
+}
+
+static void pay_owed_step(struct path *path, uint8_t *chunk, size_t *size, struct path_end end)
+{
+    if (!path->is_open && !*size)
+        return;
+    if (end.point_flags & POINT_OWES_NOT_TAKEN && *size)
+        chunk[*size - 1] = STEP_NOT_TAKEN;
+    if (end.point_flags & POINT_OWES_TARGET) {
+        chunk[*size] = STEP_TARGET;
+        memcpy(chunk + *size + 1, &end.pc, sizeof end.pc);
+        *size += STEP_WIDE_SIZE;
+    }
+}
+
+void path_collect_all(struct path *path, struct slot_handle *slot, struct path_end end)
+{
+    collect_chunks(path, slot, true);
+    uint8_t *chunk = chunk_at_tail(slot);
+    uint64_t offset = end.cursor - slot->address;
+    size_t size = offset - slot_chunk_offset(slot->tail);
+
+    /* The runtime may have handed the last chunk over and not yet moved the cursor. */
+    if (offset - slot_chunk_offset(slot->tail - 1) < CHUNK_SIZE ||
+        offset - SLOT_VOID < CHUNK_SIZE) {
+        memset(chunk, 0, UNCOMMITTED_BYTES);
+        return;
+    }
+    if (size > CHUNK_READ_LIMIT - STEP_WIDE_SIZE) {
+        slot_clear_ring(slot);
+        path_lose(path, "corrupted");
+        return;
+    }
+    pay_owed_step(path, chunk, &size, end);
+    if (read_chunk(path, chunk, size) == READ_TO_LIMIT)
+        end_segment(path, end.pc, TRACE_EDGE_CONTINUED);
+    else
+        path_lose(path, "corrupted");
+}

@@ -1,0 +1,35 @@
+/* One thread's path, from its ring to the trace's segments.
+ *
+ * A path is open from where recording began until it is broken. It stays open while the thread
+ * steps out of the cache and comes back to the same place, as for a native system call. */
+#pragma once
+
+#include "cache/slots.h"
+#include "control/recorder.h"
+
+struct path {
+    struct recorder *recorder;
+    struct trace_segment next; /* what is known of the segment under way */
+    bool is_open;
+};
+
+/* Recording goes on at the address: unbroken if the path is open there, else with this edge. */
+void path_begin(struct path *path, addr_t pc, enum trace_edge edge);
+
+void path_break(struct path *path, enum trace_edge edge);
+
+/* Says that steps are missing, and breaks the path. */
+void path_lose(struct path *path, const char *reason);
+
+/* Reads the whole chunks in the ring, as far as the writer has room. Returns whether all were. */
+bool path_collect(struct path *path, struct slot_handle *slot);
+
+/* Where a thread that does not run stands. */
+struct path_end {
+    addr_t cursor;
+    addr_t pc;
+    uint8_t point_flags; /* for a step that it owes */
+};
+
+/* Reads all that the thread has written, and leaves its ring zero. */
+void path_collect_all(struct path *path, struct slot_handle *slot, struct path_end end);

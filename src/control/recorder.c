@@ -1,0 +1,147 @@
+#include "control/recorder.h"
+
+#include "base/clock.h"
+
+#include <unistd.h>
+
+struct error *recorder_open(int fd, const char *path, const struct settings *settings,
+                            struct progress *progress, struct recorder *out)
+{
+    struct trace_recording recording = {
+        .recorder = "perch " PERCH_VERSION,
+        .cpu = arch->name,
+        .time = clock_now(),
+        .wall_time = clock_read(CLOCK_REALTIME),
+        .window = settings->window,
+        .every = settings->every,
+        .burst = settings->burst,
+        .skip = settings->skip,
+    };
+    *out = (struct recorder){.progress = progress};
+    TRY(trace_writer_open(fd, path, &recording, &out->writer));
+    struct error *error = namer_start(out->writer, &out->namer);
+    if (error)
+        error_free(recorder_close(out, 0, "error"));
+    return error;
+}
+
+struct error *recorder_close(struct recorder *recorder, uint64_t max_pause, const char *reason)
+{
+    struct trace_ending ending = {.time = clock_now(), .max_pause = max_pause, .reason = reason};
+    if (recorder->namer)
+        namer_finish(recorder->namer);
+    recorder_update_progress(recorder);
+    vec_free(&recorder->blocks);
+    ending.recorder_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    return trace_writer_close(recorder->writer, &ending);
+}
+
+void recorder_add_process(struct recorder *recorder, const struct process *process)
+{
+    AUTO(mem_drop) char *command = process_command(process);
+    struct trace_process record = {++recorder->process_id, (uint32_t)process->pid, clock_now(),
+                                   command};
+    trace_write_process(recorder->writer, &record);
+}
+
+void recorder_name_thread(struct recorder *recorder, const struct process *process, pid_t tid,
+                          uint32_t *id)
+{
+    AUTO(mem_drop) char *name = process_thread_name(process, tid);
+    if (*id && !name[0])
+        return;
+    if (!*id)
+        recorder->progress->threads = *id = ++recorder->thread_id;
+    struct trace_thread record = {*id, recorder->process_id, (uint32_t)tid, name};
+    trace_write_thread(recorder->writer, &record);
+}
+
+/* The vDSO is a whole ELF file in memory. */
+static int copy_to_file(const struct process *process, struct range range)
+{
+    size_t size = range_size(range);
+    AUTO(mem_drop) uint8_t *bytes = mem_zeroed(size, 1);
+    int fd = memfd_create("vdso", MFD_CLOEXEC);
+    if (fd >= 0 && (!process_read(process, range.start, bytes, size) ||
+                    write(fd, bytes, size) != (ssize_t)size))
+        fd_drop(&fd);
+    return fd;
+}
+
+void recorder_add_module(struct recorder *recorder, const struct process *process,
+                         struct module *module)
+{
+    static const char deleted[] = " (deleted)";
+    const struct mapping *mapping = &module->mapping;
+    AUTO(mem_drop) char *path = text_copy(mapping->name[0] ? mapping->name : "[anon]");
+    size_t length = strlen(path);
+    if (length > strlen(deleted) && !strcmp(path + length - strlen(deleted), deleted))
+        path[length - strlen(deleted)] = '\0';
+
+    module->id = ++recorder->module_id;
+    struct trace_module record = {
+        .id = module->id,
+        .process = recorder->process_id,
+        .range = mapping->range,
+        .file_offset = mapping->offset,
+        .bias = module->is_elf ? module->layout.bias : mapping->range.start,
+        .first_load = module->layout.first_load,
+        .path = path,
+        .build_id = {module->layout.build_id, module->layout.build_id_size},
+    };
+    trace_write_module(recorder->writer, &record);
+
+    int file = -1;
+    if (module->is_elf)
+        file = strcmp(path, "[vdso]") ? maps_open_file(process, mapping)
+                                      : copy_to_file(process, mapping->range);
+    namer_add_module(recorder->namer, &record, file, process->root);
+}
+
+static void list_blocks(struct recorder *recorder, const ir_list *list)
+{
+    const struct insn *last = NULL;
+    bool starts_block = false;
+    recorder->blocks.count = 0;
+    vec_each (op, list) {
+        const struct insn *insn = op->insn;
+        starts_block |= op->kind == IR_BLOCK;
+        if (!insn || insn == last || op->kind == IR_NATIVE)
+            continue;
+        if (starts_block)
+            vec_push(&recorder->blocks,
+                     (struct trace_block){.start = insn->pc, .bytes = insn->bytes});
+        starts_block = false;
+        last = insn;
+
+        struct trace_block *block = vec_last(&recorder->blocks);
+        block->size += insn->size;
+        block->kind = (enum branch_kind)insn->branch;
+        if (block->kind != BRANCH_NONE)
+            block->branch_size = insn->size;
+        if (op->kind == IR_BRANCH || op->kind == IR_JUMP || op->kind == IR_CALL)
+            block->target = insn->target;
+    }
+}
+
+void recorder_add_region(struct recorder *recorder, const struct module *module,
+                         uint32_t generation, addr_t function, const ir_list *list)
+{
+    list_blocks(recorder, list);
+    if (!recorder->blocks.count)
+        return;
+    struct trace_code code = {module->id, generation, function, recorder->blocks.items,
+                              recorder->blocks.count};
+    trace_write_code(recorder->writer, &code);
+
+    const struct trace_block *last = vec_last(&recorder->blocks);
+    struct range range = {recorder->blocks.items[0].start, last->start + last->size};
+    namer_add_code(recorder->namer, module->id, range);
+}
+
+void recorder_update_progress(struct recorder *recorder)
+{
+    struct trace_totals totals = trace_writer_totals(recorder->writer);
+    recorder->progress->steps = totals.steps;
+    recorder->progress->file_bytes = totals.file_bytes;
+}

@@ -1,0 +1,208 @@
+#include "control/rescue.h"
+
+#include "control/preflight.h"
+#include "target/wakeup.h"
+#include "translate/recover.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct stranded {
+    pid_t tid;
+    addr_t slot;
+};
+
+typedef VEC(struct stranded) stranded_list;
+typedef VEC(uint64_t) fd_list;
+
+static bool is_in_transfer(const struct process *process, pid_t tid)
+{
+    struct syscall call;
+    addr_t sp;
+    return process_thread_is_blocked(process, tid, &call, &sp) && syscall_may_return_short(&call);
+}
+
+static bool stop_thread(const struct process *process, pid_t tid)
+{
+    if (is_in_transfer(process, tid) || tracee_seize(tid))
+        return false;
+    tracee_interrupt(tid);
+    return true;
+}
+
+/* Waits for the stop, and undoes what it did to a system call. False if the thread has ended. */
+static bool await_thread(const struct process *process, pid_t tid, struct stop *stop,
+                         struct regs *regs)
+{
+    *stop = tracee_await(process, tid);
+    if (stop->kind == STOP_DEAD || !tracee_get_regs(tid, regs))
+        return false;
+    if (regs_undo_eintr(regs))
+        tracee_set_regs(tid, regs);
+    return true;
+}
+
+static void release_thread(struct stop stop)
+{
+    tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
+}
+
+/* Returns whether the thread is rid of the cache. One that has a slot but runs elsewhere took a
+ * signal with no tracer there, and its handler will return into the cache. */
+static bool take_out(const struct process *process, const struct runtime_config *config,
+                     struct stranded thread)
+{
+    struct recovery_tables tables = {&config->geometry, process_image_memory(process)};
+    struct stop stop;
+    struct regs regs;
+    struct point point;
+    struct slot slot;
+    bool is_out = true;
+    if (await_thread(process, thread.tid, &stop, &regs)) {
+        bool is_inside = regs.pc && recovery_find(&tables, regs.pc, &point);
+        is_out = is_inside ? process_read(process, thread.slot, &slot, sizeof slot)
+                           : regs.slot != thread.slot;
+        if (is_inside && is_out) {
+            struct recovery native = recover(&point, &slot, &regs);
+            recovery_commit(process, thread.tid, thread.slot, config->routines.finish_call,
+                            &native);
+        }
+    }
+    release_thread(stop);
+    return is_out;
+}
+
+/* Returns whether all threads are rid of the cache. */
+static bool evacuate(const struct process *process, const struct runtime_config *config)
+{
+    stranded_list stopping = {0};
+    bool all_out = true;
+    for (uint32_t i = 0; i < MIN(config->slots_used, MAX_SLOTS); i++) {
+        addr_t slot = config->geometry.data + geometry_slot_offset(i);
+        pid_t tid = 0;
+        if (!process_read(process, slot + offsetof(struct slot, tid), &tid, sizeof tid) ||
+            tid <= 0 || process_thread_is_dead(process, tid))
+            continue;
+        if (stop_thread(process, tid))
+            vec_push(&stopping, (struct stranded){tid, slot});
+        else
+            all_out &= process_thread_is_dead(process, tid);
+    }
+    vec_each (thread, &stopping)
+        all_out &= take_out(process, config, *thread);
+    vec_free(&stopping);
+    return all_out;
+}
+
+static struct error *evacuate_all(const struct process *process, const struct maps *maps,
+                                  bool *all_out)
+{
+    AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
+    vec_each (mapping, &maps->list) {
+        if (!mapping_is_ours(mapping) || mapping->offset || !strstr(mapping->name, CODE_FILE_NAME))
+            continue;
+        if (!process_read(process, mapping->range.start, config, sizeof *config))
+            continue;
+        if (config->owner & FUTEX_TID_MASK)
+            return advise(fail("pid %d is already traced by another perch", process->pid),
+                          "wait for that one to finish, or end it with Ctrl-C");
+        bool is_known =
+            config->magic == RUNTIME_MAGIC && config->geometry.arena_count <= MAX_ARENAS;
+        *all_out &= is_known && evacuate(process, config);
+    }
+    return NULL;
+}
+
+/* A controller that dies while it maps the cache leaves a descriptor open. */
+static void find_descriptors(const struct process *process, fd_list *out)
+{
+    static const char prefix[] = "/memfd:perch-";
+    int fd = process_open_file(process, process_live_thread(process), "fd", O_RDONLY | O_DIRECTORY);
+    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
+    if (!descriptors) {
+        fd_drop(&fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        char link[sizeof prefix - 1];
+        if (readlinkat(fd, entry->d_name, link, sizeof link) == sizeof link &&
+            !memcmp(link, prefix, sizeof link))
+            vec_push(out, strtoull(entry->d_name, NULL, 10));
+    }
+    closedir(descriptors);
+}
+
+static struct error *remove_through(const struct process *process, pid_t tid,
+                                    const struct maps *maps, const fd_list *descriptors)
+{
+    addr_t room;
+    AUTO(inject_end) struct injection injection = {0};
+    TRY(inject_find_room(process, maps, &room));
+    TRY(inject_begin(process, tid, room, &injection));
+    vec_each (fd, descriptors) {
+        struct syscall call = {.number = SYS_close, .args = {*fd}};
+        TRY(inject_call(&injection, "close a memory file", &call, NULL));
+    }
+    vec_each (mapping, &maps->list) {
+        struct syscall call = {.number = SYS_munmap,
+                               .args = {mapping->range.start, range_size(mapping->range)}};
+        if (mapping_is_ours(mapping))
+            TRY(inject_call(&injection, "unmap the cache", &call, NULL));
+    }
+    return NULL;
+}
+
+/* False if the thread would not serve. */
+static bool try_removing(const struct process *process, pid_t tid, const struct maps *maps,
+                         const fd_list *descriptors)
+{
+    struct stop stop;
+    struct regs regs;
+    if (!stop_thread(process, tid))
+        return false;
+    bool is_usable = await_thread(process, tid, &stop, &regs);
+    while (is_usable && stop.kind == STOP_SIGNAL) {
+        tracee_deliver(tid, stop.signal);
+        is_usable = await_thread(process, tid, &stop, &regs);
+    }
+    bool removed = is_usable && (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) &&
+                   succeeded(remove_through(process, tid, maps, descriptors));
+    release_thread(tracee_await(process, tid));
+    return removed;
+}
+
+static bool has_our_mappings(const struct maps *maps)
+{
+    vec_each (mapping, &maps->list)
+        if (mapping_is_ours(mapping))
+            return true;
+    return false;
+}
+
+struct error *rescue(struct process *process, enum leftovers *out)
+{
+    AUTO(maps_free) struct maps maps = {0};
+    bool all_out = true;
+    *out = LEFTOVERS_NONE;
+    wakeup_start();
+    TRY(process_open_memory(process));
+    TRY(maps_read(process, &maps));
+    TRY(evacuate_all(process, &maps, &all_out));
+
+    fd_list descriptors = {0};
+    tid_list tids = {0};
+    find_descriptors(process, &descriptors);
+    if (descriptors.count || has_our_mappings(&maps)) {
+        *out = LEFTOVERS_KEPT;
+        process_list_threads(process, &tids);
+    }
+    vec_each (tid, &tids)
+        if (all_out && *out == LEFTOVERS_KEPT && try_removing(process, *tid, &maps, &descriptors))
+            *out = LEFTOVERS_REMOVED;
+    vec_free(&tids);
+    vec_free(&descriptors);
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/* Cleaning up after a controller that died, from what is in the target alone. */
+#pragma once
+
+#include "target/process.h"
+
+enum leftovers {
+    LEFTOVERS_NONE,
+    LEFTOVERS_REMOVED,
+    LEFTOVERS_KEPT, /* a thread may yet run in them; it leaves by itself when it does */
+};
+
+/* Takes threads out of caches whose controller is dead, and unmaps those if that is safe.
+ * It is an error if a controller is alive. Runs in the tracing thread. */
+MUST_USE struct error *rescue(struct process *process, enum leftovers *out);

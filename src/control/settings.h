@@ -1,0 +1,36 @@
+/* What the user asked for, and how it is going. Times are nanoseconds. */
+#pragma once
+
+#include "base/core.h"
+
+#include <stdatomic.h>
+
+struct settings {
+    uint64_t duration; /* NEVER for no limit */
+    uint64_t window;   /* 0 for a full trace */
+    uint64_t every;
+    uint64_t burst; /* 0 for no bursts */
+    uint64_t skip;
+};
+
+enum stage {
+    STAGE_STARTING,
+    STAGE_RECORDING,
+    STAGE_DETACHING,
+    STAGE_FINISHING, /* nothing of perch is in the target any more */
+};
+
+/* The controller writes this, and the front process reads it. */
+struct progress {
+    _Atomic enum stage stage;
+    _Atomic uint64_t heartbeat;
+    _Atomic uint64_t windows;
+    _Atomic uint64_t threads;
+    _Atomic uint64_t steps;
+    _Atomic uint64_t file_bytes;
+    _Atomic uint64_t gaps;
+    _Atomic uint64_t losses;
+    _Atomic uint64_t elapsed;
+    _Atomic int awaited_thread; /* whose blocked transfer keeps perch from detaching */
+    _Atomic uint64_t awaited_for;
+};

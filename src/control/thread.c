@@ -1,0 +1,280 @@
+/* Moving one thread into the cache and out of it. */
+#include "control/internal.h"
+#include "control/preflight.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define FIRST_RETRY_DELAY (100 * MICROSECOND)
+#define LONGEST_RETRY_DELAY (4 * MILLISECOND)
+
+struct thread *thread_find(struct attachment *a, pid_t tid)
+{
+    return map_get_pointer(&a->threads, (uint64_t)tid);
+}
+
+struct thread *thread_make(struct attachment *a, pid_t tid)
+{
+    struct thread *thread = thread_find(a, tid);
+    if (thread)
+        return thread;
+    thread = NEW(struct thread);
+    thread->tid = tid;
+    thread->path.recorder = a->recorder;
+    thread->next_edge = TRACE_EDGE_WINDOW;
+    thread->seen_in_scan = a->scan;
+    map_set_pointer(&a->threads, (uint64_t)tid, thread);
+    return thread;
+}
+
+static void release(struct attachment *a, struct thread *thread)
+{
+    if (thread_is_inside(thread))
+        thread_take_out(a, thread, (struct stop){.tid = thread->tid, .kind = STOP_DEAD});
+    thread_end_gap(a, thread);
+    path_break(&thread->path, TRACE_EDGE_THREAD);
+    if (thread->slot.shared) {
+        a->space.by_slot[thread->slot.index] = NULL;
+        slot_release(a->space.cache, &thread->slot);
+    }
+    free(thread);
+}
+
+void thread_remove(struct attachment *a, struct thread *thread)
+{
+    map_remove(&a->threads, (uint64_t)thread->tid);
+    release(a, thread);
+}
+
+void threads_remove_all(struct attachment *a)
+{
+    each_thread(thread, a) release(a, thread);
+    map_free(&a->threads);
+}
+
+bool thread_seize(struct attachment *a, struct thread *thread)
+{
+    int problem = tracee_seize(thread->tid);
+    if (!problem) {
+        thread->state = THREAD_SEIZED;
+        return true;
+    }
+    /* It may be dying, or be a new thread that is ours already and whose stop is still to come. */
+    struct thread_status status;
+    if (problem != ESRCH && process_thread_status(a->process, thread->tid, &status) &&
+        status.state != 'Z' && status.state != 'X' && status.tracer != gettid())
+        attachment_fail(a, preflight_explain_refusal(a->process, thread->tid, problem));
+    return false;
+}
+
+void thread_interrupt(struct thread *thread)
+{
+    if (thread->is_interrupted)
+        return;
+    tracee_interrupt(thread->tid);
+    thread->is_interrupted = true;
+    thread->is_disturbed = true;
+}
+
+/* A stop could show in the result of a system call, so a thread that is in one stays there. It
+ * runs no more of the program before it asks to be taken out. */
+void thread_recall(struct thread *thread)
+{
+    const struct slot *slot = thread->slot.shared;
+    if (!slot_recall(&thread->slot, &thread->call)) {
+        thread_interrupt(thread);
+        return;
+    }
+    addr_t pc = slot->syscall_pc + arch->syscall_size;
+    path_collect_all(&thread->path, &thread->slot, (struct path_end){slot->cursor, pc, 0});
+    thread->state = THREAD_PARKED;
+}
+
+static void introduce(struct attachment *a, struct thread *thread)
+{
+    if (!thread->path.next.thread)
+        recorder_name_thread(a->recorder, a->process, thread->tid, &thread->path.next.thread);
+}
+
+void thread_retry_later(struct attachment *a, struct thread *thread)
+{
+    thread->retry_delay = MIN(MAX(2 * thread->retry_delay, FIRST_RETRY_DELAY), LONGEST_RETRY_DELAY);
+    thread->retry_at = clock_now() + thread->retry_delay;
+    a->next_retry = MIN(a->next_retry, thread->retry_at);
+}
+
+void thread_begin_gap(struct attachment *a, struct thread *thread, const char *reason, addr_t pc)
+{
+    if (!thread->gap.reason) {
+        thread->gap = (struct gap){reason, pc, clock_now()};
+        thread->retry_delay = 0;
+    }
+    thread_retry_later(a, thread);
+}
+
+void thread_end_gap(struct attachment *a, struct thread *thread)
+{
+    const struct gap *gap = &thread->gap;
+    if (!gap->reason)
+        return;
+    if (a->space.cache) {
+        introduce(a, thread);
+        path_break(&thread->path, TRACE_EDGE_GAP);
+        struct trace_gap record = {thread->path.next.thread, gap->start, clock_now(), gap->address,
+                                   gap->reason};
+        trace_write_gap(a->recorder->writer, &record);
+        a->recorder->progress->gaps++;
+    }
+    thread->gap.reason = NULL;
+    thread->next_edge = TRACE_EDGE_GAP;
+}
+
+static const char *take_slot(struct attachment *a, struct thread *thread)
+{
+    if (thread->slot.shared)
+        return NULL;
+    if (!slot_take(a->space.cache, &thread->slot))
+        return "too_many_threads";
+    a->space.by_slot[thread->slot.index] = thread;
+    thread->mirror_generation = translator_generation(a->space.translator);
+    thread->slot.shared->countdown = a->settings->burst;
+    return NULL;
+}
+
+/* Bursts go on where they were. A stop in the middle of a change may have left them anyhow. */
+static enum version resume_bursts(const struct settings *settings, struct slot *slot)
+{
+    bool is_skipping = settings->burst && slot->version == VERSION_CHECKING;
+    uint64_t interval = is_skipping ? settings->skip : settings->burst;
+    uint64_t countdown = slot->countdown;
+    slot->version = is_skipping ? VERSION_CHECKING : VERSION_RECORDING;
+    slot->countdown = MIN(MAX(countdown, 1), interval + 1);
+    return is_skipping ? VERSION_CHECKING : VERSION_RECORDING;
+}
+
+static struct translation find_way_in(struct attachment *a, struct thread *thread,
+                                      const struct regs *regs, enum version *version)
+{
+    const char *obstacle = arch->thread_obstacle(thread->tid, regs);
+    if (!obstacle)
+        obstacle = take_slot(a, thread);
+    if (obstacle)
+        return (struct translation){.obstacle = obstacle};
+    space_purge_if_needed(a);
+    *version = resume_bursts(a->settings, thread->slot.shared);
+    return translator_resume(a->space.translator, *version, regs->pc);
+}
+
+/* The thread is stopped between two native instructions. If it cannot enter, a gap begins. */
+bool thread_enter(struct attachment *a, struct thread *thread, const struct regs *regs)
+{
+    enum version version = VERSION_RECORDING;
+    struct translation way = find_way_in(a, thread, regs, &version);
+    if (way.obstacle) {
+        thread_begin_gap(a, thread, way.obstacle, regs->pc);
+        return false;
+    }
+
+    struct slot_handle *slot = &thread->slot;
+    uint32_t generation = translator_generation(a->space.translator);
+    if (thread->mirror_generation != generation)
+        slot_clear_mirrors(slot);
+    thread->mirror_generation = generation;
+    slot_prepare(a->space.cache, slot, thread->tid);
+    struct regs inside = regs_for_cache(regs, slot->shared, slot->address,
+                                        slot->address + slot_chunk_offset(0), way.address);
+    if (!tracee_set_regs(thread->tid, &inside))
+        return false;
+
+    thread->state = THREAD_CACHED;
+    thread->retry_at = 0;
+    thread_end_gap(a, thread);
+    introduce(a, thread);
+    thread->path.next.window = a->window.number;
+    thread->path.next.generation = generation;
+    if (version == VERSION_RECORDING)
+        path_begin(&thread->path, regs->pc, thread->next_edge);
+    else
+        path_break(&thread->path, TRACE_EDGE_BURST);
+    thread->next_edge = TRACE_EDGE_SIGNAL;
+    return true;
+}
+
+static bool is_fault(const siginfo_t *info)
+{
+    int number = info->si_signo;
+    return info->si_code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+                                 number == SIGFPE || number == SIGTRAP || number == SIGSYS);
+}
+
+/* Some faults name the instruction that caused them. */
+static void make_signal_native(struct thread *thread, const struct point *point, addr_t cache_pc,
+                               addr_t native_pc)
+{
+    siginfo_t info;
+    if (!tracee_get_siginfo(thread->tid, &info) || !is_fault(&info))
+        return;
+    bool is_bad_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
+    thread->signal_is_ours = is_bad_access && !point_is_programs_own(point);
+    if ((uintptr_t)info.si_addr == cache_pc) {
+        info.si_addr = map_pointer(native_pc);
+        tracee_set_siginfo(thread->tid, &info);
+    }
+}
+
+/* Its registers are gone or make no sense. If it was in a system call, the slot has the rest. */
+static void salvage(struct thread *thread, const char *reason)
+{
+    if (thread->state == THREAD_PARKED)
+        return;
+    const struct slot *slot = thread->slot.shared;
+    if (slot->in_syscall || slot->request) {
+        path_collect_all(&thread->path, &thread->slot,
+                         (struct path_end){slot->cursor, slot->pc, 0});
+        return;
+    }
+    path_collect(&thread->path, &thread->slot);
+    path_lose(&thread->path, reason);
+    slot_clear_ring(&thread->slot);
+}
+
+static void restore_native_state(struct attachment *a, struct thread *thread, struct stop stop,
+                                 const struct point *point, const struct regs *regs)
+{
+    struct slot_handle *slot = &thread->slot;
+    struct recovery native = recover(point, slot->shared, regs);
+    recovery_commit(a->process, thread->tid, slot->address,
+                    a->space.cache->arenas[0].routines.runtime.finish_call, &native);
+    slot_forget_call(slot, native.regs.gpr[arch->sp]);
+    if (stop.kind == STOP_SIGNAL)
+        make_signal_native(thread, point, regs->pc, native.regs.pc);
+    if (thread->state == THREAD_PARKED)
+        return;
+
+    thread->makes_native_call =
+        slot->shared->request == REQUEST_LEAVE && slot->shared->reason == EXIT_SYSCALL;
+    addr_t end = native.regs.pc + (thread->makes_native_call ? arch->syscall_size : 0);
+    path_collect_all(&thread->path, slot, (struct path_end){native.cursor, end, point->flags});
+}
+
+/* The stop is still to be served afterwards, as that of a native thread. */
+void thread_take_out(struct attachment *a, struct thread *thread, struct stop stop)
+{
+    struct recovery_tables tables = recovery_tables_of(a->space.cache);
+    struct regs regs;
+    struct point point;
+    if (stop.kind == STOP_DEAD || !tracee_get_regs(thread->tid, &regs)) {
+        salvage(thread, "thread_killed");
+    } else if (recovery_find(&tables, regs.pc, &point)) {
+        restore_native_state(a, thread, stop, &point, &regs);
+    } else {
+        regs.slot = 0;
+        tracee_set_regs(thread->tid, &regs);
+        salvage(thread, "corrupted");
+    }
+    if (a->phase != PHASE_OPEN)
+        path_break(&thread->path, TRACE_EDGE_WINDOW);
+    thread->slot.shared->tid = 0;
+    thread->state = THREAD_WATCHED;
+    thread->in_syscall = false;
+}
