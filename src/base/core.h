@@ -23,10 +23,19 @@ struct bytes {
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define KIB(n) ((uint64_t)(n) << 10)
 #define MIB(n) ((uint64_t)(n) << 20)
+
+/* Each argument is evaluated once. The counter keeps the names of nested uses apart. */
+#define MIN(a, b) PICK_(<, a, b, __COUNTER__)
+#define MAX(a, b) PICK_(>, a, b, __COUNTER__)
+#define PICK_(order, a, b, n) PICK_NUMBERED_(order, a, b, n)
+#define PICK_NUMBERED_(order, a, b, n) \
+    ({ \
+        __typeof__((a) + (b)) first_##n = (a); \
+        __typeof__((a) + (b)) second_##n = (b); \
+        first_##n order second_##n ? first_##n : second_##n; \
+    })
 
 /* Calls release(&variable) when the variable goes out of scope. */
 #define AUTO(release) __attribute__((cleanup(release), unused))

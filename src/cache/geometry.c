@@ -69,18 +69,25 @@ static range_list find_groups(const struct maps *maps)
 /* Takes room from the gaps inside the window: as low as possible, or else as high. */
 static addr_t take_room(range_list *gaps, struct range window, uint64_t size, bool high)
 {
-    for (size_t i = 0; i < gaps->count; i++) {
-        struct range *gap = &gaps->items[high ? gaps->count - 1 - i : i];
+    struct range *from = NULL;
+    addr_t best = 0;
+    vec_each (gap, gaps) {
         addr_t start = align_up(MAX(gap->start, window.start), TABLE_SIZE);
         addr_t end = align_down(MIN(gap->end, window.end), TABLE_SIZE);
         if (start >= end || end - start < size)
             continue;
-        if (high)
-            return gap->end = align_down(end - size, TABLE_SIZE);
-        gap->start = start + size;
-        return start;
+        addr_t place = high ? align_down(end - size, TABLE_SIZE) : start;
+        if (!from || (place > best) == high) {
+            from = gap;
+            best = place;
+        }
     }
-    return 0;
+    if (from) {
+        struct range above = {best + size, from->end};
+        from->end = best;
+        vec_push(gaps, above);
+    }
+    return best;
 }
 
 static addr_t take_room_near(range_list *gaps, struct range group, uint64_t size)

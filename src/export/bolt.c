@@ -3,6 +3,7 @@
 #include "profile/plt.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* Stands for every address in other binaries, which BOLT would otherwise credit to this one. */
 #define OUTSIDE UINT64_MAX
@@ -49,13 +50,22 @@ static uint64_t write_branches(const struct profile *profile, const struct binar
     return count;
 }
 
+/* Every program that GCC links has these two, which run once. Without relocations BOLT cannot follow
+ * their indirect jumps. */
+static bool is_start_up_stub(struct location location)
+{
+    const char *symbol = function_at(location).symbol;
+    return symbol && (!strcmp(symbol, "register_tm_clones") || !strcmp(symbol, "deregister_tm_clones"));
+}
+
 static uint64_t write_ranges(const struct profile *profile, const struct binary *binary, FILE *out)
 {
     AUTO(plt_drop) struct plt plt = plt_survey(profile);
     uint64_t count = 0;
     vec_each (run, &profile->runs) {
         /* BOLT has no control-flow graph for stubs, and would call their ranges mismatches. */
-        if (run->key.binary != binary || plt_holds(&plt, (struct location){binary, run->key.start}))
+        struct location start = {run->key.binary, run->key.start};
+        if (start.binary != binary || plt_holds(&plt, start) || is_start_up_stub(start))
             continue;
         fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", run->key.after_return ? 'f' : 'F',
                 run->key.start, run->key.last, run->count);

@@ -109,3 +109,6 @@ foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'errors', 'help', 'reading', 'bolt']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
+
+test('mariadb', test_python, args: ['-B', files('mariadb.py'), '--perch', perch],
+  env: {'PYTHONPATH': meson.project_source_root()}, suite: 'e2e', timeout: 1200, is_parallel: false)
