@@ -26,6 +26,7 @@ struct arch {
     const char *name;
     uint16_t elf_machine;
     uint32_t audit_arch;
+    uint32_t rseq_signature; /* the usual one */
 
     /* Registers. */
     uint8_t register_count;

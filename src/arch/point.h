@@ -24,6 +24,7 @@ enum point_flag {
     POINT_OWES_TARGET = 1 << 3,
     POINT_SYSCALL_MADE = 1 << 4, /* the thread's own call; the PC is still that instruction's */
     POINT_RETURNED = 1 << 5,     /* the return address belongs just below the stack pointer */
+    POINT_ADDS_RESULT = 1 << 6,  /* a positive result in its register adds to the parked one */
 };
 
 struct point {
@@ -38,3 +39,12 @@ struct point {
     uint8_t flags;
     uint8_t unused[2];
 };
+
+/* The runtime runs with all of the native state in the slot. */
+static inline struct point point_in_runtime(void)
+{
+    return (struct point){.parked = ~(regset_t)0,
+                          .pc_place = PLACE_SLOT,
+                          .cursor = CURSOR_IN_SLOT,
+                          .flags = POINT_FLAGS_PARKED};
+}

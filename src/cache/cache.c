@@ -75,25 +75,49 @@ static struct error *shared_file_map(struct shared_file *file, uint64_t size, in
     return NULL;
 }
 
-/* After mlockall a new mapping is filled in at once, unless it is inaccessible. */
-static struct error *map_piece(const struct shared_file *file, struct piece piece, bool locking,
-                               size_t *mapped)
+static struct error *map_with(const struct shared_file *file, struct piece piece,
+                              uint64_t protection, uint64_t placing)
+{
+    struct syscall call = {
+        .number = SYS_mmap,
+        .args = {piece.range.start, range_size(piece.range), protection, MAP_SHARED | placing,
+                 (uint64_t)file->remote, piece.file_offset},
+    };
+    struct error *error = inject_call(file->injection, "map the cache", &call, NULL);
+    return error ? advise(error, "check its limits on address space and locked memory, and that no "
+                                 "policy denies it executable mappings")
+                 : NULL;
+}
+
+/* How far mapping has come. */
+struct mapping_state {
+    size_t pieces;
+    bool locks; /* new mappings, after mlockall */
+};
+
+static bool has_locked_memory(const struct injection *injection)
+{
+    struct thread_status status;
+    return process_thread_status(injection->process, injection->tid, &status) &&
+           status.locked_bytes;
+}
+
+/* A locked mapping is filled in at once, unless it is inaccessible. So the first starts out that
+ * way, which shows whether the process locks them. */
+static struct error *map_piece(const struct shared_file *file, struct piece piece,
+                               struct mapping_state *state)
 {
     struct injection *injection = file->injection;
     uint64_t protection = PROT_READ | (piece.is_data ? PROT_WRITE : PROT_EXEC);
-    struct syscall call = {
-        .number = SYS_mmap,
-        .args = {piece.range.start, range_size(piece.range), locking ? PROT_NONE : protection,
-                 MAP_SHARED | MAP_FIXED_NOREPLACE, (uint64_t)file->remote, piece.file_offset},
-    };
-    struct error *error = inject_call(injection, "map the cache", &call, NULL);
-    if (error)
-        return advise(error, "check its limits on address space and locked memory, and that no "
-                             "policy denies it executable mappings");
-    ++*mapped;
-    if (locking) {
+    bool is_wary = !state->pieces || state->locks;
+    TRY(map_with(file, piece, is_wary ? PROT_NONE : protection, MAP_FIXED_NOREPLACE));
+    if (!state->pieces++)
+        state->locks = has_locked_memory(injection);
+    if (state->locks) {
         TRY(remote_call(injection, "unlock the cache", SYS_munlock, piece.range, 0));
         TRY(remote_call(injection, "open the cache", SYS_mprotect, piece.range, protection));
+    } else if (is_wary) {
+        TRY(map_with(file, piece, protection, MAP_FIXED));
     }
     TRY(remote_call(injection, "keep the cache from its children", SYS_madvise, piece.range,
                     MADV_DONTFORK));
@@ -126,8 +150,8 @@ static uint64_t code_size(const struct runtime_geometry *geometry)
     return geometry_arena_offset(geometry, geometry->arena_count);
 }
 
-static struct error *share_code(struct cache *cache, struct injection *injection, bool locking,
-                                size_t *mapped)
+static struct error *share_code(struct cache *cache, struct injection *injection,
+                                struct mapping_state *state)
 {
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
     struct stat status;
@@ -138,19 +162,19 @@ static struct error *share_code(struct cache *cache, struct injection *injection
     *cache->config = (struct runtime_config){.magic = RUNTIME_MAGIC, .geometry = cache->geometry};
     take_ownership(cache);
     for (size_t i = 0; i < cache->geometry.arena_count; i++)
-        TRY(map_piece(&file, geometry_piece(&cache->geometry, i), locking, mapped));
+        TRY(map_piece(&file, geometry_piece(&cache->geometry, i), state));
     return NULL;
 }
 
-static struct error *share_data(struct cache *cache, struct injection *injection, bool locking,
-                                size_t *mapped)
+static struct error *share_data(struct cache *cache, struct injection *injection,
+                                struct mapping_state *state)
 {
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
     struct piece piece = geometry_piece(&cache->geometry, cache->geometry.arena_count);
     TRY(shared_file_open(&file, DATA_FILE_NAME));
     TRY(shared_file_map(&file, range_size(piece.range), 0, &cache->data));
     cache->board = (struct runtime_board *)cache->data;
-    return map_piece(&file, piece, locking, mapped);
+    return map_piece(&file, piece, state);
 }
 
 static void lay_out(struct cache *cache)
@@ -183,21 +207,49 @@ static void lay_out(struct cache *cache)
     cache->config->board = geometry->data;
 }
 
+bool cache_is_usable_under(const struct seccomp *seccomp)
+{
+    const struct syscall calls[] = {
+        {.number = SYS_futex, .args = {1, FUTEX_WAIT, 1, 1}},
+        {.number = SYS_futex, .args = {1, FUTEX_WAKE, 1}},
+        {.number = SYS_munmap, .args = {1, 1}},
+        {.number = SYS_close, .args = {3}},
+        arch->leaving_syscall,
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (!seccomp_allows(seccomp, &calls[i]))
+            return false;
+    return true;
+}
+
+/* Nothing is mapped that could not be used, or not be unmapped again. */
+static struct error *check_policy(const struct injection *injection)
+{
+    pid_t pid = injection->process->pid;
+    if (injection->seccomp.is_unknown)
+        return advise(
+            fail("pid %d filters its system calls, and perch cannot tell which it allows", pid),
+            "run perch as root outside any container, where it can read seccomp filters");
+    if (!cache_is_usable_under(&injection->seccomp))
+        return advise(
+            fail("the seccomp filter of pid %d forbids system calls that perch needs", pid),
+            "allow those that docs/safety.md lists, such as memfd_create and futex");
+    return NULL;
+}
+
 struct error *cache_create(struct injection *injection, const struct runtime_geometry *geometry,
                            struct cache **out)
 {
-    struct thread_status status;
-    bool locking =
-        process_thread_status(injection->process, injection->tid, &status) && status.locked_bytes;
+    TRY(check_policy(injection));
     struct cache *cache = NEW(struct cache);
     cache->geometry = *geometry;
 
-    size_t mapped = 0;
-    struct error *error = share_code(cache, injection, locking, &mapped);
+    struct mapping_state state = {0};
+    struct error *error = share_code(cache, injection, &state);
     if (!error)
-        error = share_data(cache, injection, locking, &mapped);
+        error = share_data(cache, injection, &state);
     if (error) {
-        error_free(unmap_pieces(injection, geometry, mapped));
+        error_free(unmap_pieces(injection, geometry, state.pieces));
         cache_free(cache);
         return error;
     }

@@ -40,6 +40,9 @@ MUST_USE struct error *cache_remove(struct injection *injection,
 /* Frees the controller's side. To a thread that is still in the cache, the controller is dead. */
 void cache_free(struct cache *cache);
 
+/* Whether a thread with this policy may make the calls of the runtime, and those of leaving. */
+bool cache_is_usable_under(const struct seccomp *seccomp);
+
 /* False once the process has called exec. */
 bool cache_is_mapped(const struct cache *cache, const struct maps *maps);
 

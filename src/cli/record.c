@@ -119,6 +119,14 @@ static struct error *complete_options(struct options *options)
     return NULL;
 }
 
+static void unblock(int number)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, number);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
+}
+
 /* Waits for the command, which may run on after the recording, and returns its status. */
 static int command_status(const struct session_result *result)
 {
@@ -127,12 +135,9 @@ static int command_status(const struct session_result *result)
         cli_warn("the command goes on as pid %d", result->command);
         return EXIT_SUCCESS;
     }
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
     if (!result->told_to_end) {
-        sigprocmask(SIG_UNBLOCK, &signals, NULL);
+        unblock(SIGTERM);
+        unblock(SIGHUP);
         waitpid(result->command, &status, 0);
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -178,11 +183,14 @@ static int record(const struct options *options)
     error = session_record(&request, &result);
     status_clear(&line);
 
+    if (result.progress.notice[0])
+        cli_warn("%s", result.progress.notice);
     if (!error && result.launch_errno)
         error = launch_error(options, result.launch_errno);
     if (!error && !options->quiet)
         status_summarise(&result.progress, options->path, !strcmp(options->path, DEFAULT_PATH));
     int own_status = cli_finish(error);
+    unblock(SIGTSTP);
     int status = result.command ? command_status(&result) : EXIT_SUCCESS;
     return status ? status : own_status;
 }

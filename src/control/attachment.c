@@ -1,7 +1,11 @@
 /* The controller's event loop. */
 #include "control/internal.h"
+#include "control/preflight.h"
 #include "target/wakeup.h"
 
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define CHORES_EVERY (20 * MILLISECOND)
@@ -15,6 +19,15 @@ void attachment_fail(struct attachment *a, struct error *error)
     else
         a->error = error;
     departure_begin(a, "error");
+}
+
+void attachment_notice(struct attachment *a, const char *format, ...)
+{
+    struct progress *progress = a->recorder->progress;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(progress->notice, sizeof progress->notice, format, arguments);
+    va_end(arguments);
 }
 
 /* An upper bound, but for the time that the kernel took to wake the controller. */
@@ -79,7 +92,8 @@ static void serve_calls(struct attachment *a)
 static void visit_all(struct attachment *a)
 {
     a->has_backlog = false;
-    each_thread(thread, a) serve_call(a, thread);
+    each_thread (thread, a)
+        serve_call(a, thread);
 }
 
 static void do_chores(struct attachment *a, uint64_t now)
@@ -94,7 +108,7 @@ static void do_chores(struct attachment *a, uint64_t now)
 
     if (now >= a->next_flush) {
         a->next_flush = now + FLUSH_EVERY;
-        a->wants_scan = true;
+        a->wants_scan |= a->phase == PHASE_OPEN;
         trace_writer_flush(a->recorder->writer);
     }
     if (!process_live_thread(a->process))
@@ -125,6 +139,10 @@ static uint64_t advance_gathering(struct attachment *a, uint64_t now)
     enum {
         PAGES_AT_ONCE = 32
     };
+    if (a->wants_scan) {
+        window_gather(a);
+        return now;
+    }
     if (a->wants_volunteer) {
         if (now >= a->next_retry)
             window_retry_threads(a);
@@ -188,6 +206,9 @@ static void run(struct attachment *a)
         serve_calls(a);
         stops_serve(a);
         uint64_t deadline = advance(a);
+        /* The tracer ends only at a moment when no thread is stopped. */
+        if (a->phase == PHASE_DONE && stops_serve(a))
+            a->phase = PHASE_DEPARTING;
         deadline = MIN(deadline, a->has_backlog ? clock_now() + POLL_EVERY / 4 : a->next_chores);
 
         bool is_quiet = ticket == wakeup_ticket();
@@ -199,7 +220,9 @@ static void run(struct attachment *a)
 
 static void launch(struct attachment *a, int pipe)
 {
-    if (thread_seize(a, thread_make(a, a->process->pid)) && write(pipe, "", 1) != 1)
+    if (!thread_seize(a, thread_make(a, a->process->pid)))
+        attachment_fail(a, preflight_explain_refusal(a->process, a->process->pid, EPERM));
+    else if (write(pipe, "", 1) != 1)
         attachment_fail(a, fail_errno("cannot start the command"));
     close(pipe);
 }
@@ -214,17 +237,16 @@ struct error *attachment_run(const struct attachment_request *request,
         .phase = request->launch_pipe < 0 ? PHASE_IDLE : PHASE_LAUNCHING,
         .next_retry = NEVER,
     };
-    wakeup_start();
+    tracee_start();
     if (a.phase == PHASE_LAUNCHING)
         launch(&a, request->launch_pipe);
     run(&a);
 
     bool has_exited = !process_live_thread(a.process);
-    each_thread(thread, &a) if (thread->path.next.thread && !has_exited)
-        recorder_name_thread(a.recorder, a.process, thread->tid, &thread->path.next.thread);
     window_finish(&a);
     space_drop(&a);
-    each_thread(thread, &a) free(thread);
+    each_thread (thread, &a)
+        free(thread);
     map_free(&a.threads);
     vec_free(&a.tids);
     *out = (struct attachment_result){has_exited ? "target_exited" : a.reason, a.max_pause};

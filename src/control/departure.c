@@ -7,61 +7,53 @@
 /* How long to wait for a thread to stop. One that sleeps in the kernel cannot. */
 #define LONGEST_WAIT (10 * SECOND)
 
-/* From the thread that minds a stop least to the one that must not be stopped. */
-enum fitness {
-    FIT_RESTARTS_UNSEEN,
-    FIT_RUNNING,
-    FIT_WAIT_STARTS_OVER,
-    FIT_WAIT_STARTS_OVER_AGAIN,
-    FIT_CANNOT_STOP_YET,
-    FIT_NOT,
-};
-
-static enum fitness fitness_of(struct attachment *a, pid_t tid)
+/* A watched thread must not be at the entry of a call when the tracer ends, and no interrupt or
+ * signal may be on its way: either would fail a call with nobody there to hide it. A thread that
+ * sleeps where no signal wakes it, like the parent of a vfork, minds neither. */
+static bool is_settled(const struct attachment *a, const struct thread *thread)
 {
-    const struct thread *thread = thread_find(a, tid);
     struct syscall call;
     addr_t sp;
-    if ((thread && thread->is_interrupted) || process_thread_is_dead(a->process, tid))
-        return FIT_NOT;
-    if (!process_thread_is_blocked(a->process, tid, &call, &sp))
-        return FIT_RUNNING;
-    if (syscall_may_return_short(&call))
-        return FIT_NOT;
-    if (call.kind >= SYSCALL_NATIVE)
-        return FIT_CANNOT_STOP_YET;
-    if (!syscall_may_fail_when_stopped(&call) ||
-        (call.kind == SYSCALL_EPOLL && (int)call.args[3] < 0))
-        return FIT_RESTARTS_UNSEEN;
-    return thread && thread->restarted_at ? FIT_WAIT_STARTS_OVER_AGAIN : FIT_WAIT_STARTS_OVER;
+    if (thread->state == THREAD_RUNNING || thread->state == THREAD_CALLING)
+        return false;
+    bool is_fragile =
+        thread->state == THREAD_IN_CALL && syscall_may_fail_when_stopped(&thread->call);
+    bool is_stopping = thread->is_interrupted || thread->is_disturbed;
+    if (!is_stopping && !is_fragile)
+        return true;
+    if (!process_thread_is_blocked(a->process, thread->tid, &call, &sp))
+        return process_thread_is_dead(a->process, thread->tid);
+    return !is_stopping || call.kind == SYSCALL_NATIVE;
 }
 
-static bool any_is_interrupted(const struct attachment *a)
+static bool all_are_settled(const struct attachment *a)
 {
-    each_thread(thread, a) if (thread->is_interrupted) return true;
-    return false;
+    each_thread (thread, a)
+        if (!is_settled(a, thread))
+            return false;
+    return true;
 }
 
-/* Stops the thread that minds least, so that it can make perch's system calls. */
-void volunteer_find(struct attachment *a, bool patient)
+/* A running thread has yet to be interrupted, and may need the cache to finish a transfer. */
+bool departure_can_unmap(const struct attachment *a)
 {
-    pid_t best = 0;
-    enum fitness best_fitness = FIT_NOT;
-    process_list_threads(a->process, &a->tids);
-    vec_each (tid, &a->tids) {
-        enum fitness fitness = fitness_of(a, *tid);
-        if (fitness < best_fitness) {
-            best = *tid;
-            best_fitness = fitness;
-        }
-        if (fitness == FIT_RESTARTS_UNSEEN)
-            break;
+    each_thread (thread, a)
+        if (thread_is_inside(thread) || (thread->state == THREAD_RUNNING && thread->is_interrupted))
+            return false;
+    return true;
+}
+
+/* Returns a thread that cannot be stopped before its transfer ends, or 0. */
+static pid_t stop_remaining_threads(struct attachment *a)
+{
+    pid_t awaited = 0;
+    each_thread (thread, a) {
+        if (thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call))
+            awaited = thread->tid;
+        else if (thread->state == THREAD_PARKED || thread->state == THREAD_RUNNING)
+            thread_interrupt(thread);
     }
-    if (!best || (patient && best_fitness == FIT_WAIT_STARTS_OVER_AGAIN))
-        return;
-    struct thread *thread = thread_make(a, best);
-    if (thread->state != THREAD_FREE || thread_seize(a, thread))
-        thread_interrupt(thread);
+    return awaited;
 }
 
 void departure_begin(struct attachment *a, const char *reason)
@@ -70,34 +62,15 @@ void departure_begin(struct attachment *a, const char *reason)
         return;
     if (a->phase != PHASE_IDLE)
         window_close(a);
+    each_thread (thread, a)
+        thread_note_name(a, thread);
     a->phase = PHASE_DEPARTING;
     a->reason = reason;
     a->departing_since = clock_now();
     a->end_requests_seen = wakeup_end_requests();
     a->wants_volunteer = a->space.cache;
+    stop_remaining_threads(a);
     a->recorder->progress->stage = STAGE_DETACHING;
-}
-
-bool departure_can_unmap(const struct attachment *a)
-{
-    each_thread(thread, a) if (thread_is_inside(thread)) return false;
-    return true;
-}
-
-/* Returns a thread that cannot be stopped before its transfer ends, or 0. */
-static pid_t recall_parked_threads(struct attachment *a)
-{
-    pid_t awaited = 0;
-    each_thread(thread, a)
-    {
-        if (thread->state != THREAD_PARKED)
-            continue;
-        if (syscall_may_return_short(&thread->call))
-            awaited = thread->tid;
-        else
-            thread_interrupt(thread);
-    }
-    return awaited;
 }
 
 static void give_up(struct attachment *a)
@@ -115,12 +88,11 @@ static void give_up(struct attachment *a)
 void departure_advance(struct attachment *a)
 {
     uint64_t waited = clock_now() - a->departing_since;
-    pid_t awaited = recall_parked_threads(a);
+    pid_t awaited = stop_remaining_threads(a);
     a->recorder->progress->awaited_thread = awaited;
     a->recorder->progress->awaited_for = waited;
 
-    /* An interrupt that is still on its way would fail a call with nobody there to hide it. */
-    bool is_stopping = any_is_interrupted(a);
+    bool is_stopping = !all_are_settled(a);
     if (!a->space.cache && (!is_stopping || waited > LONGEST_WAIT)) {
         a->phase = PHASE_DONE;
     } else if (!process_live_thread(a->process)) {

@@ -21,12 +21,23 @@ enum phase {
     PHASE_DONE,
 };
 
+/* A watched thread is native, and stops at the entry and exit of each system call. */
 enum thread_state {
-    THREAD_FREE,    /* not seized */
-    THREAD_SEIZED,  /* native, and has not stopped since */
-    THREAD_WATCHED, /* native */
+    THREAD_FREE,        /* not seized */
+    THREAD_SEIZED,      /* native, and not watched */
+    THREAD_RUNNING,     /* watched */
+    THREAD_CALLING,     /* watched, and about to make a system call or to start one over */
+    THREAD_IN_CALL,     /* watched */
+    THREAD_JOB_STOPPED, /* watched */
     THREAD_CACHED,
     THREAD_PARKED, /* in the cache, in a system call, recalled, and its path is collected */
+};
+
+/* Why a thread that has just left the cache must not enter again before it has run. */
+enum errand {
+    ERRAND_NONE,
+    ERRAND_SYSCALL,
+    ERRAND_RSEQ,
 };
 
 struct gap {
@@ -44,15 +55,15 @@ struct thread {
     enum trace_edge next_edge; /* why its path will begin anew */
     uint32_t mirror_generation;
     uint32_t seen_in_scan;
+    uint32_t refusals; /* to be seized, in a row */
 
-    bool is_interrupted; /* and has not stopped since */
-    bool is_disturbed;   /* an interrupt may cut its present system call short */
-    bool is_group_stopped;
-    bool in_syscall;        /* while watched */
-    bool makes_native_call; /* it left the cache for the system call at its PC */
+    bool is_interrupted;    /* and has not stopped since */
+    bool is_disturbed;      /* an interrupt may cut its present system call short */
     bool signal_is_ours;    /* the fault that it stopped with came from inserted code */
-    struct syscall call;    /* while parked, or watched and in one */
-    uint64_t restarted_at;  /* when perch first made that call start over, or 0 */
+    bool policy_is_checked; /* since it was seized, or since a filter was installed */
+    enum errand errand;
+    struct syscall call;   /* while it is parked or in a call */
+    uint64_t restarted_at; /* when perch first made that call start over, or 0 */
 
     uint64_t resumed_at;
     uint64_t retry_at; /* when to try again to get it into the cache, or 0 */
@@ -95,9 +106,10 @@ struct attachment {
     uint64_t max_pause;
 };
 
-#define each_thread(thread, attachment)       \
+/* The loop must not add or remove threads, nor break. */
+#define each_thread(each, attachment)         \
     map_each (entry_, &(attachment)->threads) \
-        for (struct thread *thread = map_pointer(entry_->value); thread; thread = NULL)
+        for (struct thread *each = map_pointer(entry_->value); each; (each) = NULL)
 
 static inline bool thread_is_inside(const struct thread *thread)
 {
@@ -106,6 +118,7 @@ static inline bool thread_is_inside(const struct thread *thread)
 
 /* attachment.c */
 void attachment_fail(struct attachment *a, struct error *error);
+PRINTF_LIKE(2, 3) void attachment_notice(struct attachment *a, const char *format, ...);
 void attachment_note_pause(struct attachment *a, struct thread *thread);
 
 /* space.c */
@@ -115,6 +128,7 @@ void space_drop(struct attachment *a);
 void space_refresh(struct attachment *a);
 void space_after_syscall(struct attachment *a, const struct syscall *call);
 void space_purge_if_needed(struct attachment *a);
+void space_evacuate(struct attachment *a);
 
 /* thread.c */
 struct thread *thread_find(struct attachment *a, pid_t tid);
@@ -125,13 +139,14 @@ bool thread_seize(struct attachment *a, struct thread *thread);
 void thread_interrupt(struct thread *thread);
 void thread_recall(struct thread *thread);
 bool thread_enter(struct attachment *a, struct thread *thread, const struct regs *regs);
+void thread_finish_transfer(struct attachment *a, struct thread *thread, const struct regs *regs);
 void thread_take_out(struct attachment *a, struct thread *thread, struct stop stop);
 void thread_begin_gap(struct attachment *a, struct thread *thread, const char *reason, addr_t pc);
 void thread_end_gap(struct attachment *a, struct thread *thread);
-void thread_retry_later(struct attachment *a, struct thread *thread);
+void thread_note_name(struct attachment *a, struct thread *thread);
 
 /* stops.c */
-void stops_serve(struct attachment *a);
+bool stops_serve(struct attachment *a); /* returns whether there were any */
 
 /* window.c */
 void window_gather(struct attachment *a);
@@ -141,8 +156,11 @@ bool window_finish(struct attachment *a);
 void window_scan_threads(struct attachment *a);
 void window_retry_threads(struct attachment *a);
 
+/* volunteer.c */
+void volunteer_find(struct attachment *a, bool patient);
+bool volunteer_use(struct attachment *a, struct thread *thread);
+
 /* departure.c */
 void departure_begin(struct attachment *a, const char *reason);
 void departure_advance(struct attachment *a);
 bool departure_can_unmap(const struct attachment *a);
-void volunteer_find(struct attachment *a, bool patient);

@@ -1,7 +1,5 @@
 #include "control/rescue.h"
 
-#include "control/preflight.h"
-#include "target/wakeup.h"
 #include "translate/recover.h"
 
 #include <dirent.h>
@@ -187,7 +185,7 @@ struct error *rescue(struct process *process, enum leftovers *out)
     AUTO(maps_free) struct maps maps = {0};
     bool all_out = true;
     *out = LEFTOVERS_NONE;
-    wakeup_start();
+    tracee_start();
     TRY(process_open_memory(process));
     TRY(maps_read(process, &maps));
     TRY(evacuate_all(process, &maps, &all_out));

@@ -174,6 +174,7 @@ static sigset_t signals_of_interest(void)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGHUP);
+    sigaddset(&set, SIGTSTP);
     return set;
 }
 
@@ -194,9 +195,14 @@ static int supervise(const struct session *session, struct session_result *resul
         siginfo_t info;
         int status = 0;
         int number = sigtimedwait(&signals, &info, &tick);
-        if (number > 0 && number != SIGCHLD && !(number == SIGHUP && is_ignored(SIGHUP))) {
-            result->told_to_end |= info.si_code != SI_KERNEL;
+        if (number > 0 && number != SIGCHLD && (number == SIGINT || !is_ignored(number))) {
+            result->told_to_end |= number != SIGTSTP && info.si_code != SI_KERNEL;
             kill(session->controller, SIGTERM);
+        }
+        /* Ctrl-Z stays pending until the recording has ended, unless SIGCONT cancels it. */
+        if (number == SIGTSTP) {
+            sigdelset(&signals, SIGTSTP);
+            (void)raise(SIGTSTP);
         }
         if (waitpid(session->controller, &status, WNOHANG | WUNTRACED) > 0) {
             if (!WIFSTOPPED(status))

@@ -24,7 +24,8 @@ struct session_result {
     bool told_to_end; /* by a signal that another process sent, which the command did not get */
 };
 
-/* Records until the duration is over, the target exits, or SIGINT, SIGTERM or SIGHUP comes. */
+/* Records until the duration is over, the target exits, or SIGINT, SIGTERM, SIGHUP or SIGTSTP
+ * comes. Those signals stay blocked. */
 MUST_USE struct error *session_record(const struct session_request *request,
                                       struct session_result *out);
 

@@ -33,4 +33,5 @@ struct progress {
     _Atomic uint64_t elapsed;
     _Atomic int awaited_thread; /* whose blocked transfer keeps perch from detaching */
     _Atomic uint64_t awaited_for;
+    char notice[256]; /* something for the user to know; read once the controller has ended */
 };

@@ -38,6 +38,7 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
     space->modules.process = a->process;
+    space->modules.rseq_signature = tracee_rseq_signature(volunteer);
     TRY(preflight_program(a->process));
     TRY(process_open_memory(a->process));
     TRY(modules_refresh(&space->modules));
@@ -70,8 +71,7 @@ struct error *space_remove(struct attachment *a, pid_t volunteer)
 void space_drop(struct attachment *a)
 {
     struct space *space = &a->space;
-    each_thread(thread, a)
-    {
+    each_thread (thread, a) {
         thread->slot.shared = NULL;
         thread->path = (struct path){.recorder = a->recorder};
     }
@@ -111,15 +111,38 @@ void space_after_syscall(struct attachment *a, const struct syscall *call)
     }
 }
 
+static void take_out_all(struct attachment *a, enum thread_state state)
+{
+    each_thread (thread, a)
+        if (thread->state == state && thread->is_interrupted)
+            thread_take_out(a, thread, tracee_await(a->process, thread->tid));
+    wakeup_repeat_tracee_news();
+}
+
 /* Threads are taken out and stay stopped, so that none runs natively meanwhile. They come back in
  * when their stops are served. */
+static void empty_regions(struct attachment *a)
+{
+    each_thread (thread, a)
+        if (thread->state == THREAD_CACHED)
+            thread_recall(thread);
+    take_out_all(a, THREAD_CACHED);
+}
+
 void space_purge_if_needed(struct attachment *a)
 {
     if (!translator_needs_purge(a->space.translator))
         return;
-    each_thread(thread, a) if (thread->state == THREAD_CACHED) thread_recall(thread);
-    each_thread(thread, a) if (thread->state == THREAD_CACHED)
-        thread_take_out(a, thread, tracee_await(a->process, thread->tid));
+    empty_regions(a);
     translator_purge(a->space.translator);
-    wakeup_repeat_tracee_news();
+}
+
+/* Also takes out the threads that are in a system call, short of a transfer. */
+void space_evacuate(struct attachment *a)
+{
+    empty_regions(a);
+    each_thread (thread, a)
+        if (thread->state == THREAD_PARKED && !syscall_may_return_short(&thread->call))
+            thread_interrupt(thread);
+    take_out_all(a, THREAD_PARKED);
 }

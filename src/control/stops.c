@@ -1,21 +1,20 @@
 /* What to do with a thread that has stopped. Any stop first takes the thread out of the cache, so
  * all else here sees native state. */
 #include "control/internal.h"
+#include "target/transfer.h"
 #include "target/wakeup.h"
 
-#include <errno.h>
-
-static void watch(struct thread *thread)
+static void watch(struct thread *thread, enum thread_state state)
 {
-    thread->state = THREAD_WATCHED;
+    thread->state = state;
     tracee_run_to_syscall(thread->tid);
 }
 
 static void let_go(struct thread *thread, int signal)
 {
     thread->state = THREAD_FREE;
-    thread->in_syscall = false;
     thread->is_disturbed = false;
+    thread->restarted_at = 0;
     tracee_detach(thread->tid, signal);
 }
 
@@ -43,109 +42,132 @@ static bool hide_interruption(struct thread *thread, struct regs *regs)
     return true;
 }
 
-/* Returns whether the thread was used, which leaves it at another stop. */
-static bool volunteer(struct attachment *a, struct thread *thread)
+/* Returns whether the thread has been dealt with. */
+static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
+                                const struct regs *regs)
 {
-    bool departing = a->phase == PHASE_DEPARTING;
-    if (!a->wants_volunteer || (departing && !departure_can_unmap(a)))
+    if (!transfer_may_be_cut(a->process, regs))
         return false;
-    struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
-    if (error && (error->number == ESRCH || process_thread_is_dead(a->process, thread->tid))) {
-        error_free(error);
-        return true;
+    if (!a->space.cache) {
+        a->wants_volunteer |= a->phase == PHASE_GATHERING;
+        return volunteer_use(a, thread);
     }
-    a->wants_volunteer = false;
-    if (departing)
-        space_drop(a);
-    if (error)
-        attachment_fail(a, error);
-    else if (!departing)
-        window_open(a);
+    thread_finish_transfer(a, thread, regs);
+    if (thread->state != THREAD_PARKED)
+        return false;
+    tracee_run(thread->tid);
     return true;
+}
+
+/* Outside a window a thread is let go, unless perch has restarted its call and may yet have to
+ * stop it again: as it is, the call's end brings a stop for nothing. */
+static void resume_natively(struct attachment *a, struct thread *thread, bool is_calling)
+{
+    bool is_needed_now = a->phase != PHASE_IDLE && a->phase < PHASE_DEPARTING;
+    bool is_needed_later = a->phase == PHASE_IDLE || a->wants_volunteer;
+    if (is_needed_now || (is_needed_later && thread->restarted_at))
+        watch(thread, is_calling ? THREAD_CALLING : THREAD_RUNNING);
+    else
+        let_go(thread, 0);
 }
 
 /* The thread is between two instructions, or in a system call that is about to start over. */
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
-    if (volunteer(a, thread))
+    if (volunteer_use(a, thread))
         return;
+    enum errand errand = thread->errand;
     bool restarts = regs_will_restart(regs);
-    bool stays_native = restarts || thread->makes_native_call;
-    thread->makes_native_call = false;
-    thread->in_syscall = stays_native;
+    bool is_calling = restarts || errand == ERRAND_SYSCALL;
+    thread->errand = ERRAND_NONE;
+    thread->is_disturbed = false;
     if (!restarts)
         thread->restarted_at = 0;
 
-    if (a->phase == PHASE_OPEN && !stays_native && thread_enter(a, thread, regs))
+    if (a->phase == PHASE_OPEN && errand == ERRAND_RSEQ) {
+        thread_begin_gap(a, thread, "rseq", regs->pc);
+    } else if (a->phase == PHASE_OPEN && !is_calling && thread_enter(a, thread, regs)) {
         tracee_run(thread->tid);
-    else if (a->phase == PHASE_IDLE && !thread->restarted_at)
-        let_go(thread, 0);
-    else
-        watch(thread);
+        return;
+    }
+    resume_natively(a, thread, is_calling);
+}
+
+/* A filter can reach every thread at once, and kill those that make a call of the runtime's. So
+ * none is in the cache until it is known. */
+static void install_policy(struct attachment *a, struct thread *thread)
+{
+    space_evacuate(a);
+    each_thread (other, a)
+        other->policy_is_checked = false;
+    watch(thread, THREAD_IN_CALL);
+    tracee_await(a->process, thread->tid);
 }
 
 static void on_syscall_entry(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
-    thread->in_syscall = true;
     thread->call = regs_syscall(regs);
-    if (a->phase == PHASE_IDLE && !thread->restarted_at && !thread->is_disturbed)
-        let_go(thread, 0);
+    if (a->space.cache && seccomp_is_installed_by(&thread->call))
+        install_policy(a, thread);
     else
-        watch(thread);
-}
-
-static void after_syscall(struct attachment *a, struct thread *thread, const struct syscall *call)
-{
-    space_after_syscall(a, call);
-    /* A thread that was seized in the middle of a clone does not pass that on to its child. */
-    if (call->kind == SYSCALL_NATIVE && thread->state == THREAD_SEIZED)
-        a->wants_scan = true;
+        watch(thread, THREAD_IN_CALL);
 }
 
 static void on_syscall_exit(struct attachment *a, struct thread *thread, struct regs *regs)
 {
-    after_syscall(a, thread, &thread->call);
     if (thread->call.kind == SYSCALL_SIGRETURN)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
-    if (hide_interruption(thread, regs)) {
-        /* Only the way out of an interrupt or a signal restarts a call. */
+    space_after_syscall(a, &thread->call);
+
+    /* Only the way out of an interrupt or a signal restarts a call, and tells what cut one short.
+     */
+    if (hide_interruption(thread, regs) || transfer_may_be_cut(a->process, regs)) {
         thread_interrupt(thread);
-        watch(thread);
-        return;
+        watch(thread, THREAD_RUNNING);
+    } else {
+        proceed(a, thread, regs);
     }
-    thread->is_disturbed = false;
-    proceed(a, thread, regs);
+}
+
+/* A thread that was not watched may have come out of any system call. One that was left alone for
+ * a while may have made any. */
+static void catch_up(struct attachment *a, struct thread *thread, const struct regs *regs)
+{
+    struct syscall call = regs_syscall(regs);
+    if (thread->state != THREAD_SEIZED)
+        return;
+    thread->state = THREAD_RUNNING;
+    struct syscall unmap_all = {.kind = SYSCALL_UNMAP, .args = {0, UINT64_MAX}};
+    space_after_syscall(a, thread->gap.reason ? &unmap_all : &call);
+    /* A thread that is seized in the middle of a clone does not pass that on to its child. */
+    a->wants_scan |= call.kind == SYSCALL_NATIVE && a->phase == PHASE_OPEN;
 }
 
 static void on_interrupt(struct attachment *a, struct thread *thread, struct regs *regs)
 {
-    struct syscall call = regs_syscall(regs);
-    if (thread->state == THREAD_SEIZED)
-        after_syscall(a, thread, &call);
+    catch_up(a, thread, regs);
     hide_interruption(thread, regs);
-    thread->is_disturbed = false;
-    thread->is_group_stopped = false;
-    proceed(a, thread, regs);
+    if (!finish_cut_transfer(a, thread, regs))
+        proceed(a, thread, regs);
 }
 
 static void on_group_stop(struct attachment *a, struct thread *thread, struct regs *regs)
 {
+    catch_up(a, thread, regs);
     hide_interruption(thread, regs);
-    thread->state = THREAD_WATCHED;
-    if (volunteer(a, thread))
+    thread->state = THREAD_JOB_STOPPED;
+    thread->is_disturbed = false;
+    if (volunteer_use(a, thread))
         return;
-    thread->is_group_stopped = a->phase != PHASE_IDLE;
-    if (thread->is_group_stopped)
-        tracee_listen(thread->tid);
-    else
+    if (a->phase == PHASE_IDLE)
         let_go(thread, 0);
+    else
+        tracee_listen(thread->tid);
 }
 
 static void on_signal(struct attachment *a, struct thread *thread, struct regs *regs, int signal)
 {
-    struct syscall call = regs_syscall(regs);
-    if (thread->state == THREAD_SEIZED)
-        after_syscall(a, thread, &call);
+    catch_up(a, thread, regs);
     hide_interruption(thread, regs);
 
     /* The instruction that it left the cache for has trapped, so it took no branch natively. */
@@ -155,18 +177,11 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
     if (!thread->gap.reason)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
 
-    thread->state = THREAD_WATCHED;
-    thread->makes_native_call = false;
+    thread->state = THREAD_RUNNING;
+    thread->errand = ERRAND_NONE;
     thread->is_interrupted = true;
     tracee_deliver(thread->tid, thread->signal_is_ours ? 0 : signal);
     thread->signal_is_ours = false;
-}
-
-static void on_clone(struct thread *thread)
-{
-    thread->in_syscall = true;
-    thread->call = (struct syscall){.kind = SYSCALL_NATIVE};
-    watch(thread);
 }
 
 /* All other threads are gone, and this one has taken the leader's id. */
@@ -176,19 +191,19 @@ static void on_exec(struct attachment *a, pid_t tid)
     space_drop(a);
     struct thread *thread = thread_make(a, tid);
     thread->next_edge = TRACE_EDGE_THREAD;
-    thread->in_syscall = true;
-    if (a->phase == PHASE_LAUNCHING || a->phase == PHASE_OPEN || a->phase == PHASE_GATHERING)
+    if (a->phase == PHASE_LAUNCHING || a->phase == PHASE_OPEN)
         a->phase = PHASE_GATHERING;
     a->wants_volunteer = a->phase == PHASE_GATHERING;
-    watch(thread);
+    a->wants_scan = false;
+    watch(thread, THREAD_IN_CALL);
 }
 
 static void on_end(struct attachment *a, struct thread *thread, struct stop stop)
 {
-    if (stop.kind == STOP_EXITING && thread->path.next.thread)
-        recorder_name_thread(a->recorder, a->process, thread->tid, &thread->path.next.thread);
-    if (stop.kind == STOP_EXITING)
+    if (stop.kind == STOP_EXITING) {
+        thread_note_name(a, thread);
         tracee_detach(thread->tid, 0);
+    }
     thread_remove(a, thread);
     if (!a->threads.count)
         a->next_chores = 0;
@@ -199,16 +214,14 @@ static struct thread *adopt(struct attachment *a, struct stop stop)
 {
     struct thread *thread = thread_find(a, stop.tid);
     struct thread_status status;
-    if (thread && thread->state != THREAD_FREE)
-        return thread;
-    if (stop.kind == STOP_DEAD)
+    if ((thread && thread->state != THREAD_FREE) || stop.kind == STOP_DEAD)
         return thread;
     if (!process_thread_status(a->process, stop.tid, &status)) {
         tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
         return NULL;
     }
     thread = thread_make(a, stop.tid);
-    thread->state = THREAD_WATCHED;
+    thread->state = THREAD_RUNNING;
     thread->next_edge = TRACE_EDGE_THREAD;
     return thread;
 }
@@ -217,10 +230,11 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
 {
     struct regs regs;
     if (!tracee_get_regs(thread->tid, &regs)) {
-        /* It was killed, or an exec has made it a 32-bit thread. */
-        if (a->wants_volunteer && a->phase == PHASE_GATHERING)
-            volunteer(a, thread);
-        let_go(thread, stop.kind == STOP_SIGNAL ? stop.signal : 0);
+        /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
+        if (a->phase == PHASE_GATHERING)
+            volunteer_use(a, thread);
+        if (a->phase == PHASE_DEPARTING)
+            let_go(thread, stop.kind == STOP_SIGNAL ? stop.signal : 0);
     } else if (stop.kind == STOP_INTERRUPT) {
         on_interrupt(a, thread, &regs);
     } else if (stop.kind == STOP_GROUP) {
@@ -232,7 +246,8 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
     } else if (stop.kind == STOP_SYSCALL_EXIT) {
         on_syscall_exit(a, thread, &regs);
     } else {
-        on_clone(thread);
+        thread->call = regs_syscall(&regs);
+        watch(thread, THREAD_IN_CALL);
     }
 }
 
@@ -245,6 +260,7 @@ static void serve(struct attachment *a, struct stop stop)
     struct thread *thread = adopt(a, stop);
     if (!thread)
         return;
+    a->recorder->progress->heartbeat++;
     thread->is_interrupted = false;
     if (thread_is_inside(thread))
         thread_take_out(a, thread, stop);
@@ -256,19 +272,35 @@ static void serve(struct attachment *a, struct stop stop)
     attachment_note_pause(a, thread);
 }
 
-void stops_serve(struct attachment *a)
+/* To find any stop the kernel goes through all tracees, always from the same end. With many stops,
+ * asking for each thread is both faster and fair. */
+static void sweep(struct attachment *a)
 {
-    /* A storm of stops must not keep the clock and the cache's threads waiting. */
+    tid_list seized = {0};
+    struct stop stop;
+    each_thread (thread, a)
+        if (thread->state != THREAD_FREE)
+            vec_push(&seized, thread->tid);
+    vec_each (tid, &seized)
+        if (tracee_poll(*tid, &stop))
+            serve(a, stop);
+    vec_free(&seized);
+}
+
+bool stops_serve(struct attachment *a)
+{
     enum {
-        MOST_AT_ONCE = 32
+        MOST_BEFORE_SWEEP = 16
     };
     if (!wakeup_take_tracee_news())
-        return;
+        return false;
     struct stop stop;
-    for (int served = 0; served < MOST_AT_ONCE; served++) {
-        if (!tracee_poll(&stop))
-            return;
+    for (int served = 0; served < MOST_BEFORE_SWEEP; served++) {
+        if (!tracee_poll(0, &stop))
+            return served;
         serve(a, stop);
     }
+    sweep(a);
     wakeup_repeat_tracee_news();
+    return true;
 }

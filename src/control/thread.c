@@ -48,21 +48,35 @@ void thread_remove(struct attachment *a, struct thread *thread)
 
 void threads_remove_all(struct attachment *a)
 {
-    each_thread(thread, a) release(a, thread);
+    each_thread (thread, a)
+        release(a, thread);
     map_free(&a->threads);
 }
 
 bool thread_seize(struct attachment *a, struct thread *thread)
 {
+    enum {
+        MOST_REFUSALS = 3
+    };
+    struct thread_status status;
     int problem = tracee_seize(thread->tid);
-    if (!problem) {
+    bool is_alive = problem && problem != ESRCH &&
+                    process_thread_status(a->process, thread->tid, &status) &&
+                    status.state != 'Z' && status.state != 'X';
+    bool is_ours = is_alive && status.tracer == gettid();
+    if (!problem || (problem == EAGAIN && is_ours)) {
         thread->state = THREAD_SEIZED;
+        thread->policy_is_checked = false;
+        thread->refusals = 0;
         return true;
     }
-    /* It may be dying, or be a new thread that is ours already and whose stop is still to come. */
-    struct thread_status status;
-    if (problem != ESRCH && process_thread_status(a->process, thread->tid, &status) &&
-        status.state != 'Z' && status.state != 'X' && status.tracer != gettid())
+    /* One that is ours already is new, and its first stop is still to come. A refusal for no
+     * visible reason may be an exec that was passing the id to another thread. */
+    if (!is_alive || is_ours)
+        return false;
+    if (problem == EAGAIN || (!status.tracer && ++thread->refusals < MOST_REFUSALS))
+        a->wants_scan = true;
+    else
         attachment_fail(a, preflight_explain_refusal(a->process, thread->tid, problem));
     return false;
 }
@@ -96,7 +110,14 @@ static void introduce(struct attachment *a, struct thread *thread)
         recorder_name_thread(a->recorder, a->process, thread->tid, &thread->path.next.thread);
 }
 
-void thread_retry_later(struct attachment *a, struct thread *thread)
+/* A thread often names itself after it has started. */
+void thread_note_name(struct attachment *a, struct thread *thread)
+{
+    if (thread->path.next.thread)
+        recorder_name_thread(a->recorder, a->process, thread->tid, &thread->path.next.thread);
+}
+
+static void retry_later(struct attachment *a, struct thread *thread)
 {
     thread->retry_delay = MIN(MAX(2 * thread->retry_delay, FIRST_RETRY_DELAY), LONGEST_RETRY_DELAY);
     thread->retry_at = clock_now() + thread->retry_delay;
@@ -109,7 +130,7 @@ void thread_begin_gap(struct attachment *a, struct thread *thread, const char *r
         thread->gap = (struct gap){reason, pc, clock_now()};
         thread->retry_delay = 0;
     }
-    thread_retry_later(a, thread);
+    retry_later(a, thread);
 }
 
 void thread_end_gap(struct attachment *a, struct thread *thread)
@@ -152,12 +173,38 @@ static enum version resume_bursts(const struct settings *settings, struct slot *
     return is_skipping ? VERSION_CHECKING : VERSION_RECORDING;
 }
 
-static struct translation find_way_in(struct attachment *a, struct thread *thread,
-                                      const struct regs *regs, enum version *version)
+static const char *policy_obstacle(struct attachment *a, struct thread *thread)
+{
+    if (thread->policy_is_checked)
+        return NULL;
+    AUTO(seccomp_free) struct seccomp seccomp;
+    seccomp_read(a->process, thread->tid, &seccomp);
+    thread->policy_is_checked = cache_is_usable_under(&seccomp);
+    return thread->policy_is_checked ? NULL : "seccomp";
+}
+
+/* Why the thread cannot run in the cache, wherever it is; or NULL, and it has a slot. */
+static const char *thread_obstacle(struct attachment *a, struct thread *thread,
+                                   const struct regs *regs)
 {
     const char *obstacle = arch->thread_obstacle(thread->tid, regs);
     if (!obstacle)
-        obstacle = take_slot(a, thread);
+        obstacle = policy_obstacle(a, thread);
+    return obstacle ? obstacle : take_slot(a, thread);
+}
+
+static bool move_in(struct thread *thread, const struct regs *regs, addr_t destination)
+{
+    const struct slot_handle *slot = &thread->slot;
+    struct regs inside = regs_for_cache(regs, slot->shared, slot->address,
+                                        slot->address + slot_chunk_offset(0), destination);
+    return tracee_set_regs(thread->tid, &inside);
+}
+
+static struct translation find_way_in(struct attachment *a, struct thread *thread,
+                                      const struct regs *regs, enum version *version)
+{
+    const char *obstacle = thread_obstacle(a, thread, regs);
     if (obstacle)
         return (struct translation){.obstacle = obstacle};
     space_purge_if_needed(a);
@@ -181,9 +228,7 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
         slot_clear_mirrors(slot);
     thread->mirror_generation = generation;
     slot_prepare(a->space.cache, slot, thread->tid);
-    struct regs inside = regs_for_cache(regs, slot->shared, slot->address,
-                                        slot->address + slot_chunk_offset(0), way.address);
-    if (!tracee_set_regs(thread->tid, &inside))
+    if (!move_in(thread, regs, way.address))
         return false;
 
     thread->state = THREAD_CACHED;
@@ -198,6 +243,22 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
         path_break(&thread->path, TRACE_EDGE_BURST);
     thread->next_edge = TRACE_EDGE_SIGNAL;
     return true;
+}
+
+/* A stop has cut the thread's transfer short. The runtime does the rest, even if perch dies. */
+void thread_finish_transfer(struct attachment *a, struct thread *thread, const struct regs *regs)
+{
+    if (thread_obstacle(a, thread, regs))
+        return;
+    struct slot *slot = thread->slot.shared;
+    thread->call = regs_syscall(regs);
+    slot_prepare(a->space.cache, &thread->slot, thread->tid);
+    slot->reason = EXIT_TRANSFER;
+    slot->syscall_number = thread->call.number;
+    slot->in_syscall = true;
+    slot->recall = true;
+    if (move_in(thread, regs, a->space.cache->arenas[0].routines.exit[EXIT_TRANSFER]))
+        thread->state = THREAD_PARKED;
 }
 
 static bool is_fault(const siginfo_t *info)
@@ -243,6 +304,12 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
 {
     struct slot_handle *slot = &thread->slot;
     struct recovery native = recover(point, slot->shared, regs);
+    struct path_end end = {native.cursor, native.regs.pc, point->flags};
+
+    /* The kernel has not seen the thread enter the section, and may have forgotten it. */
+    addr_t abort = modules_rseq_abort(&a->space.modules, native.regs.pc);
+    if (abort)
+        native.regs.pc = abort;
     recovery_commit(a->process, thread->tid, slot->address,
                     a->space.cache->arenas[0].routines.runtime.finish_call, &native);
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
@@ -251,10 +318,13 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     if (thread->state == THREAD_PARKED)
         return;
 
-    thread->makes_native_call =
-        slot->shared->request == REQUEST_LEAVE && slot->shared->reason == EXIT_SYSCALL;
-    addr_t end = native.regs.pc + (thread->makes_native_call ? arch->syscall_size : 0);
-    path_collect_all(&thread->path, slot, (struct path_end){native.cursor, end, point->flags});
+    if (abort) {
+        thread->errand = ERRAND_RSEQ;
+    } else if (slot->shared->request == REQUEST_LEAVE && slot->shared->reason == EXIT_SYSCALL) {
+        thread->errand = ERRAND_SYSCALL;
+        end.pc += arch->syscall_size;
+    }
+    path_collect_all(&thread->path, slot, end);
 }
 
 /* The stop is still to be served afterwards, as that of a native thread. */
@@ -275,6 +345,5 @@ void thread_take_out(struct attachment *a, struct thread *thread, struct stop st
     if (a->phase != PHASE_OPEN)
         path_break(&thread->path, TRACE_EDGE_WINDOW);
     thread->slot.shared->tid = 0;
-    thread->state = THREAD_WATCHED;
-    thread->in_syscall = false;
+    thread->state = THREAD_RUNNING;
 }

@@ -20,16 +20,29 @@ static void gather_thread(struct attachment *a, struct thread *thread)
 static void remove_vanished_threads(struct attachment *a)
 {
     tid_list vanished = {0};
-    each_thread(thread, a) if (thread->state == THREAD_FREE && thread->seen_in_scan != a->scan)
-        vec_push(&vanished, thread->tid);
+    each_thread (thread, a)
+        if (thread->state == THREAD_FREE && thread->seen_in_scan != a->scan)
+            vec_push(&vanished, thread->tid);
     vec_each (tid, &vanished)
         thread_remove(a, thread_find(a, *tid));
     vec_free(&vanished);
 }
 
+/* Threads that are seized already must not wait long, nor take all the time. */
+static void serve_stops_fairly(struct attachment *a, uint64_t *next)
+{
+    uint64_t start = clock_now();
+    if (start < *next)
+        return;
+    stops_serve(a);
+    a->quiet_at = start;
+    *next = 2 * clock_now() - start;
+}
+
 /* Seizes every thread. The threads that a seized one starts are seized from birth. */
 void window_scan_threads(struct attachment *a)
 {
+    uint64_t next_serving = 0;
     for (bool found_more = true; found_more;) {
         found_more = false;
         a->wants_scan = false;
@@ -40,7 +53,7 @@ void window_scan_threads(struct attachment *a)
             thread->seen_in_scan = a->scan;
             if (thread->state != THREAD_FREE)
                 continue;
-            stops_serve(a);
+            serve_stops_fairly(a, &next_serving);
             if (a->phase != PHASE_GATHERING && a->phase != PHASE_OPEN)
                 return;
             thread = thread_make(a, *tid);
@@ -55,7 +68,9 @@ void window_scan_threads(struct attachment *a)
 void window_gather(struct attachment *a)
 {
     a->phase = PHASE_GATHERING;
-    each_thread(thread, a) if (thread->state == THREAD_SEIZED) gather_thread(a, thread);
+    each_thread (thread, a)
+        if (thread->state == THREAD_SEIZED)
+            gather_thread(a, thread);
     window_scan_threads(a);
     if (a->phase != PHASE_GATHERING)
         return;
@@ -69,11 +84,6 @@ void window_gather(struct attachment *a)
     vec_each (module, &space->modules.list)
         module_doubt(*module);
     a->wants_volunteer = !space->cache && a->phase == PHASE_GATHERING;
-}
-
-static bool runs_natively(const struct thread *thread)
-{
-    return thread->state == THREAD_WATCHED && !thread->in_syscall && !thread->is_group_stopped;
 }
 
 /* Watched threads that are in a system call enter when it returns. */
@@ -91,20 +101,21 @@ void window_open(struct attachment *a)
         a->recorder->progress->stage = STAGE_RECORDING;
     }
     space_purge_if_needed(a);
-    each_thread(thread, a) if (runs_natively(thread)) thread_interrupt(thread);
+    each_thread (thread, a)
+        if (thread->state == THREAD_RUNNING)
+            thread_interrupt(thread);
 }
 
 void window_retry_threads(struct attachment *a)
 {
     uint64_t now = clock_now();
     a->next_retry = NEVER;
-    each_thread(thread, a)
-    {
+    each_thread (thread, a) {
         if (thread->retry_at > now) {
             a->next_retry = MIN(a->next_retry, thread->retry_at);
         } else if (thread->retry_at) {
             thread->retry_at = 0;
-            if (runs_natively(thread))
+            if (thread->state == THREAD_RUNNING)
                 thread_interrupt(thread);
             else if (thread->state == THREAD_SEIZED)
                 gather_thread(a, thread);
@@ -117,8 +128,7 @@ void window_close(struct attachment *a)
     a->phase = PHASE_IDLE;
     a->wants_volunteer = false;
     a->next_retry = NEVER;
-    each_thread(thread, a)
-    {
+    each_thread (thread, a) {
         if (thread->state == THREAD_CACHED)
             thread_recall(thread);
         thread_end_gap(a, thread);
@@ -133,7 +143,9 @@ void window_close(struct attachment *a)
 /* The record waits for the last thread, so that it has the pauses of closing too. */
 bool window_finish(struct attachment *a)
 {
-    each_thread(thread, a) if (thread->state == THREAD_CACHED) return false;
+    each_thread (thread, a)
+        if (thread->state == THREAD_CACHED)
+            return false;
     if (a->window.start_time) {
         trace_write_window(a->recorder->writer, &a->window);
         trace_writer_flush(a->recorder->writer);

@@ -39,6 +39,7 @@ enum exit_reason {
     EXIT_COUNTED_AT_BRANCH,
     EXIT_SYSCALL,
     EXIT_SYSCALL_DONE,
+    EXIT_TRANSFER,    /* put there by the controller, to finish a call that a stop cut short */
     EXIT_INSTRUCTION, /* one that only runs natively */
     EXIT_REASONS
 };
@@ -140,8 +141,9 @@ struct runtime_board {
 struct runtime_routines {
     addr_t lookup[VERSIONS]; /* goes to the native address in the scratch register */
     addr_t syscall;          /* makes the thread's own system call */
-    addr_t leave;            /* returns to native code with no help */
-    addr_t finish_call;      /* stores the slot's return address where a call would have */
+    addr_t transfer;    /* a function: makes a transfer_piece, and adds to the thread's result */
+    addr_t leave;       /* returns to native code with no help */
+    addr_t finish_call; /* stores the slot's return address where a call would have */
 };
 
 /* An arena has code that is expected to run, and stubs that are not. */

@@ -1,6 +1,7 @@
 /* The slow paths of a thread in the cache. This is freestanding code, copied into the target and
  * run on the slot's own stack. It has no data of its own, and its only system call is futex. */
 #include "runtime/abi.h"
+#include "runtime/transfer.h"
 
 #include "runtime_cpu.h"
 
@@ -149,15 +150,34 @@ static addr_t start_syscall(struct slot *slot)
     return ask(slot, REQUEST_LEAVE);
 }
 
+/* The thread stands after the call, with what was done so far as its result. That grows as the
+ * rest is done, so that a signal leaves the count that it would have left natively. */
+static void finish_transfer(struct slot *slot)
+{
+    const struct runtime_config *config = config_of(slot);
+    int64_t (*transfer)(const struct transfer_piece *) = memory_at(config->routines.transfer);
+    struct transfer_piece piece;
+    struct syscall call;
+    cpu_read_syscall(slot->regs, &call);
+    call.number = slot->syscall_number;
+    call.kind = syscall_kind_in(config->syscall_kinds, call.number);
+    do
+        transfer_plan(&call, slot->regs[CPU_SYSCALL_RESULT], &piece);
+    while (piece.buffer.iov_len && transfer(&piece) == (int64_t)piece.buffer.iov_len);
+}
+
 __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
 {
-    if (slot->reason == EXIT_SYSCALL_DONE)
+    if (slot->reason == EXIT_TRANSFER)
+        finish_transfer(slot);
+    if (slot->reason == EXIT_SYSCALL_DONE || slot->reason == EXIT_TRANSFER)
         atomic_store(&slot->in_syscall, false);
     if (is_orphaned(slot))
         return config_of(slot)->routines.leave;
     if (atomic_load(&slot->recall))
         return ask(slot, REQUEST_LEAVE);
-    if (slot->cursor & CHUNK_FULL)
+    /* A chunk's path starts where a block does, and none starts at a system call. */
+    if (slot->cursor & CHUNK_FULL && slot->reason != EXIT_SYSCALL)
         next_chunk(slot);
 
     switch ((enum exit_reason)slot->reason) {

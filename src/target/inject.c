@@ -54,8 +54,9 @@ struct error *inject_find_room(const struct process *process, const struct maps 
                   "perch needs them for a moment to map its cache; it cannot trace this program");
 }
 
-static struct error *thread_lost(const struct injection *injection)
+static struct error *thread_lost(struct injection *injection)
 {
+    injection->is_lost = true;
     struct error *error = fail("thread %d ended while perch was using it", injection->tid);
     error->number = ESRCH;
     return error;
@@ -66,6 +67,7 @@ static struct error *adopt_state(struct injection *injection)
 {
     if (!tracee_get_regs(injection->tid, &injection->resume))
         return thread_lost(injection);
+    tracee_abort_rseq(injection->process, injection->tid, &injection->resume);
     uint8_t stub[INJECTION_STUB_SIZE] = {0};
     struct regs resume = regs_after_restart(&injection->resume);
     arch->write_injection_stub(stub, &resume);
@@ -81,6 +83,7 @@ struct error *inject_begin(const struct process *process, pid_t tid, addr_t room
     *out = (struct injection){.process = process, .tid = tid};
     if (!tracee_get_regs(tid, &out->resume))
         return thread_lost(out);
+    seccomp_read(process, tid, &out->seccomp);
     out->stub = room;
     inject_string(out, signature);
     return adopt_state(out);
@@ -124,6 +127,14 @@ static void aim_at_stub(const struct injection *injection, const struct syscall 
 struct error *inject_call(struct injection *injection, const char *what, const struct syscall *call,
                           uint64_t *result)
 {
+    if (injection->is_lost)
+        return thread_lost(injection);
+    if (!seccomp_allows(&injection->seccomp, call)) {
+        errno = EPERM;
+        return fail_errno("the seccomp filter of pid %d may not let it %s", injection->process->pid,
+                          what);
+    }
+    injection->has_moved = true;
     aim_at_stub(injection, call);
     for (struct stop stop = {0}; stop.kind != STOP_SYSCALL_EXIT;) {
         tracee_run_to_syscall(injection->tid);
@@ -154,10 +165,13 @@ void inject_end(struct injection *injection)
     if (!injection->stub)
         return;
     /* The kernel restarts an interrupted call only on its way out of a signal or an interrupt. */
-    tracee_interrupt(injection->tid);
-    tracee_run_to_syscall(injection->tid);
-    if (!is_ending(tracee_await(injection->process, injection->tid)))
-        tracee_set_regs(injection->tid, &injection->resume);
+    if (injection->has_moved && !injection->is_lost) {
+        tracee_interrupt(injection->tid);
+        tracee_run_to_syscall(injection->tid);
+        if (!is_ending(tracee_await(injection->process, injection->tid)))
+            tracee_set_regs(injection->tid, &injection->resume);
+    }
+    seccomp_free(&injection->seccomp);
     static const uint8_t zeros[INJECTION_STUB_SIZE];
     process_write(injection->process, injection->stub, zeros, sizeof zeros);
     injection->stub = 0;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "target/maps.h"
+#include "target/seccomp.h"
 #include "target/tracee.h"
 
 struct injection {
@@ -13,6 +14,9 @@ struct injection {
     pid_t tid;
     addr_t stub; /* 0 once ended */
     struct regs resume;
+    struct seccomp seccomp;
+    bool has_moved;
+    bool is_lost; /* the thread has ended, and its id may be another's */
 };
 
 /* Finds room for the stub. This needs no thread to be stopped. */
@@ -23,7 +27,8 @@ MUST_USE struct error *inject_find_room(const struct process *process, const str
 MUST_USE struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,
                                     struct injection *out);
 
-/* A call that fails gives an error with its errno. `what` names it in the message. */
+/* A call that fails gives an error with its errno; one that seccomp forbids is not made.
+ * `what` names it in the message. */
 MUST_USE struct error *inject_call(struct injection *injection, const char *what,
                                    const struct syscall *call, uint64_t *result);
 
@@ -31,5 +36,5 @@ MUST_USE struct error *inject_call(struct injection *injection, const char *what
  * It has at most 15 characters, and starts with "perch". */
 addr_t inject_string(struct injection *injection, const char *text);
 
-/* Leaves the thread as it was, at a fresh stop that is still to be handled. Fit for AUTO. */
+/* Leaves the thread as it was, at a stop that is still to be served. Fit for AUTO. */
 void inject_end(struct injection *injection);

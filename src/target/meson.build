@@ -1,5 +1,5 @@
 target = declare_dependency(
   link_with: static_library('target',
-    'inject.c', 'maps.c', 'process.c', 'tracee.c', 'wakeup.c',
+    'inject.c', 'maps.c', 'process.c', 'seccomp.c', 'tracee.c', 'transfer.c', 'wakeup.c',
     dependencies: [base, arch, image]),
   dependencies: [base, arch, image])

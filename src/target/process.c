@@ -88,7 +88,8 @@ pid_t process_live_thread(const struct process *process)
         if (!live && !process_thread_is_dead(process, *tid))
             live = *tid;
     vec_free(&tids);
-    return live;
+    /* An exec may have given the last thread the leader's id meanwhile. */
+    return live || process_thread_is_dead(process, process->pid) ? live : process->pid;
 }
 
 int process_open_file(const struct process *process, pid_t tid, const char *name, int flags)

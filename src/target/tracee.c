@@ -5,8 +5,11 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/rseq.h>
+#include <setjmp.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -27,11 +30,44 @@ static long request(enum __ptrace_request what, pid_t tid, long data)
     return ptrace(what, tid, 0L, data);
 }
 
+static sigjmp_buf seize_escape;
+static volatile sig_atomic_t is_seizing;
+
+static void on_alarm(int number)
+{
+    (void)number;
+    if (!is_seizing)
+        return;
+    is_seizing = false;
+    siglongjmp(seize_escape, 1);
+}
+
+void tracee_start(void)
+{
+    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART | SA_NODEFER};
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &action, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    wakeup_start();
+}
+
 int tracee_seize(pid_t tid)
 {
     long options =
         PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
-    return request(PTRACE_SEIZE, tid, options) ? errno : 0;
+    /* An exec holds a lock that seizing needs, while it waits for us to reap the threads that it
+     * has killed. The kernel restarts the request after any handler, so one must jump out. */
+    const struct itimerval patience = {.it_value.tv_usec = 20 * 1000};
+    if (sigsetjmp(seize_escape, 0))
+        return EAGAIN;
+    is_seizing = true;
+    setitimer(ITIMER_REAL, &patience, NULL);
+    int result = request(PTRACE_SEIZE, tid, options) ? errno : 0;
+    is_seizing = false;
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    return result;
 }
 
 void tracee_interrupt(pid_t tid)
@@ -46,13 +82,6 @@ static enum stop_kind syscall_stop_kind(pid_t tid)
     return info.op == PTRACE_SYSCALL_INFO_EXIT ? STOP_SYSCALL_EXIT : STOP_SYSCALL_ENTRY;
 }
 
-static pid_t event_tid(pid_t tid)
-{
-    unsigned long message = 0;
-    ptrace(PTRACE_GETEVENTMSG, tid, 0L, &message);
-    return (pid_t)message;
-}
-
 static struct stop stop_from(const siginfo_t *info)
 {
     struct stop stop = {.tid = info->si_pid, .kind = STOP_DEAD, .signal = info->si_status & 0xff};
@@ -64,11 +93,9 @@ static struct stop stop_from(const siginfo_t *info)
         break;
     case PTRACE_EVENT_CLONE:
         stop.kind = STOP_CLONE;
-        stop.other = event_tid(stop.tid);
         break;
     case PTRACE_EVENT_EXEC:
         stop.kind = STOP_EXEC;
-        stop.other = event_tid(stop.tid);
         break;
     case PTRACE_EVENT_EXIT:
         stop.kind = STOP_EXITING;
@@ -79,13 +106,14 @@ static struct stop stop_from(const siginfo_t *info)
     return stop;
 }
 
-bool tracee_poll(struct stop *out)
+bool tracee_poll(pid_t tid, struct stop *out)
 {
     siginfo_t info = {0};
-    if (waitid(P_ALL, 0, &info, PEEK) || !info.si_pid)
+    if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, PEEK) || !info.si_pid)
         return false;
     *out = stop_from(&info);
-    if (out->kind == STOP_DEAD)
+    /* After an exec that changed the thread's id, the kernel takes no request before this. */
+    if (out->kind == STOP_DEAD || out->kind == STOP_EXEC)
         waitid(P_PID, (id_t)out->tid, &info, PEEK & ~WNOWAIT);
     return true;
 }
@@ -163,6 +191,30 @@ bool tracee_get_siginfo(pid_t tid, siginfo_t *out)
 void tracee_set_siginfo(pid_t tid, const siginfo_t *info)
 {
     ptrace(PTRACE_SETSIGINFO, tid, 0L, info);
+}
+
+static struct __ptrace_rseq_configuration rseq_of(pid_t tid)
+{
+    struct __ptrace_rseq_configuration rseq = {0};
+    ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof rseq, &rseq);
+    return rseq;
+}
+
+uint32_t tracee_rseq_signature(pid_t tid)
+{
+    return rseq_of(tid).signature;
+}
+
+void tracee_abort_rseq(const struct process *process, pid_t tid, struct regs *regs)
+{
+    addr_t area = rseq_of(tid).rseq_abi_pointer;
+    addr_t pointer = 0;
+    struct rseq_cs section;
+    if (area &&
+        process_read(process, area + offsetof(struct rseq, rseq_cs), &pointer, sizeof pointer) &&
+        pointer && process_read(process, pointer, &section, sizeof section) &&
+        regs->pc - section.start_ip < section.post_commit_offset)
+        regs->pc = section.abort_ip;
 }
 
 struct syscall regs_syscall(const struct regs *regs)

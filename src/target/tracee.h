@@ -19,24 +19,26 @@ enum stop_kind {
     STOP_SYSCALL_ENTRY,
     STOP_SYSCALL_EXIT,
     STOP_CLONE,
-    STOP_EXEC,
+    STOP_EXEC, /* reaped */
     STOP_EXITING,
-    STOP_DEAD, /* this one is reaped */
+    STOP_DEAD, /* reaped */
 };
 
 struct stop {
     pid_t tid;
     enum stop_kind kind;
     int signal;
-    pid_t other; /* the new thread of a clone; the former id of a thread that called exec */
 };
 
-/* Returns 0 or an errno. The thread runs on. */
+/* Makes the calling thread the tracing thread. */
+void tracee_start(void);
+
+/* Returns 0 or an errno. The thread runs on. After EAGAIN it may be seized or not. */
 int tracee_seize(pid_t tid);
 void tracee_interrupt(pid_t tid);
 
-/* A stop of any tracee, if there is one. */
-bool tracee_poll(struct stop *out);
+/* A stop of this tracee, or for 0 of any, if there is one. */
+bool tracee_poll(pid_t tid, struct stop *out);
 
 /* Waits for this thread to stop. Reports its death without reaping it. */
 struct stop tracee_await(const struct process *process, pid_t tid);
@@ -44,6 +46,8 @@ struct stop tracee_await(const struct process *process, pid_t tid);
 void tracee_run(pid_t tid);
 void tracee_run_to_syscall(pid_t tid);
 void tracee_listen(pid_t tid); /* leaves it in its group stop */
+
+/* Never at the entry of a system call: the call would start with a signal pending. */
 void tracee_detach(pid_t tid, int signal);
 
 /* Delivers the signal, and has the thread stop again before it runs an instruction. */
@@ -53,6 +57,13 @@ MUST_USE bool tracee_get_regs(pid_t tid, struct regs *out);
 bool tracee_set_regs(pid_t tid, const struct regs *regs);
 MUST_USE bool tracee_get_siginfo(pid_t tid, siginfo_t *out);
 void tracee_set_siginfo(pid_t tid, const siginfo_t *info);
+
+/* The signature that it has registered for restartable sequences, or 0. */
+uint32_t tracee_rseq_signature(pid_t tid);
+
+/* If the thread is in a restartable sequence, sets the PC to its abort handler. The kernel would
+ * do so on resuming, but forgets once the thread has run anywhere else. */
+void tracee_abort_rseq(const struct process *process, pid_t tid, struct regs *regs);
 
 /* The system call that the registers are in or after. Its kind is plain if there is none. */
 struct syscall regs_syscall(const struct regs *regs);

@@ -26,6 +26,7 @@ void wakeup_start(void)
     static const int signals[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigset_t set;
+    sigfillset(&action.sa_mask);
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         sigaction(signals[i], &action, NULL);

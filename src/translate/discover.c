@@ -1,7 +1,5 @@
 #include "translate/discover.h"
 
-#include "arch/arch.h"
-
 enum {
     MARK_DECODED = 1,
     MARK_LEADER = 2
@@ -55,7 +53,7 @@ static void decode_run(const struct walk *walk, addr_t pc)
             break;
         }
         struct insn *insn = &found->insns[found->insn_count++];
-        arch->decode(module_code(request->modules, request->module, pc), pc, insn);
+        module_decode(request->modules, request->module, pc, insn);
         *mark_at(walk, pc) |= MARK_DECODED;
         run.count++;
 

@@ -11,6 +11,7 @@ void module_free(struct module *module)
 {
     munmap(module->copy, range_size(module->mapping.range));
     image_layout_free(&module->layout);
+    vec_free(&module->rseq);
     free((char *)module->mapping.name);
     free(module->has_page);
     free(module);
@@ -94,6 +95,8 @@ struct module *modules_at(struct modules *modules, addr_t pc, const char **obsta
     module->mapping = part;
     module->mapping.name = text_copy(mapping->name);
     module->is_elf = maps_read_layout(modules->process, &modules->maps, mapping, &module->layout);
+    rseq_find_sections(modules->process, &modules->maps, mapping, modules->rseq_signature,
+                       &module->rseq);
     module->copy = copy;
     module->has_page = mem_zeroed(page_count(module), sizeof *module->has_page);
     module->next_to_verify = page_count(module);
@@ -113,7 +116,8 @@ static bool read_page(const struct modules *modules, struct module *module, size
     return module->has_page[page];
 }
 
-struct bytes module_code(const struct modules *modules, struct module *module, addr_t pc)
+/* A whole instruction's worth, unless the module ends first. */
+static struct bytes code_at(const struct modules *modules, struct module *module, addr_t pc)
 {
     size_t offset = pc - module->mapping.range.start;
     size_t page = offset / MODULE_PAGE_SIZE;
@@ -123,6 +127,25 @@ struct bytes module_code(const struct modules *modules, struct module *module, a
     if (size < MAX_INSN_SIZE && read_page(modules, module, page + 1))
         size += MODULE_PAGE_SIZE;
     return (struct bytes){module->copy + offset, size};
+}
+
+void module_decode(const struct modules *modules, struct module *module, addr_t pc,
+                   struct insn *out)
+{
+    if (rseq_section_at(&module->rseq, pc))
+        *out = (struct insn){.pc = pc, .role = INSN_NATIVE};
+    else
+        arch->decode(code_at(modules, module, pc), pc, out);
+}
+
+addr_t modules_rseq_abort(const struct modules *modules, addr_t pc)
+{
+    vec_each (module, &modules->list) {
+        const struct rseq_section *section = rseq_section_at(&(*module)->rseq, pc);
+        if (section)
+            return section->abort;
+    }
+    return 0;
 }
 
 void module_doubt(struct module *module)

@@ -5,12 +5,14 @@
  * that was made from it, once the target's mapping or bytes differ from that copy. */
 #pragma once
 
-#include "target/maps.h"
+#include "arch/ir.h"
+#include "translate/rseq.h"
 
 struct module {
     struct mapping mapping; /* its name is the module's own copy */
     bool is_elf;
     struct image_layout layout;
+    rseq_sections rseq;
     uint8_t *copy;  /* as large as the mapping, and untouched where no page was read */
     bool *has_page; /* for each MODULE_PAGE_SIZE of the mapping */
     size_t next_to_verify;
@@ -25,6 +27,7 @@ enum {
 struct modules {
     const struct process *process;
     struct maps maps;
+    uint32_t rseq_signature; /* that some thread has registered, or 0 */
     VEC(struct module *) list;
 };
 
@@ -37,8 +40,11 @@ MUST_USE struct error *modules_refresh(struct modules *modules);
 /* The module at the address, which may be new. Else NULL, and `obstacle` is a gap's reason. */
 struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle);
 
-/* The code at the address: a whole instruction's worth, unless the module ends first. */
-struct bytes module_code(const struct modules *modules, struct module *module, addr_t pc);
+void module_decode(const struct modules *modules, struct module *module, addr_t pc,
+                   struct insn *out);
+
+/* Where a thread must go on that is moved to this address, if it is in an rseq section; or 0. */
+addr_t modules_rseq_abort(const struct modules *modules, addr_t pc);
 
 /* Has modules_verify compare the module's pages with the target's. */
 void module_doubt(struct module *module);

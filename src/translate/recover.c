@@ -69,10 +69,7 @@ static bool search_section(const struct recovery_tables *tables, size_t arena,
 bool recovery_find(const struct recovery_tables *tables, addr_t address, struct point *out)
 {
     if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) < runtime_image().size) {
-        *out = (struct point){.parked = ~(regset_t)0,
-                              .pc_place = PLACE_SLOT,
-                              .cursor = CURSOR_IN_SLOT,
-                              .flags = POINT_FLAGS_PARKED};
+        *out = point_in_runtime();
         return true;
     }
     /* A return to address 0 matches an empty mirror, which also sends it there. */
@@ -112,7 +109,10 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
     if (point->flags & POINT_SYSCALL_MADE)
         arch->finish_syscall(native);
     else
-        native->syscall = NO_SYSCALL;
+        native->syscall =
+            slot->reason == EXIT_TRANSFER && slot->in_syscall ? slot->syscall_number : NO_SYSCALL;
+    if (point->flags & POINT_ADDS_RESULT)
+        native->gpr[arch->syscall_result] += (uint64_t)MAX(regs_syscall_result(regs), 0);
 
     out.cursor = point->cursor == CURSOR_IN_SLOT ? slot->cursor : regs->gpr[point->cursor];
     out.cursor += (uint64_t)point->cursor_adjust;

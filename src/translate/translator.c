@@ -53,7 +53,7 @@ static struct entry *translated(const struct translator *t, enum version version
 static bool runs_only_natively(const struct translator *t, struct module *module, addr_t pc)
 {
     struct insn insn;
-    arch->decode(module_code(t->modules, module, pc), pc, &insn);
+    module_decode(t->modules, module, pc, &insn);
     return insn.role == INSN_NATIVE;
 }
 
@@ -66,7 +66,7 @@ static const char *translate(struct translator *t, enum version version, addr_t 
     if (!module)
         return obstacle;
     if (runs_only_natively(t, module, pc))
-        return "instruction";
+        return rseq_section_at(&module->rseq, pc) ? "rseq" : "instruction";
     if (translated(t, version, pc))
         return NULL;
     if (!module->id)

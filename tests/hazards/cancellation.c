@@ -5,7 +5,7 @@
 
 static sem_t started;
 
-static void note_cleanup(void *cleaned)
+__attribute__((noipa)) static void note_cleanup(void *cleaned)
 {
     *(bool *)cleaned = true;
 }

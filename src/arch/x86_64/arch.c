@@ -10,6 +10,7 @@ static const struct arch x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .audit_arch = AUDIT_ARCH_X86_64,
+    .rseq_signature = 0x53053053,
 
     .register_count = X64_REGISTERS,
     .sp = RSP,

@@ -213,6 +213,11 @@ void x64_swap_bytes32(struct emitter *e, enum reg reg)
     finish(e, &code);
 }
 
+void x64_test(struct emitter *e, enum reg reg)
+{
+    with_register(e, BITS_64, 0x85, reg, reg);
+}
+
 void x64_test16(struct emitter *e, enum reg reg)
 {
     with_register(e, BITS_16, 0x85, reg, reg);

@@ -1,5 +1,5 @@
 /* The instructions that perch emits, one function each, destination first.
- * Only x64_test16 and x64_popf change the arithmetic flags. */
+ * Only the tests and x64_popf change the arithmetic flags. */
 #pragma once
 
 #include "arch/emitter.h"
@@ -73,6 +73,7 @@ void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value);
 void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value);
 void x64_not(struct emitter *e, enum reg reg);
 void x64_swap_bytes32(struct emitter *e, enum reg reg);
+void x64_test(struct emitter *e, enum reg reg);
 void x64_test16(struct emitter *e, enum reg reg);
 void x64_push(struct emitter *e, enum reg reg);
 void x64_push_from(struct emitter *e, struct mem from);

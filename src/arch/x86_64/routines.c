@@ -1,6 +1,7 @@
 /* The code that all regions of an arena share. Each routine is entered in the standard layout,
  * with a native address in the scratch register. */
 #include "arch/x86_64/x86_64.h"
+#include "runtime/transfer.h"
 
 #include <asm/prctl.h>
 #include <sys/syscall.h>
@@ -69,6 +70,32 @@ static addr_t emit_syscall(struct emitter *e, addr_t service_with_pc_in_slot)
     x64_store(e, SLOT(pc), RCX);
     e->state.flags = 0;
     x64_jump(e, service_with_pc_in_slot);
+    return start;
+}
+
+/* Called by the runtime, so the whole native state is in the slot. */
+static addr_t emit_transfer(struct emitter *e)
+{
+    static const enum reg arguments[] = X64_SYSCALL_ARGUMENTS;
+    x64_emit_alignment(e);
+    e->state = point_in_runtime();
+    addr_t failed = emit_address(e);
+    x64_ret(e);
+
+    addr_t start = emit_address(e);
+    x64_move(e, RCX, RDI);
+    x64_load(e, RAX, at(RCX, offsetof(struct transfer_piece, number)));
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        x64_load(e, arguments[i], at(RCX, (int32_t)offsetof(struct transfer_piece, args[i])));
+    x64_syscall(e);
+    e->state.flags |= POINT_ADDS_RESULT;
+    x64_test(e, RAX);
+    x64_branch(e, IF_SIGN, failed);
+    x64_load(e, RCX, home(RAX));
+    x64_lea(e, RCX, at_sum(RCX, RAX, 0));
+    x64_store(e, home(RAX), RCX);
+    e->state = point_in_runtime();
+    x64_ret(e);
     return start;
 }
 
@@ -218,6 +245,7 @@ void x64_emit_routines(struct emitter *e, struct routines *out)
         x64_jump(e, service);
     }
     out->runtime.syscall = emit_syscall(e, service_with_pc_in_slot);
+    out->runtime.transfer = emit_transfer(e);
     out->runtime.leave = emit_leave(e);
     out->runtime.finish_call = emit_finish_call(e);
 

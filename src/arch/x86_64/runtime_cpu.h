@@ -4,6 +4,10 @@
 #include "arch/x86_64/registers.h"
 #include "runtime/syscalls.h"
 
+enum {
+    CPU_SYSCALL_RESULT = RAX
+};
+
 static inline void cpu_syscall(uint64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
     register uint64_t r10 __asm__("r10") = d;

@@ -1,0 +1,86 @@
+/* perch's own system calls in the target are made by one of its threads, the volunteer. */
+#include "control/internal.h"
+
+#include <errno.h>
+
+/* From the thread that minds a stop least to the one that must not be stopped. */
+enum fitness {
+    FIT_RESTARTS_UNSEEN,
+    FIT_RUNNING,
+    FIT_WAIT_STARTS_OVER,
+    FIT_WAIT_STARTS_OVER_AGAIN,
+    FIT_CANNOT_STOP_YET,
+    FIT_NOT,
+};
+
+static enum fitness fitness_of(struct attachment *a, pid_t tid)
+{
+    const struct thread *thread = thread_find(a, tid);
+    struct syscall call;
+    addr_t sp;
+    if ((thread && thread->is_interrupted) || process_thread_is_dead(a->process, tid))
+        return FIT_NOT;
+    if (!process_thread_is_blocked(a->process, tid, &call, &sp))
+        return FIT_RUNNING;
+    if (syscall_may_return_short(&call))
+        return FIT_NOT;
+    if (call.kind >= SYSCALL_NATIVE)
+        return FIT_CANNOT_STOP_YET;
+    if (!syscall_may_fail_when_stopped(&call) ||
+        (call.kind == SYSCALL_EPOLL && (int)call.args[3] < 0))
+        return FIT_RESTARTS_UNSEEN;
+    return thread && thread->restarted_at ? FIT_WAIT_STARTS_OVER_AGAIN : FIT_WAIT_STARTS_OVER;
+}
+
+/* Stops the thread that minds least, so that it can make perch's system calls. */
+void volunteer_find(struct attachment *a, bool patient)
+{
+    pid_t best = 0;
+    enum fitness best_fitness = FIT_NOT;
+    process_list_threads(a->process, &a->tids);
+    vec_each (tid, &a->tids) {
+        enum fitness fitness = fitness_of(a, *tid);
+        if (fitness < best_fitness) {
+            best = *tid;
+            best_fitness = fitness;
+        }
+        if (fitness == FIT_RESTARTS_UNSEEN)
+            break;
+    }
+    if (!best || (patient && best_fitness == FIT_WAIT_STARTS_OVER_AGAIN))
+        return;
+    struct thread *thread = thread_make(a, best);
+    if (thread->state != THREAD_FREE || thread_seize(a, thread))
+        thread_interrupt(thread);
+}
+
+static void give_up_removal(struct attachment *a, struct error *error)
+{
+    attachment_notice(a, "%s; its mappings stay, unused", error->message);
+    error_free(error);
+}
+
+/* Maps or unmaps the cache, if that is due. Returns whether the thread was used for it, and so has
+ * a stop that is still to be served. */
+bool volunteer_use(struct attachment *a, struct thread *thread)
+{
+    bool departing = a->phase >= PHASE_DEPARTING;
+    if (!a->wants_volunteer || (departing && !departure_can_unmap(a)))
+        return false;
+    struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
+    if (error && (error->number == ESRCH || process_thread_is_dead(a->process, thread->tid))) {
+        error_free(error);
+        return true;
+    }
+    a->wants_volunteer = false;
+    if (departing) {
+        space_drop(a);
+        if (error)
+            give_up_removal(a, error);
+    } else if (error) {
+        attachment_fail(a, error);
+    } else {
+        window_open(a);
+    }
+    return true;
+}

@@ -1,0 +1,7 @@
+/* Telling a transfer that a ptrace stop has cut short from one that was short by itself. */
+#pragma once
+
+#include "target/tracee.h"
+
+/* Whether the thread has stopped on its way out of a call that would have blocked for more. */
+bool transfer_may_be_cut(const struct process *process, const struct regs *regs);
