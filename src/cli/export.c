@@ -83,7 +83,9 @@ static struct error *write_profile(const struct request *request, const struct p
     FILE *memory = open_memstream(&data, &size);
     if (!memory)
         abort();
-    uint64_t records = request->format->write(profile, binary, memory);
+    AUTO(export_file_drop) struct export_file file = export_file_open(binary, request->module);
+    uint64_t records =
+        request->format->write(&(struct export_subject){profile, binary, file.elf}, memory);
     if (ferror(memory) || fclose(memory) != 0)
         abort();
     if (!records)
@@ -95,6 +97,10 @@ static struct error *write_profile(const struct request *request, const struct p
     AUTO(mem_drop) char *name = cli_printable(binary->path);
     fprintf(stderr, "perch: exported %s branches of %s\n",
             cli_count(profile->by_binary[binary->index]).text, name);
+    if (!file.elf)
+        cli_warn("the recorded build of %s is not there, so BOLT may report mismatching traces; "
+                 "name a copy of it with --module",
+                 binary->path);
     return NULL;
 }
 

@@ -1,29 +1,69 @@
-/* Which binary of a trace a profile is wanted for. */
+/* Which binary of a trace a profile is wanted for, and where its file is. */
+#include "arch/arch.h"
 #include "export/export.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <gelf.h>
 #include <sys/stat.h>
 
 #define SEE_MODULES "`perch info` lists the modules; name one with --module"
 
-/* In hex, and empty if the file has none. NULL if there is no ELF file to read. */
+static struct export_file open_elf(const char *path)
+{
+    struct export_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    struct stat status;
+    if (file.fd < 0 || fstat(file.fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return file;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(file.fd, ELF_C_READ, NULL);
+    if (elf && elf_kind(elf) == ELF_K_ELF)
+        file.elf = elf;
+    else
+        elf_end(elf);
+    return file;
+}
+
+void export_file_drop(struct export_file *file)
+{
+    elf_end(TAKE(file->elf));
+    fd_drop(&file->fd);
+    file->fd = -1;
+}
+
+/* In hex, and empty if the file has none. */
+static char *build_id_of(Elf *elf)
+{
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    return build_id_text((struct bytes){id, size > 0 ? (size_t)size : 0});
+}
+
+/* NULL if there is no ELF file to read. */
 static char *read_build_id(const char *path)
 {
-    AUTO(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    char *hex = NULL;
-    if (elf && elf_kind(elf) == ELF_K_ELF) {
-        const void *id = NULL;
-        ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-        hex = build_id_text((struct bytes){id, size > 0 ? (size_t)size : 0});
+    AUTO(export_file_drop) struct export_file file = open_elf(path);
+    return file.elf ? build_id_of(file.elf) : NULL;
+}
+
+static bool is_build_of(Elf *elf, const struct binary *binary)
+{
+    GElf_Ehdr header;
+    AUTO(mem_drop) char *build_id = build_id_of(elf);
+    return strcmp(build_id, binary->build_id) == 0 && gelf_getehdr(elf, &header) &&
+           header.e_machine == arch->elf_machine;
+}
+
+struct export_file export_file_open(const struct binary *binary, const char *path)
+{
+    const char *places[] = {path ? path : binary->path, binary->path};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        struct export_file file = open_elf(places[i]);
+        if (file.elf && is_build_of(file.elf, binary))
+            return file;
+        export_file_drop(&file);
     }
-    elf_end(elf);
-    return hex;
+    return (struct export_file){.fd = -1};
 }
 
 struct matches {

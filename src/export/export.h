@@ -4,13 +4,20 @@
 
 #include "profile/profile.h"
 
+#include <libelf.h>
 #include <stdio.h>
+
+struct export_subject {
+    const struct profile *profile;
+    const struct binary *binary;
+    Elf *file; /* the binary's, or NULL if that is not at hand */
+};
 
 struct export_format {
     const char *name;
     /* Writes what the profile says about one binary, and returns the number of records.
      * The caller checks the stream for errors. */
-    uint64_t (*write)(const struct profile *profile, const struct binary *binary, FILE *out);
+    uint64_t (*write)(const struct export_subject *subject, FILE *out);
 };
 
 extern const struct export_format bolt_format;
@@ -23,3 +30,12 @@ MUST_USE struct error *export_find_format(const char *name, const struct export_
 MUST_USE struct error *export_find_binary(const struct catalog *catalog,
                                           const struct profile *profile, const char *path,
                                           const struct binary **out);
+
+struct export_file {
+    int fd;
+    Elf *elf; /* NULL if there is no file */
+};
+
+/* Opens the recorded build of a binary: at `path`, which may be NULL, or else where it ran from. */
+struct export_file export_file_open(const struct binary *binary, const char *path);
+void export_file_drop(struct export_file *file);
