@@ -112,3 +112,5 @@ endforeach
 
 test('mariadb', test_python, args: ['-B', files('mariadb.py'), '--perch', perch],
   env: {'PYTHONPATH': meson.project_source_root()}, suite: 'e2e', timeout: 1200, is_parallel: false)
+
+subdir('recovery')

@@ -1,0 +1,87 @@
+/* Single-steps each kind of emitted sequence, and recovers the native state at every step.
+ * Usage: recovery LOW_SUBJECT HIGH_SUBJECT */
+#include "coverage.h"
+#include "cpu.h"
+#include "require.h"
+#include "scenarios.h"
+
+#include <sched.h>
+
+/* Either way, the two arenas are out of each other's reach. */
+enum placing {
+    NEAR, /* the low subject, with its data in reach of both arenas */
+    FAR,  /* the high subject, with its data in reach of neither */
+    PLACINGS
+};
+
+struct run {
+    const char *name;
+    void (*scenario)(struct controller *c);
+    enum placing placing;
+    uint64_t interval[VERSIONS];
+    enum version first_version;
+};
+
+/* With intervals of 1 every check changes the version, so starting once in each version has every
+ * check both fire and pass in both. */
+static const struct run runs[] = {
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING},
+    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING},
+    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING},
+    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING},
+    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING},
+    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING},
+    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING},
+};
+
+/* A step is several times faster when it wakes no other CPU. */
+static void stay_on_one_cpu(void)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET((size_t)sched_getcpu(), &set);
+    sched_setaffinity(0, sizeof set, &set);
+}
+
+static void perform(const struct run *run, const struct reference *reference)
+{
+    printf("%s, %s, bursts of %lu and %lu\n", run->name, run->placing == NEAR ? "near" : "far",
+           run->interval[VERSION_RECORDING], run->interval[VERSION_CHECKING]);
+    struct setup setup = {
+        .reference = reference,
+        .first_version = run->first_version,
+        .arena_distance = run->placing == NEAR ? arch->reach / 4 * 3 : arch->reach * 4,
+    };
+    memcpy(setup.interval, run->interval, sizeof setup.interval);
+    struct controller *c = controller_new(setup);
+    run->scenario(c);
+    controller_free(c);
+}
+
+int main(int argc, char **argv)
+{
+    enum {
+        SKIPPED = 77
+    };
+    REQUIRE(argc == 1 + PLACINGS, "usage: recovery LOW_SUBJECT HIGH_SUBJECT");
+    if (!cpu_runs_subject())
+        return SKIPPED;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    stay_on_one_cpu();
+    tracee_start();
+
+    struct reference references[PLACINGS];
+    for (enum placing placing = 0; placing < PLACINGS; placing++)
+        references[placing] = reference_record(argv[1 + placing]);
+    printf("the subject runs %zu instructions\n", references[NEAR].moments.count - 1);
+    for (const struct run *run = runs; run < runs + COUNT_OF(runs); run++)
+        perform(run, &references[run->placing]);
+    for (enum placing placing = 0; placing < PLACINGS; placing++)
+        reference_free(&references[placing]);
+    return coverage_report() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
