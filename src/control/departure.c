@@ -37,20 +37,29 @@ static bool all_are_settled(const struct attachment *a)
 /* A running thread has yet to be interrupted, and may need the cache to finish a transfer. */
 bool departure_can_unmap(const struct attachment *a)
 {
+    if (a->threads_inside)
+        return false;
     each_thread (thread, a)
-        if (thread_is_inside(thread) || (thread->state == THREAD_RUNNING && thread->is_interrupted))
+        if (thread->state == THREAD_RUNNING && thread->is_interrupted)
             return false;
     return true;
 }
 
-/* Returns a thread that cannot be stopped before its transfer ends, or 0. */
+/* Stops a few at a time, since each then waits for those before it. Returns a thread that cannot
+ * be stopped before its transfer ends, or 0. */
 static pid_t stop_remaining_threads(struct attachment *a)
 {
+    enum {
+        MOST_AT_ONCE = 16
+    };
     pid_t awaited = 0;
+    unsigned stopping = 0;
     each_thread (thread, a) {
         if (thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call))
             awaited = thread->tid;
-        else if (thread->state == THREAD_PARKED || thread->state == THREAD_RUNNING)
+        else if (thread->state == THREAD_RUNNING ||
+                 (thread->state == THREAD_PARKED && !thread->is_interrupted &&
+                  stopping++ < MOST_AT_ONCE))
             thread_interrupt(thread);
     }
     return awaited;
@@ -92,7 +101,7 @@ void departure_advance(struct attachment *a)
     a->recorder->progress->awaited_thread = awaited;
     a->recorder->progress->awaited_for = waited;
 
-    bool is_stopping = !all_are_settled(a);
+    bool is_stopping = a->threads_inside || !all_are_settled(a);
     if (!a->space.cache && (!is_stopping || waited > LONGEST_WAIT)) {
         a->phase = PHASE_DONE;
     } else if (!process_live_thread(a->process)) {

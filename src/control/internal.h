@@ -90,6 +90,7 @@ struct attachment {
     struct map threads; /* by tid */
     tid_list tids;      /* from the last scan */
     uint32_t scan;
+    size_t threads_inside;
     bool wants_scan;
     bool wants_volunteer; /* the next thread that can makes perch's system calls */
     bool has_backlog;     /* the writer had no room for some ring */

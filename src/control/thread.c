@@ -193,12 +193,15 @@ static const char *thread_obstacle(struct attachment *a, struct thread *thread,
     return obstacle ? obstacle : take_slot(a, thread);
 }
 
-static bool move_in(struct thread *thread, const struct regs *regs, addr_t destination)
+static bool move_in(struct attachment *a, struct thread *thread, const struct regs *regs,
+                    addr_t destination)
 {
     const struct slot_handle *slot = &thread->slot;
     struct regs inside = regs_for_cache(regs, slot->shared, slot->address,
                                         slot->address + slot_chunk_offset(0), destination);
-    return tracee_set_regs(thread->tid, &inside);
+    bool has_moved = tracee_set_regs(thread->tid, &inside);
+    a->threads_inside += has_moved;
+    return has_moved;
 }
 
 static struct translation find_way_in(struct attachment *a, struct thread *thread,
@@ -228,7 +231,7 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
         slot_clear_mirrors(slot);
     thread->mirror_generation = generation;
     slot_prepare(a->space.cache, slot, thread->tid);
-    if (!move_in(thread, regs, way.address))
+    if (!move_in(a, thread, regs, way.address))
         return false;
 
     thread->state = THREAD_CACHED;
@@ -257,7 +260,7 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
     slot->syscall_number = thread->call.number;
     slot->in_syscall = true;
     slot->recall = true;
-    if (move_in(thread, regs, a->space.cache->arenas[0].routines.exit[EXIT_TRANSFER]))
+    if (move_in(a, thread, regs, a->space.cache->arenas[0].routines.exit[EXIT_TRANSFER]))
         thread->state = THREAD_PARKED;
 }
 
@@ -345,5 +348,6 @@ void thread_take_out(struct attachment *a, struct thread *thread, struct stop st
     if (a->phase != PHASE_OPEN)
         path_break(&thread->path, TRACE_EDGE_WINDOW);
     thread->slot.shared->tid = 0;
+    a->threads_inside--;
     thread->state = THREAD_RUNNING;
 }

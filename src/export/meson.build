@@ -1,5 +1,4 @@
-# Whatever links this must also link arch and image.
-export_dependencies = [profile, dependency('libelf'), dependency('libdw')]
+export_dependencies = [profile, arch, image]
 export_sources = files('bolt.c', 'choose.c', 'export.c', 'flow.c', 'outline.c')
 export = declare_dependency(
   link_with: static_library('export', export_sources, dependencies: export_dependencies),

@@ -91,34 +91,33 @@ static uint8_t *token_cursor(struct packer *packer)
 }
 
 /* Packs whole tokens while one is sure to fit the input, and returns where it stopped.
- * Whether a token has a target cannot be predicted, so every token is given one, 0 if need be,
- * and a mask decides how far the cursors move. No outcome may be pending. */
+ * No outcome may be pending. */
 static const uint8_t *pack_tokens(struct packer *packer, const uint8_t *in, const uint8_t *end)
 {
     const uint64_t low_bits = 0x0101010101010101;
     const uint64_t gather_low_bits = 0x0102040810204080;    /* into the top byte of a product */
     const uint64_t wide_bits = (low_bits >> 8) * STEP_WIDE; /* of the first seven steps */
-    const uint64_t stop_bit = UINT64_C(1) << 63;
 
     uint8_t *const first = token_cursor(packer);
     uint8_t *out = first;
     size_t targets = 0;
     while (end - in >= TOKEN_MAX_STEP_BYTES) {
         uint64_t word = wire_load64(in);
-        uint64_t has_target = -(uint64_t)((word & wide_bits) != 0);
-        uint64_t count = (unsigned)__builtin_ctzll((word & wide_bits) | stop_bit) / 8;
-        if ((in[count] ^ STEP_TARGET) & has_target)
-            break;
-
         uint64_t outcomes = ((word & low_bits) * gather_low_bits) >> 56;
+        if (!(word & wide_bits)) {
+            *out++ = (uint8_t)(outcomes | 1U << TOKEN_MAX_OUTCOMES);
+            in += TOKEN_MAX_OUTCOMES;
+            continue;
+        }
+        unsigned count = (unsigned)__builtin_ctzll(word & wide_bits) / 8;
+        if (in[count] != STEP_TARGET)
+            break;
         uint64_t mark = UINT64_C(1) << count;
-        addr_t target = wire_load64(in + count + 1) & has_target;
         out[0] = (uint8_t)(mark | (outcomes & (mark - 1)));
-        wire_store16(out + 1, number_of(&packer->book, target));
-
-        in += (STEP_WIDE_SIZE & has_target) + count;
-        out += 1 + (sizeof(uint16_t) & has_target);
-        targets += 1 & has_target;
+        wire_store16(out + 1, number_of(&packer->book, wire_load64(in + count + 1)));
+        in += count + STEP_WIDE_SIZE;
+        out += 1 + sizeof(uint16_t);
+        targets++;
     }
     packer->draft.token_bytes += (size_t)(out - first);
     packer->draft.targets += targets;

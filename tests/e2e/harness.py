@@ -25,6 +25,9 @@ FULL = ("--full",)
 FAST_WINDOWS = ("--window", "5ms", "--every", "15ms")
 AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
+# A test that is told to end, as on a time-out, first ends what it has started.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+
 
 class Info(TypedDict):
     """What the tests use of `perch info --json`."""

@@ -126,7 +126,7 @@ static void finish_relative(struct emitter *e, struct code *code, addr_t address
 bool x64_reaches(const struct emitter *e, addr_t address)
 {
     int64_t distance = (int64_t)(address - emit_address(e));
-    return fits_32(distance) && fits_32(distance - (int64_t)sizeof(struct code));
+    return fits_32(distance) && fits_32(distance - MAX_OP_BYTES);
 }
 
 void x64_move(struct emitter *e, enum reg to, enum reg from)
@@ -357,16 +357,47 @@ addr_t x64_skip(struct emitter *e)
     return emit_address(e);
 }
 
-addr_t x64_skip_if_rcx_zero(struct emitter *e)
-{
-    simple(e, 0xe3, 2);
-    return emit_address(e);
-}
-
 void x64_land(struct emitter *e, addr_t mark)
 {
     addr_t distance = emit_address(e) - mark;
     if (distance > INT8_MAX)
         abort();
     *emit_memory(e, mark - 1) = (uint8_t)distance;
+}
+
+enum {
+    LOOP = 0xe2,
+    JRCXZ = 0xe3
+};
+
+/* These two branches only reach 127 bytes. So they go to a jump that hides in the operand of the
+ * nop after them: 0f 1f 84 e9 <disp32> is a nop, and from its fourth byte on it is a jmp. */
+static void branch_far(struct emitter *e, unsigned opcode, addr_t destination)
+{
+    struct code nop = {0};
+    simple(e, opcode | 3 << 8, 2);
+    put(&nop, 0xe9841f0f, 4);
+    finish_relative(e, &nop, destination, 4);
+}
+
+void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination)
+{
+    branch_far(e, JRCXZ, destination);
+}
+
+void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination)
+{
+    /* loop is one fast operation on AMD, and many on Intel. */
+    if (__builtin_cpu_is("amd") && x64_reaches(e, destination) &&
+        address.displacement < INT32_MAX) {
+        address.displacement++;
+        x64_lea(e, RCX, address);
+        branch_far(e, LOOP, destination);
+        return;
+    }
+    x64_lea(e, RCX, address);
+    simple(e, JRCXZ, 2);
+    addr_t zero = emit_address(e);
+    x64_jump(e, destination);
+    x64_land(e, zero);
 }

@@ -56,7 +56,7 @@ static inline bool fits_32(int64_t value)
     return value == (int32_t)value;
 }
 
-/* Whether an instruction that is emitted next can reach the address with 32 bits. */
+/* Whether the next few instructions can reach the address with 32 bits. */
 bool x64_reaches(const struct emitter *e, addr_t address);
 
 void x64_move(struct emitter *e, enum reg to, enum reg from);
@@ -105,7 +105,11 @@ enum {
 addr_t x64_branch(struct emitter *e, unsigned condition, addr_t destination);
 void x64_link(uint8_t *site_memory, addr_t site, addr_t destination);
 
-/* Short forward branches. Each returns a mark, which x64_land points at the next instruction. */
+/* Branches on rcx, which keep the flags, and cost no taken branch to fall through where the CPU
+ * allows. The second computes the address into rcx. */
+void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination);
+void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination);
+
+/* A short forward jump. It returns a mark, which x64_land points at the next instruction. */
 addr_t x64_skip(struct emitter *e);
-addr_t x64_skip_if_rcx_zero(struct emitter *e);
 void x64_land(struct emitter *e, addr_t mark);

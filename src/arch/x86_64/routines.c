@@ -205,14 +205,13 @@ static addr_t emit_returning(struct emitter *e)
     }
     x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_NATIVE));
     x64_not(e, RCX);
-    x64_lea(e, RCX, at_sum(RCX, SCRATCH, 1));
-    addr_t paired = x64_skip_if_rcx_zero(e);
 
-    struct emitter mismatch = *e;
-    x64_constant(&mismatch, RCX, unpaired);
-    emit_ret_to_rcx(&mismatch);
+    struct emitter aside = emit_aside(e);
+    addr_t mismatch = emit_address(&aside);
+    x64_constant(&aside, RCX, unpaired);
+    emit_ret_to_rcx(&aside);
+    x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), mismatch);
 
-    x64_land(e, paired);
     x64_zero_extend16(e, RCX, RSP);
     x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));
     emit_ret_to_rcx(e);

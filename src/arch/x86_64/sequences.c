@@ -187,11 +187,10 @@ void x64_check_ring(struct emitter *e)
     x64_borrow(e, RCX);
     addr_t full = exit_aside(e, EXIT_RING_FULL);
     x64_sign_extend16(e, RCX, reg);
+    x64_not(e, RCX);
     x64_swap_bytes32(e, RCX);
     x64_zero_extend8(e, RCX, RCX);
-    addr_t has_room = x64_skip_if_rcx_zero(e);
-    x64_jump(e, full);
-    x64_land(e, has_room);
+    x64_jump_if_rcx_zero(e, full);
 }
 
 void x64_count_down(struct emitter *e, enum exit_reason reason)
@@ -201,11 +200,7 @@ void x64_count_down(struct emitter *e, enum exit_reason reason)
     x64_load(e, RCX, SLOT(countdown));
     x64_lea(e, RCX, at(RCX, -1));
     x64_store(e, SLOT(countdown), RCX);
-    addr_t zero = x64_skip_if_rcx_zero(e);
-    addr_t over = x64_skip(e);
-    x64_land(e, zero);
-    x64_jump(e, counted);
-    x64_land(e, over);
+    x64_jump_if_rcx_zero(e, counted);
 }
 
 addr_t x64_emit_op(struct emitter *e, const struct ir_op *op, addr_t destination)
@@ -288,15 +283,12 @@ void x64_emit_landing(struct emitter *e, enum arrival arrival, addr_t pc, addr_t
     if (arrival == ARRIVAL_CALL)
         e->state.return_place = PLACE_SLOT;
 
-    if (fits_32(-(int64_t)pc)) {
-        x64_lea(e, RCX, at(SCRATCH, (int32_t) - (int64_t)pc));
+    if (pc <= INT32_MAX) {
+        x64_jump_unless_zero(e, at(SCRATCH, -(int32_t)pc), next);
     } else {
         x64_constant(e, RCX, -pc);
-        x64_lea(e, RCX, at_sum(RCX, SCRATCH, 0));
+        x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 0), next);
     }
-    addr_t match = x64_skip_if_rcx_zero(e);
-    x64_jump(e, next);
-    x64_land(e, match);
 
     emit_at_pc(e, pc);
     if (arrival == ARRIVAL_CALL) {

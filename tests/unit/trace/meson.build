@@ -1,4 +1,4 @@
-trace_test_dependencies = cli_reading_dependencies + [arch, image, dependency('cmocka')]
+trace_test_dependencies = cli_reading_dependencies + [dependency('cmocka')]
 trace_test_support = static_library('trace-test-support',
   'model.c', 'shop.c', 'support.c', cli_reading_sources,
   dependencies: trace_test_dependencies)
