@@ -14,7 +14,8 @@ mapfile -t shell_files < <(sources '*.sh' && echo .ci/run)
 # Prints a file's findings in one piece, and nothing for a clean file.
 tidy_one() {
     local findings
-    findings=$(clang-tidy --quiet -p "$1" "$2" 2>&1) && return
+    local cpu_headers="--extra-arg=-I$PWD/src/arch/$HOSTTYPE" # for the runtime
+    findings=$(clang-tidy --quiet "$cpu_headers" -p "$1" "$2" 2>&1) && return
     grep -v ' generated\.$' <<<"$findings"
     return 1
 }

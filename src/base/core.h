@@ -30,10 +30,10 @@ struct bytes {
 #define MIN(a, b) PICK_(<, a, b, __COUNTER__)
 #define MAX(a, b) PICK_(>, a, b, __COUNTER__)
 #define PICK_(order, a, b, n) PICK_NUMBERED_(order, a, b, n)
-#define PICK_NUMBERED_(order, a, b, n) \
-    ({ \
-        __typeof__((a) + (b)) first_##n = (a); \
-        __typeof__((a) + (b)) second_##n = (b); \
+#define PICK_NUMBERED_(order, a, b, n)                       \
+    ({                                                       \
+        __typeof__((a) + (b)) first_##n = (a);               \
+        __typeof__((a) + (b)) second_##n = (b);              \
         first_##n order second_##n ? first_##n : second_##n; \
     })
 

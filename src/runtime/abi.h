@@ -64,7 +64,7 @@ enum mark {
  *
  * The mirror is indexed by the low 16 bits of the stack pointer. For each call made in the cache
  * it holds the native return address, and the cache address that stands for it. Below each
- * table of native addresses lie 64 KiB that stay zero. The odd offsets keep a stack word and its
+ * of its two tables lie 64 KiB that stay zero. The odd offsets keep a stack word and its
  * two mirror words in different cache sets.
  *
  * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.
@@ -73,10 +73,10 @@ enum mark {
 enum {
     SLOT_STACK_TOP = 0x10000,
     MIRROR_SIZE = 0x10000,
-    MIRROR_STRIDE = 4 * MIRROR_SIZE, /* from one version's to the next */
+    MIRROR_STRIDE = 5 * MIRROR_SIZE, /* from one version's to the next */
     SLOT_MIRRORS = SLOT_STACK_TOP,
     SLOT_MIRROR_NATIVE = SLOT_MIRRORS + MIRROR_SIZE + 0x440,
-    SLOT_MIRROR_CACHE = SLOT_MIRRORS + 2 * MIRROR_SIZE + 0x880,
+    SLOT_MIRROR_CACHE = SLOT_MIRRORS + 3 * MIRROR_SIZE + 0x880,
     SLOT_RING = SLOT_MIRRORS + VERSIONS * MIRROR_STRIDE,
     CHUNK_SIZE = 0x10000,
     CHUNK_FULL = 0x8000,

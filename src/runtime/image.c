@@ -1,7 +1,7 @@
 #include "runtime/image.h"
 
 __asm__(".pushsection .rodata\n"
-        "runtime_image_start: .incbin \"" RUNTIME_IMAGE_PATH "\"\n"
+        "runtime_image_start: .incbin \"runtime.bin\"\n"
         "runtime_image_end:\n"
         ".popsection");
 

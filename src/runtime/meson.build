@@ -23,7 +23,7 @@ runtime_object = custom_target('image.o',
   output: 'image.o',
   depend_files: 'image.h',
   command: cc.cmd_array() + [
-    '-c', '-fPIC', '-I' + meson.project_source_root() / 'src', '-DRUNTIME_IMAGE_PATH="@INPUT1@"',
+    '-c', '-fPIC', '-I' + meson.project_source_root() / 'src', '-Wa,-I@OUTDIR@',
     '-o', '@OUTPUT@', '@INPUT0@'])
 
 runtime = declare_dependency(link_with: static_library('runtime', runtime_object), dependencies: base)

@@ -9,7 +9,7 @@
 void wakeup_start(void);
 
 /* Listens to this board's bell from now on, or to none. */
-void wakeup_listen_to(struct runtime_board *board);
+void wakeup_listen_to(struct runtime_board *shared);
 
 /* Take a ticket, look for work, then wait: whatever happened since the ticket ends the wait. */
 uint32_t wakeup_ticket(void);

@@ -180,11 +180,23 @@ static addr_t emit_unpaired_landing(struct emitter *e)
     return start;
 }
 
+/* Loads the word for the stack pointer into rcx. A full chunk moves the index down into the zeros,
+ * so a return checks the ring too. */
+static void load_from_mirror(struct emitter *e, size_t table)
+{
+    if (e->version == VERSION_RECORDING) {
+        x64_sign_extend16(e, RCX, CURSOR);
+        x64_move16(e, RCX, RSP);
+    } else {
+        x64_zero_extend16(e, RCX, RSP);
+    }
+    x64_load(e, RCX, in_slot_at(RCX, (size_t)e->version * MIRROR_STRIDE + table));
+}
+
 /* A return, whose target the site has loaded. One copy serves all sites: the predictor goes by its
  * own stack and not by where the ret is. */
 static addr_t emit_returning(struct emitter *e)
 {
-    size_t mirror = (size_t)e->version * MIRROR_STRIDE;
     addr_t unpaired = emit_unpaired_landing(e);
     addr_t start = begin(e, standard_layout);
     e->state.sp_adjust = 8;
@@ -194,16 +206,9 @@ static addr_t emit_returning(struct emitter *e)
         x64_append_target(e, SCRATCH);
         e->state.flags = 0;
         e->state.cursor_adjust = 0;
-
-        /* A full chunk moves the index down into the zeros, so this checks the ring too. */
-        x64_borrow(e, RCX);
-        x64_sign_extend16(e, RCX, CURSOR);
-        x64_move16(e, RCX, RSP);
-    } else {
-        x64_borrow(e, RCX);
-        x64_zero_extend16(e, RCX, RSP);
     }
-    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_NATIVE));
+    x64_borrow(e, RCX);
+    load_from_mirror(e, SLOT_MIRROR_NATIVE);
     x64_not(e, RCX);
 
     struct emitter aside = emit_aside(e);
@@ -212,8 +217,7 @@ static addr_t emit_returning(struct emitter *e)
     emit_ret_to_rcx(&aside);
     x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), mismatch);
 
-    x64_zero_extend16(e, RCX, RSP);
-    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));
+    load_from_mirror(e, SLOT_MIRROR_CACHE);
     emit_ret_to_rcx(e);
     return start;
 }
