@@ -84,11 +84,12 @@ struct arch {
     uint8_t syscall_result;
     uint8_t syscall_args[SYSCALL_ARGUMENTS];
     uint8_t syscall_size;
+    uint8_t syscall_sized_nop[4];
 
     /* Given the PC of a system call instruction that has run, sets what it would have natively. */
     void (*finish_syscall)(struct regs *regs);
 
-    /* Writes code that makes one system call and then goes on from `resume` by itself. */
+    /* Writes code that starts with a system call and then goes on from `resume` by itself. */
     void (*write_injection_stub)(uint8_t stub[INJECTION_STUB_SIZE], const struct regs *resume);
 
     /* The call by which a thread that leaves the cache alone resets regs->slot. */

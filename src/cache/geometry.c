@@ -5,6 +5,7 @@
 #define LARGEST_ARENA MIB(256)
 #define SMALLEST_ARENA MIB(64)
 #define ROOM_FOR_STACK MIB(256)
+#define DATA_DISTANCE MIB(128 << 10)
 
 enum {
     USUAL_SLOTS = 1024,
@@ -113,6 +114,11 @@ static uint64_t total_size(const struct runtime_geometry *geometry, size_t arena
     return geometry_arena_offset(geometry, arenas) + geometry_slot_offset(geometry->slot_count);
 }
 
+uint64_t geometry_size(const struct runtime_geometry *geometry)
+{
+    return total_size(geometry, geometry->arena_count);
+}
+
 static bool choose_sizes(size_t arenas, size_t threads, uint64_t budget,
                          struct runtime_geometry *geometry)
 {
@@ -147,7 +153,15 @@ static bool choose_places(range_list *gaps, const range_list *groups,
         geometry->arenas[geometry->arena_count++] = start + CODE_ARENAS_OFFSET;
     }
     geometry->code = geometry->arenas[0] - CODE_ARENAS_OFFSET;
-    geometry->data = take_room_anywhere(gaps, geometry_slot_offset(geometry->slot_count));
+
+    /* Sanitizers refuse mappings outside the areas that the kernel would choose. */
+    uint64_t size = geometry_slot_offset(geometry->slot_count);
+    addr_t libraries = geometry->arenas[geometry->arena_count - 1];
+    if (libraries > 2 * DATA_DISTANCE)
+        geometry->data = take_room(
+            gaps, (struct range){libraries - DATA_DISTANCE - size, libraries}, size, false);
+    if (!geometry->data)
+        geometry->data = take_room_anywhere(gaps, size);
     return geometry->data;
 }
 

@@ -50,7 +50,11 @@ static inline uint64_t geometry_slot_offset(size_t slot)
     return BOARD_SIZE + slot * SLOT_SIZE;
 }
 
-/* Chooses sizes and addresses. The places are far from where the kernel will put the target's next
- * mappings and from where its heap and stack will grow. `budget` bounds the address space taken. */
+/* The address space of all pieces. */
+uint64_t geometry_size(const struct runtime_geometry *geometry);
+
+/* Chooses sizes and addresses. The places are some way from where the kernel will put the target's
+ * next mappings and from where its heap and stack will grow. `budget` bounds the address space
+ * taken. */
 MUST_USE struct error *geometry_plan(const struct maps *maps, size_t threads, uint64_t budget,
                                      struct runtime_geometry *out);

@@ -3,11 +3,9 @@
 #include "base/clock.h"
 #include "control/preflight.h"
 
-#include <fcntl.h>
 #include <getopt.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct error *live_parse_duration(const char *option, const char *text, uint64_t *out)
 {
@@ -71,18 +69,4 @@ int live_run_on_pid(const struct command *command, int argc, char **argv,
         return cli_misuse(command,
                           advise(fail("no process is named"), "give -p PID and nothing else"));
     return cli_finish(action(pid));
-}
-
-struct error *live_create_output(const char *path, int *out)
-{
-    static const char remedy[] = "choose another place with -o FILE";
-    struct stat status;
-    bool is_special = !stat(path, &status) && !S_ISREG(status.st_mode);
-    AUTO(mem_drop) char *old_path = text_format("%s.old", path);
-    if (!is_special && !lstat(path, &status) && rename(path, old_path))
-        return advise(fail_errno("cannot keep %s as %s", path, old_path), remedy);
-
-    *out =
-        open(path, O_WRONLY | O_CLOEXEC | (is_special ? 0 : O_CREAT | O_EXCL), S_IRUSR | S_IWUSR);
-    return *out < 0 ? advise(fail_errno("cannot write %s", path), remedy) : NULL;
 }

@@ -14,6 +14,3 @@ MUST_USE struct error *live_open(pid_t pid, struct process *out);
 /* All of a command whose only option is -p PID. Returns the exit status. */
 int live_run_on_pid(const struct command *command, int argc, char **argv,
                     struct error *(*action)(pid_t pid));
-
-/* Opens a new private file, keeping one that exists as PATH.old. A device or pipe is used as is. */
-MUST_USE struct error *live_create_output(const char *path, int *out);

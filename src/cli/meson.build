@@ -3,5 +3,5 @@ cli_reading_sources = files(
   'cli.c', 'dump.c', 'export.c', 'info.c', 'reading.c', 'report.c', 'text.c')
 cli_reading_dependencies = [export, dependency('jansson')]
 
-cli_sources = cli_reading_sources + files('clean.c', 'live.c', 'main.c', 'record.c', 'status.c')
+cli_sources = cli_reading_sources + files('clean.c', 'live.c', 'main.c', 'output.c', 'record.c', 'status.c')
 cli_dependencies = cli_reading_dependencies + [control]

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "cli/live.h"
+#include "cli/output.h"
 #include "cli/status.h"
 #include "control/session.h"
 
@@ -155,38 +156,59 @@ static struct error *prepare_process(pid_t pid, struct process *process)
 {
     enum leftovers leftovers;
     TRY(live_open(pid, process));
-    return session_clean(process, &leftovers);
+    TRY(session_clean(process, &leftovers));
+    if (leftovers == LEFTOVERS_KEPT)
+        cli_warn(
+            "a thread of pid %d still holds the cache of a killed perch, and may show as a gap",
+            pid);
+    return NULL;
+}
+
+struct display {
+    struct status_line line;
+    struct output *output;
+};
+
+static void on_progress(void *context, const struct progress *progress)
+{
+    struct display *display = context;
+    if (progress->windows)
+        output_keep(display->output);
+    status_update(&display->line, progress);
 }
 
 static int record(const struct options *options)
 {
     AUTO(process_close) struct process process = NO_PROCESS;
-    AUTO(fd_drop) int output = -1;
+    AUTO(output_close) struct output output = {.fd = -1};
     struct error *error = options->pid ? prepare_process(options->pid, &process) : NULL;
     if (!error)
-        error = live_create_output(options->path, &output);
+        error = output_open(options->path, &output);
     if (error)
         return cli_finish(error);
 
     /* A command has the terminal to itself. */
-    struct status_line line = {.is_live = !options->quiet && options->pid && isatty(STDERR_FILENO)};
+    struct display display = {.output = &output};
+    display.line.is_live = !options->quiet && options->pid && isatty(STDERR_FILENO);
     struct session_request request = {
         .settings = &options->settings,
         .process = &process,
         .command = options->command,
-        .output = output,
+        .output = output.fd,
         .output_path = options->path,
-        .on_progress = status_update,
-        .context = &line,
+        .on_progress = on_progress,
+        .context = &display,
     };
     struct session_result result;
     error = session_record(&request, &result);
-    status_clear(&line);
+    status_clear(&display.line);
 
     if (result.progress.notice[0])
         cli_warn("%s", result.progress.notice);
     if (!error && result.launch_errno)
         error = launch_error(options, result.launch_errno);
+    if (!error || result.progress.windows)
+        output_keep(&output);
     if (!error && !options->quiet)
         status_summarise(&result.progress, options->path, !strcmp(options->path, DEFAULT_PATH));
     int own_status = cli_finish(error);

@@ -36,7 +36,7 @@ static int terminal_width(void)
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) || !size.ws_col ? 80 : size.ws_col;
 }
 
-void status_update(void *context, const struct progress *progress)
+void status_update(struct status_line *line, const struct progress *progress)
 {
     static const char *const stages[] = {
         [STAGE_STARTING] = "attaching",
@@ -44,7 +44,6 @@ void status_update(void *context, const struct progress *progress)
         [STAGE_DETACHING] = "detaching",
         [STAGE_FINISHING] = "finishing",
     };
-    struct status_line *line = context;
     int awaited = progress->awaited_thread;
     if (awaited && !line->has_told_of_wait && progress->awaited_for > SECOND) {
         status_clear(line);
@@ -93,7 +92,7 @@ void status_summarise(const struct progress *progress, const char *path, bool is
     if (gaps || losses)
         fprintf(stderr, "  %" PRIu64 " gap%s and %" PRIu64 " loss%s; `perch info%s%s` says why\n",
                 gaps, plural(gaps), losses, losses == 1 ? "" : "es", space, argument);
-    if (!progress->steps)
-        fputs("  no thread ran in a window; record for longer, or with --full\n", stderr);
+    else if (!progress->steps)
+        fputs("  the target was idle in every window; record for longer, or under load\n", stderr);
     fprintf(stderr, "  next: perch report%s%s\n", space, argument);
 }

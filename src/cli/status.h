@@ -9,8 +9,7 @@ struct status_line {
     bool has_told_of_wait;
 };
 
-/* Fit for session_request.on_progress, with a status_line as the context. */
-void status_update(void *context, const struct progress *progress);
+void status_update(struct status_line *line, const struct progress *progress);
 void status_clear(struct status_line *line);
 
 void status_summarise(const struct progress *progress, const char *path, bool is_default_path);

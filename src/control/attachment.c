@@ -117,10 +117,13 @@ static void do_chores(struct attachment *a, uint64_t now)
         departure_begin(a, "error");
 }
 
+/* The duration counts from the first window. If none can open, it is not waited for for ever. */
 static uint64_t ends_at(const struct attachment *a)
 {
     uint64_t duration = a->settings->duration;
-    return a->started_at && duration != NEVER ? a->started_at + duration : NEVER;
+    if (duration == NEVER)
+        return NEVER;
+    return a->started_at ? a->started_at + duration : a->attached_at + duration + SECOND;
 }
 
 static uint64_t advance_idle(struct attachment *a, uint64_t now)
@@ -129,6 +132,9 @@ static uint64_t advance_idle(struct attachment *a, uint64_t now)
         return NEVER;
     if (now < a->schedule.opens_at)
         return a->schedule.opens_at;
+    /* Windows wait for the file, so that the target never does. */
+    if (!trace_writer_has_room(a->recorder->writer))
+        return now + POLL_EVERY;
     window_gather(a);
     return now;
 }
@@ -147,7 +153,7 @@ static uint64_t advance_gathering(struct attachment *a, uint64_t now)
         if (now >= a->next_retry)
             window_retry_threads(a);
         volunteer_find(a, false);
-        return now + POLL_EVERY;
+        return MIN(now + 4 * POLL_EVERY, ends_at(a));
     }
     if (modules_verify(&a->space.modules, PAGES_AT_ONCE))
         window_open(a);
@@ -157,7 +163,7 @@ static uint64_t advance_gathering(struct attachment *a, uint64_t now)
 static uint64_t advance_open(struct attachment *a, uint64_t now)
 {
     uint64_t closes_at = a->settings->window ? a->window.start_time + a->settings->window : NEVER;
-    if (now >= closes_at) {
+    if (now >= closes_at || (a->settings->window && !trace_writer_has_room(a->recorder->writer))) {
         window_close(a);
         schedule_advance(&a->schedule, now);
         return now;
@@ -235,9 +241,11 @@ struct error *attachment_run(const struct attachment_request *request,
         .settings = request->settings,
         .recorder = request->recorder,
         .phase = request->launch_pipe < 0 ? PHASE_IDLE : PHASE_LAUNCHING,
+        .attached_at = clock_now(),
         .next_retry = NEVER,
     };
     tracee_start();
+    wakeup_on_end_requests();
     if (a.phase == PHASE_LAUNCHING)
         launch(&a, request->launch_pipe);
     run(&a);

@@ -69,13 +69,17 @@ void departure_begin(struct attachment *a, const char *reason)
 {
     if (a->phase >= PHASE_DEPARTING)
         return;
+    if (!a->started_at && a->wants_volunteer && !a->error && process_live_thread(a->process))
+        attachment_notice(
+            a, "no thread of pid %d could be stopped unseen, as when all are blocked in a write",
+            a->process->pid);
     if (a->phase != PHASE_IDLE)
         window_close(a);
     each_thread (thread, a)
         thread_note_name(a, thread);
     a->phase = PHASE_DEPARTING;
     a->reason = reason;
-    a->departing_since = clock_now();
+    a->departing_since = a->last_awaited_at = clock_now();
     a->end_requests_seen = wakeup_end_requests();
     a->wants_volunteer = a->space.cache;
     stop_remaining_threads(a);
@@ -96,23 +100,26 @@ static void give_up(struct attachment *a)
 
 void departure_advance(struct attachment *a)
 {
-    uint64_t waited = clock_now() - a->departing_since;
+    uint64_t now = clock_now();
     pid_t awaited = stop_remaining_threads(a);
     a->recorder->progress->awaited_thread = awaited;
-    a->recorder->progress->awaited_for = waited;
+    a->recorder->progress->awaited_for = now - a->departing_since;
 
-    bool is_stopping = a->threads_inside || !all_are_settled(a);
-    if (!a->space.cache && (!is_stopping || waited > LONGEST_WAIT)) {
+    /* A transfer may take any time. Only the user cuts that wait short. */
+    if (awaited && wakeup_end_requests() == a->end_requests_seen)
+        a->last_awaited_at = now;
+    bool is_patient = now - a->departing_since < PATIENCE;
+    bool is_overdue = awaited ? a->last_awaited_at != now : now - a->last_awaited_at > LONGEST_WAIT;
+    bool is_settled_down = !a->threads_inside && all_are_settled(a);
+
+    if (!a->space.cache && (is_settled_down || is_overdue)) {
         a->phase = PHASE_DONE;
     } else if (!process_live_thread(a->process)) {
         threads_remove_all(a);
         a->phase = PHASE_DONE;
-    } else if (a->space.cache &&
-               (awaited ? wakeup_end_requests() > a->end_requests_seen : waited > LONGEST_WAIT)) {
+    } else if (is_overdue) {
         give_up(a);
-    } else if (a->space.cache && departure_can_unmap(a) && (!is_stopping || waited > PATIENCE)) {
-        volunteer_find(a, waited < PATIENCE);
+    } else if (a->space.cache && departure_can_unmap(a) && (is_settled_down || !is_patient)) {
+        volunteer_find(a, is_patient);
     }
-    if (awaited)
-        a->departing_since = clock_now() - MIN(waited, PATIENCE);
 }

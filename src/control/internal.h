@@ -21,7 +21,22 @@ enum phase {
     PHASE_DONE,
 };
 
-/* A watched thread is native, and stops at the entry and exit of each system call. */
+/* A watched thread is native, and stops at the entry and exit of each system call.
+ *
+ *   from               when                                        to
+ *   FREE               a window gathers it                         SEIZED
+ *   CACHED             it is recalled in a system call             PARKED
+ *   CACHED, PARKED     it stops, for any reason                    RUNNING, and then as below
+ *   native, stopped    at the entry of a call                      IN_CALL
+ *                      by job control                              JOB_STOPPED
+ *                      in a transfer that was cut short            PARKED
+ *                      outside a window                            FREE
+ *                      with a call to make or to restart           CALLING
+ *                      in an open window, with no obstacle         CACHED
+ *                      otherwise                                   RUNNING
+ *
+ * A stop is reported until the thread is resumed. So code that waits for a thread, or uses it,
+ * leaves it stopped, and stops.c serves that stop like any other. */
 enum thread_state {
     THREAD_FREE,        /* not seized */
     THREAD_SEIZED,      /* native, and not watched */
@@ -97,8 +112,10 @@ struct attachment {
 
     struct schedule schedule;
     struct trace_window window; /* its start_time is 0 between windows */
-    uint64_t started_at;
+    uint64_t attached_at;
+    uint64_t started_at; /* when the first window opened, or 0 */
     uint64_t departing_since;
+    uint64_t last_awaited_at;   /* when a transfer last kept perch from leaving */
     unsigned end_requests_seen; /* by then; one more means not to wait for a transfer */
     uint64_t next_chores;
     uint64_t next_flush;
@@ -130,6 +147,7 @@ void space_refresh(struct attachment *a);
 void space_after_syscall(struct attachment *a, const struct syscall *call);
 void space_purge_if_needed(struct attachment *a);
 void space_evacuate(struct attachment *a);
+bool space_give_way(struct attachment *a, pid_t volunteer);
 
 /* thread.c */
 struct thread *thread_find(struct attachment *a, pid_t tid);

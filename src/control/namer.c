@@ -15,11 +15,12 @@
 
 /* The names of one build, which all its mappings share. */
 struct build {
-    struct bytes id;
+    uint8_t *id;
+    size_t id_size;
     struct image_names *names;
 };
 
-struct module {
+struct named_module {
     uint32_t id;
     struct range range;
     uint64_t bias;
@@ -28,17 +29,18 @@ struct module {
     int file; /* these two are open until the names are loaded */
     int root;
     struct image_names *names;
+    bool owns_names;            /* else a build does */
     struct map written_symbols; /* sets of start addresses */
     struct map written_lines;
 };
 
 struct request {
     uint32_t module;
-    struct range code;
+    struct range code; /* empty if the module is gone */
 };
 
 struct work {
-    VEC(struct module *) modules;
+    VEC(struct named_module *) modules;
     VEC(struct request) requests;
     bool is_last;
 };
@@ -55,8 +57,10 @@ struct namer {
     VEC(struct build) builds;
 };
 
-static void module_free(struct module *module)
+static void named_module_free(struct named_module *module)
 {
+    if (module->owns_names)
+        image_names_free(module->names);
     map_free(&module->written_symbols);
     map_free(&module->written_lines);
     free(module->build_id);
@@ -65,22 +69,22 @@ static void module_free(struct module *module)
 
 static struct image_names *known_names(struct namer *namer, struct bytes id)
 {
-    if (id.size == 0)
-        return NULL;
     vec_each (build, &namer->builds)
-        if (build->id.size == id.size && memcmp(build->id.data, id.data, id.size) == 0 &&
-            build->names->module)
+        if (build->id_size == id.size && memcmp(build->id, id.data, id.size) == 0)
             return build->names;
     return NULL;
 }
 
-static void module_load(struct namer *namer, struct module *module)
+static void module_load(struct namer *namer, struct named_module *module)
 {
     struct bytes id = {module->build_id, module->build_id_size};
     module->names = known_names(namer, id);
     if (!module->names) {
         module->names = image_names_load(module->file, module->root, id);
-        vec_push(&namer->builds, (struct build){id, module->names});
+        module->owns_names = !id.size || !module->names->module;
+        if (!module->owns_names)
+            vec_push(&namer->builds,
+                     (struct build){TAKE(module->build_id), id.size, module->names});
     }
     fd_drop(&module->file);
     fd_drop(&module->root);
@@ -101,7 +105,8 @@ static struct range shifted(struct range range, uint64_t distance)
     return (struct range){range.start + distance, range.end + distance};
 }
 
-static void write_symbols(struct trace_writer *writer, struct module *module, struct range code)
+static void write_symbols(struct trace_writer *writer, struct named_module *module,
+                          struct range code)
 {
     const struct image_symbol *symbol;
     for (; (symbol = image_symbols_find(&module->names->symbols, code));
@@ -114,7 +119,7 @@ static void write_symbols(struct trace_writer *writer, struct module *module, st
     }
 }
 
-static void write_lines(struct trace_writer *writer, struct module *module, struct range code)
+static void write_lines(struct trace_writer *writer, struct named_module *module, struct range code)
 {
     struct image_line line;
     for (; image_lines_find(module->names->lines, code, &line); code.start = line.range.end) {
@@ -127,7 +132,12 @@ static void write_lines(struct trace_writer *writer, struct module *module, stru
 
 static void serve(struct namer *namer, const struct request *request)
 {
-    struct module *module = map_get_pointer(&namer->modules, request->module);
+    struct named_module *module = map_get_pointer(&namer->modules, request->module);
+    if (module && !range_size(request->code)) {
+        map_remove(&namer->modules, module->id);
+        named_module_free(module);
+        return;
+    }
     if (!module || !range_overlaps(request->code, module->range))
         return;
     struct range mapped = {MAX(request->code.start, module->range.start),
@@ -189,11 +199,13 @@ static int start_without_signals(struct namer *namer)
 
 static void namer_free(struct namer *namer)
 {
-    vec_each (build, &namer->builds)
+    vec_each (build, &namer->builds) {
         image_names_free(build->names);
+        free(build->id);
+    }
     vec_free(&namer->builds);
     map_each (entry, &namer->modules)
-        module_free(map_pointer(entry->value));
+        named_module_free(map_pointer(entry->value));
     map_free(&namer->modules);
     pthread_cond_destroy(&namer->changed);
     pthread_mutex_destroy(&namer->lock);
@@ -230,8 +242,8 @@ void namer_finish(struct namer *namer)
 
 void namer_add_module(struct namer *namer, const struct trace_module *module, int file, int root)
 {
-    struct module *copy = NEW(struct module);
-    *copy = (struct module){
+    struct named_module *copy = NEW(struct named_module);
+    *copy = (struct named_module){
         .id = module->id,
         .range = module->range,
         .bias = module->bias,
@@ -257,4 +269,9 @@ void namer_add_code(struct namer *namer, uint32_t module, struct range code)
     pthread_mutex_unlock(&namer->lock);
     if (is_first)
         pthread_cond_signal(&namer->changed);
+}
+
+void namer_drop_module(struct namer *namer, uint32_t module)
+{
+    namer_add_code(namer, module, (struct range){0});
 }

@@ -18,3 +18,6 @@ void namer_add_module(struct namer *namer, const struct trace_module *module, in
 
 /* Asks for the names of some code of a module. Nothing is written twice. */
 void namer_add_code(struct namer *namer, uint32_t module, struct range code);
+
+/* No more of its code will be asked for. */
+void namer_drop_module(struct namer *namer, uint32_t module);

@@ -101,7 +101,7 @@ struct error *preflight(struct process *process)
     return preflight_program(process);
 }
 
-uint64_t preflight_address_budget(const struct process *process)
+uint64_t preflight_address_budget(const struct process *process, uint64_t held)
 {
     static const char label[] = "\nMax address space";
     pid_t tid = process_live_thread(process);
@@ -110,6 +110,6 @@ uint64_t preflight_address_budget(const struct process *process)
     uint64_t limit = line ? strtoull(line + strlen(label), NULL, 10) : 0;
     struct thread_status status;
     if (!limit || !process_thread_status(process, tid, &status))
-        return UINT64_MAX;
-    return (limit - MIN(limit, status.mapped_bytes)) / 4;
+        return INT64_MAX;
+    return (limit - MIN(limit, status.mapped_bytes - MIN(held, status.mapped_bytes))) / 4;
 }

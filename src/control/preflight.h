@@ -13,5 +13,6 @@ MUST_USE struct error *preflight_program(const struct process *process);
 MUST_USE struct error *preflight_explain_refusal(const struct process *process, pid_t tid,
                                                  int number);
 
-/* How much address space perch may take there, leaving the process most of what it has left. */
-uint64_t preflight_address_budget(const struct process *process);
+/* How much address space perch may take there, leaving the process most of what it has left.
+ * `held` is what perch has now. */
+uint64_t preflight_address_budget(const struct process *process, uint64_t held);

@@ -16,16 +16,18 @@ struct stranded {
 typedef VEC(struct stranded) stranded_list;
 typedef VEC(uint64_t) fd_list;
 
-static bool is_in_transfer(const struct process *process, pid_t tid)
+/* A stop would cut a transfer short, and never come to the parent of a vfork. */
+static bool cannot_stop(const struct process *process, pid_t tid)
 {
     struct syscall call;
     addr_t sp;
-    return process_thread_is_blocked(process, tid, &call, &sp) && syscall_may_return_short(&call);
+    return process_thread_is_blocked(process, tid, &call, &sp) &&
+           (syscall_may_return_short(&call) || syscall_runs_natively(&call));
 }
 
 static bool stop_thread(const struct process *process, pid_t tid)
 {
-    if (is_in_transfer(process, tid) || tracee_seize(tid))
+    if (cannot_stop(process, tid) || tracee_seize(tid))
         return false;
     tracee_interrupt(tid);
     return true;
@@ -189,6 +191,11 @@ struct error *rescue(struct process *process, enum leftovers *out)
     TRY(process_open_memory(process));
     TRY(maps_read(process, &maps));
     TRY(evacuate_all(process, &maps, &all_out));
+
+    /* What an old stub is about to do must be done, or not, before the leftovers are counted. */
+    addr_t room;
+    error_free(inject_find_room(process, &maps, &room));
+    TRY(maps_read(process, &maps));
 
     fd_list descriptors = {0};
     tid_list tids = {0};

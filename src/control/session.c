@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,19 +36,19 @@ struct session {
     sigset_t original_mask;
 };
 
-struct job {
+struct tracing_job {
     struct error *(*run)(void *context);
     void *context;
 };
 
 static void *run_job(void *argument)
 {
-    const struct job *job = argument;
+    const struct tracing_job *job = argument;
     return job->run(job->context);
 }
 
 /* The kernel detaches a thread's tracees when it ends, and does not stop them for that. */
-static struct error *in_tracing_thread(struct job job)
+static struct error *in_tracing_thread(struct tracing_job job)
 {
     sigset_t all;
     sigset_t before;
@@ -77,7 +78,7 @@ static struct error *run_cleaning(void *context)
 
 struct error *session_clean(struct process *process, enum leftovers *out)
 {
-    return in_tracing_thread((struct job){run_cleaning, &(struct cleaning){process, out}});
+    return in_tracing_thread((struct tracing_job){run_cleaning, &(struct cleaning){process, out}});
 }
 
 struct tracing {
@@ -103,10 +104,19 @@ static struct error *control(const struct session *session)
         .request = {session->process, request->settings, &recorder, session->launch_pipe},
         .result.reason = "error",
     };
-    AUTO(error_drop) struct error *error = in_tracing_thread((struct job){run_tracing, &tracing});
+    AUTO(error_drop)
+    struct error *error = in_tracing_thread((struct tracing_job){run_tracing, &tracing});
     progress->stage = STAGE_FINISHING;
     TRY(recorder_close(&recorder, tracing.result.max_pause, tracing.result.reason));
     return TAKE(error);
+}
+
+/* Each module that waits for its symbols to be read holds descriptors. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 /* In a session of its own, the terminal cannot stop it while the target's threads depend on it. */
@@ -117,6 +127,7 @@ static _Noreturn void become_controller(const struct session *session, pid_t fro
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
+    raise_descriptor_limit();
     prctl(PR_SET_TIMERSLACK, 1L);
     prctl(PR_SET_PDEATHSIG, (long)SIGTERM);
     if (getppid() != front)

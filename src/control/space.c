@@ -28,8 +28,8 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
     struct space *space = &a->space;
     struct runtime_geometry geometry;
     AUTO(inject_end) struct injection injection = {0};
-    TRY(geometry_plan(&space->modules.maps, a->threads.count, preflight_address_budget(a->process),
-                      &geometry));
+    TRY(geometry_plan(&space->modules.maps, a->threads.count,
+                      preflight_address_budget(a->process, 0), &geometry));
     TRY(begin_injection(a, volunteer, &injection));
     return cache_create(&injection, &geometry, &space->cache);
 }
@@ -77,6 +77,8 @@ void space_drop(struct attachment *a)
     }
     wakeup_listen_to(NULL);
     wakeup_repeat_tracee_news();
+    vec_each (module, &space->modules.list)
+        namer_drop_module(a->recorder->namer, (*module)->id);
     translator_free(space->translator);
     modules_free(&space->modules);
     cache_free(space->cache);
@@ -95,15 +97,17 @@ void space_refresh(struct attachment *a)
     cache_guard_code(space->cache, &space->modules.maps);
 }
 
+/* NULL stands for any calls at all. */
 void space_after_syscall(struct attachment *a, const struct syscall *call)
 {
     struct space *space = &a->space;
     bool matters = a->phase == PHASE_OPEN || a->phase == PHASE_GATHERING;
-    if (!matters || !space->cache || !runtime_sees_code_change(space->cache->config, call))
+    if (!matters || !space->cache ||
+        (call && !runtime_sees_code_change(space->cache->config, call)))
         return;
     space_refresh(a);
     vec_each (module, &space->modules.list)
-        if (syscall_touches(call, (*module)->mapping.range))
+        if (!call || syscall_touches(call, (*module)->mapping.range))
             module_doubt(*module);
     if (a->phase == PHASE_OPEN) {
         modules_verify(&space->modules, SIZE_MAX);
@@ -134,6 +138,9 @@ void space_purge_if_needed(struct attachment *a)
     if (!translator_needs_purge(a->space.translator))
         return;
     empty_regions(a);
+    vec_each (module, &a->space.modules.list)
+        if ((*module)->is_stale)
+            namer_drop_module(a->recorder->namer, (*module)->id);
     translator_purge(a->space.translator);
 }
 
@@ -145,4 +152,30 @@ void space_evacuate(struct attachment *a)
         if (thread->state == THREAD_PARKED && !syscall_may_return_short(&thread->call))
             thread_interrupt(thread);
     take_out_all(a, THREAD_PARKED);
+}
+
+/* After the process has lowered its limit on address space, the cache may be in its way. Then it is
+ * unmapped, and made anew to fit. Returns whether the thread was used, as by volunteer_use. */
+bool space_give_way(struct attachment *a, pid_t volunteer)
+{
+    if (!a->space.cache || a->phase == PHASE_DEPARTING)
+        return false;
+    uint64_t size = geometry_size(&a->space.cache->geometry);
+    if (size <= 2 * preflight_address_budget(a->process, size))
+        return false;
+    space_evacuate(a);
+    if (a->threads_inside)
+        return false;
+    each_thread (thread, a) {
+        path_break(&thread->path, TRACE_EDGE_WINDOW);
+        thread->next_edge = TRACE_EDGE_WINDOW;
+    }
+    struct error *error = space_remove(a, volunteer);
+    space_drop(a);
+    if (a->phase == PHASE_OPEN)
+        a->phase = PHASE_GATHERING;
+    a->wants_volunteer = a->phase == PHASE_GATHERING;
+    if (error)
+        attachment_fail(a, error);
+    return true;
 }

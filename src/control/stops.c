@@ -46,7 +46,7 @@ static bool hide_interruption(struct thread *thread, struct regs *regs)
 static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
                                 const struct regs *regs)
 {
-    if (!transfer_may_be_cut(a->process, regs))
+    if (!transfer_may_be_cut(a->process, thread->tid, regs))
         return false;
     if (!a->space.cache) {
         a->wants_volunteer |= a->phase == PHASE_GATHERING;
@@ -113,15 +113,26 @@ static void on_syscall_entry(struct attachment *a, struct thread *thread, const 
         watch(thread, THREAD_IN_CALL);
 }
 
+static bool was_cut_by_signal(struct attachment *a, const struct thread *thread,
+                              const struct regs *regs)
+{
+    struct thread_status status;
+    return transfer_may_be_cut(a->process, thread->tid, regs) &&
+           (thread->is_disturbed ||
+            (process_thread_status(a->process, thread->tid, &status) && status.has_pending_signal));
+}
+
 static void on_syscall_exit(struct attachment *a, struct thread *thread, struct regs *regs)
 {
     if (thread->call.kind == SYSCALL_SIGRETURN)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
     space_after_syscall(a, &thread->call);
+    if (thread->call.kind == SYSCALL_LIMIT && space_give_way(a, thread->tid))
+        return;
 
     /* Only the way out of an interrupt or a signal restarts a call, and tells what cut one short.
      */
-    if (hide_interruption(thread, regs) || transfer_may_be_cut(a->process, regs)) {
+    if (hide_interruption(thread, regs) || was_cut_by_signal(a, thread, regs)) {
         thread_interrupt(thread);
         watch(thread, THREAD_RUNNING);
     } else {
@@ -137,8 +148,7 @@ static void catch_up(struct attachment *a, struct thread *thread, const struct r
     if (thread->state != THREAD_SEIZED)
         return;
     thread->state = THREAD_RUNNING;
-    struct syscall unmap_all = {.kind = SYSCALL_UNMAP, .args = {0, UINT64_MAX}};
-    space_after_syscall(a, thread->gap.reason ? &unmap_all : &call);
+    space_after_syscall(a, thread->gap.reason ? NULL : &call);
     /* A thread that is seized in the middle of a clone does not pass that on to its child. */
     a->wants_scan |= call.kind == SYSCALL_NATIVE && a->phase == PHASE_OPEN;
 }
@@ -213,10 +223,9 @@ static void on_end(struct attachment *a, struct thread *thread, struct stop stop
 static struct thread *adopt(struct attachment *a, struct stop stop)
 {
     struct thread *thread = thread_find(a, stop.tid);
-    struct thread_status status;
     if ((thread && thread->state != THREAD_FREE) || stop.kind == STOP_DEAD)
         return thread;
-    if (!process_thread_status(a->process, stop.tid, &status)) {
+    if (!process_has_thread(a->process, stop.tid)) {
         tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
         return NULL;
     }

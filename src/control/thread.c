@@ -281,7 +281,7 @@ static void make_signal_native(struct thread *thread, const struct point *point,
     bool is_bad_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
     thread->signal_is_ours = is_bad_access && !point_is_programs_own(point);
     if ((uintptr_t)info.si_addr == cache_pc) {
-        info.si_addr = map_pointer(native_pc);
+        memcpy(&info.si_addr, &native_pc, sizeof native_pc);
         tracee_set_siginfo(thread->tid, &info);
     }
 }

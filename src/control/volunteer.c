@@ -24,7 +24,7 @@ static enum fitness fitness_of(struct attachment *a, pid_t tid)
         return FIT_RUNNING;
     if (syscall_may_return_short(&call))
         return FIT_NOT;
-    if (call.kind >= SYSCALL_NATIVE)
+    if (syscall_runs_natively(&call))
         return FIT_CANNOT_STOP_YET;
     if (!syscall_may_fail_when_stopped(&call) ||
         (call.kind == SYSCALL_EPOLL && (int)call.args[3] < 0))
@@ -60,8 +60,8 @@ static void give_up_removal(struct attachment *a, struct error *error)
     error_free(error);
 }
 
-/* Maps or unmaps the cache, if that is due. Returns whether the thread was used for it, and so has
- * a stop that is still to be served. */
+/* Maps the cache and opens the window, or unmaps it, if that is due. Returns whether the thread was
+ * used for it, and so has a stop that is still to be served. */
 bool volunteer_use(struct attachment *a, struct thread *thread)
 {
     bool departing = a->phase >= PHASE_DEPARTING;

@@ -138,7 +138,7 @@ static addr_t start_syscall(struct slot *slot)
     struct syscall call;
     cpu_read_syscall(slot->regs, &call);
     call.kind = syscall_kind_in(config->syscall_kinds, call.number);
-    if (call.kind >= SYSCALL_NATIVE || runtime_sees_code_change(config, &call))
+    if (syscall_runs_natively(&call) || runtime_sees_code_change(config, &call))
         return ask(slot, REQUEST_LEAVE);
 
     slot->syscall_pc = slot->pc;

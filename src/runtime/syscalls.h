@@ -6,32 +6,41 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+/* What a kind of call has in common with others. */
+enum syscall_trait {
+    TRAIT_FAILS_WHEN_STOPPED = 1 << 4, /* with EINTR, where most calls restart unseen */
+    TRAIT_BLOCKS_HALF_DONE = 1 << 5,   /* and a stop then makes it return short */
+    TRAIT_MAPS = 1 << 6,               /* so it can change code */
+    TRAIT_NATIVE = 1 << 7,             /* it runs at its own address, with native state */
+};
+
 enum syscall_kind {
     SYSCALL_PLAIN,
 
-    /* A ptrace stop makes these fail with EINTR, where most calls restart unseen. */
-    SYSCALL_WAIT,
+    SYSCALL_WAIT = TRAIT_FAILS_WHEN_STOPPED,
     SYSCALL_EPOLL,   /* (fd, events, count, milliseconds) */
-    SYSCALL_RECV,    /* (fd, buffer, size, flags); with MSG_WAITALL it also returns short */
+    SYSCALL_READ,    /* (fd, buffer, size); a stop cuts it short on /dev/zero and its like */
+    SYSCALL_READV,   /* (fd, vector, count); likewise */
+    SYSCALL_RANDOM,  /* (buffer, size); likewise */
+    SYSCALL_RECV,    /* (fd, buffer, size, flags); blocks half done with MSG_WAITALL */
     SYSCALL_RECVMSG, /* (fd, message, flags); likewise */
 
-    /* A ptrace stop also makes these return short. */
-    SYSCALL_WRITE,   /* (fd, buffer, size, ...) */
-    SYSCALL_WRITEV,  /* (fd, vector, count) */
-    SYSCALL_SENDMSG, /* (fd, message, flags) */
-    SYSCALL_BATCH,   /* anything else that reports partial progress */
+    SYSCALL_WRITE = TRAIT_FAILS_WHEN_STOPPED | TRAIT_BLOCKS_HALF_DONE, /* (fd, buffer, size) */
+    SYSCALL_WRITEV,                                                    /* (fd, vector, count) */
+    SYSCALL_SENDMSG,                                                   /* (fd, message, flags) */
+    SYSCALL_SENDFILE, /* (fd, source, offset, size) */
+    SYSCALL_BATCH,    /* anything else that reports partial progress */
 
-    /* These can change code. All start with (address, size). */
-    SYSCALL_MMAP,
+    SYSCALL_MMAP = TRAIT_MAPS, /* these four start with (address, size) */
     SYSCALL_MPROTECT,
     SYSCALL_MREMAP,
     SYSCALL_UNMAP,
+    SYSCALL_SHMAT = TRAIT_MAPS | TRAIT_NATIVE,
 
-    /* From here on, calls run at their native address with native state. */
-    SYSCALL_NATIVE,
-    SYSCALL_SHMAT,
+    SYSCALL_NATIVE = TRAIT_NATIVE,
     SYSCALL_SIGRETURN,
-    SYSCALL_POLICY, /* may change what the thread is allowed to do */
+    SYSCALL_POLICY, /* may change which calls the thread can make */
+    SYSCALL_LIMIT,  /* may change a resource limit */
 };
 
 enum {
@@ -52,7 +61,7 @@ static inline enum syscall_kind syscall_kind_in(const uint8_t *kinds, uint64_t n
 
 static inline bool syscall_may_fail_when_stopped(const struct syscall *call)
 {
-    return call->kind >= SYSCALL_WAIT && call->kind <= SYSCALL_BATCH;
+    return call->kind & TRAIT_FAILS_WHEN_STOPPED;
 }
 
 static inline bool syscall_may_return_short(const struct syscall *call)
@@ -61,18 +70,24 @@ static inline bool syscall_may_return_short(const struct syscall *call)
         return call->args[3] & MSG_WAITALL;
     if (call->kind == SYSCALL_RECVMSG)
         return call->args[2] & MSG_WAITALL;
-    return call->kind >= SYSCALL_WRITE && call->kind <= SYSCALL_BATCH;
+    return call->kind & TRAIT_BLOCKS_HALF_DONE;
 }
 
 static inline bool syscall_is_mapping(const struct syscall *call)
 {
-    return (call->kind >= SYSCALL_MMAP && call->kind <= SYSCALL_UNMAP) ||
-           call->kind == SYSCALL_SHMAT;
+    return call->kind & TRAIT_MAPS;
 }
 
-/* Whether the call may make memory executable. */
+static inline bool syscall_runs_natively(const struct syscall *call)
+{
+    return call->kind & TRAIT_NATIVE;
+}
+
+/* Whether the call may make memory executable, or open a way to write to a file of code. */
 static inline bool syscall_adds_code(const struct syscall *call)
 {
+    if (call->kind == SYSCALL_MMAP && (call->args[3] & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED)
+        return call->args[2] & (PROT_EXEC | PROT_WRITE);
     if (call->kind == SYSCALL_MMAP || call->kind == SYSCALL_MPROTECT)
         return call->args[2] & PROT_EXEC;
     return call->kind == SYSCALL_SHMAT;

@@ -35,7 +35,7 @@ static inline void transfer_plan(const struct syscall *call, size_t done,
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         out->args[i] = call->args[i];
 
-    if (call->kind == SYSCALL_WRITEV) {
+    if (call->kind == SYSCALL_WRITEV || call->kind == SYSCALL_READV) {
         out->buffer = transfer_next_buffer(transfer_pointer(call->args[1]), call->args[2], done);
         out->args[1] = (uintptr_t)&out->buffer;
         out->args[2] = 1;
@@ -44,10 +44,13 @@ static inline void transfer_plan(const struct syscall *call, size_t done,
         out->buffer = transfer_next_buffer(message->msg_iov, message->msg_iovlen, done);
         out->message = (struct msghdr){.msg_iov = &out->buffer, .msg_iovlen = 1};
         out->args[1] = (uintptr_t)&out->message;
+    } else if (call->kind == SYSCALL_SENDFILE) {
+        out->args[3] = out->buffer.iov_len = call->args[3] - MIN(done, call->args[3]);
     } else {
-        struct iovec whole = {transfer_pointer(call->args[1]), call->args[2]};
+        size_t first = call->kind == SYSCALL_RANDOM ? 0 : 1;
+        struct iovec whole = {transfer_pointer(call->args[first]), call->args[first + 1]};
         out->buffer = transfer_next_buffer(&whole, 1, done);
-        out->args[1] = (uintptr_t)out->buffer.iov_base;
-        out->args[2] = out->buffer.iov_len;
+        out->args[first] = (uintptr_t)out->buffer.iov_base;
+        out->args[first + 1] = out->buffer.iov_len;
     }
 }

@@ -13,26 +13,32 @@ enum {
 /* Every string starts like this, so a stub whose perch was killed can be told from other bytes. */
 static const char signature[] = "perch";
 
-static bool is_free_padding(const uint8_t bytes[INJECTION_STUB_SIZE])
+/* Looks from the end of the mapping downward, and returns 0 if there is no room.
+ * A stub whose perch was killed stays for good: a thread may still stand in it, or return to it
+ * from a signal handler. Only its system call is taken out, which could now do harm. */
+static addr_t find_padding(const struct process *process, const struct maps *maps,
+                           const struct mapping *mapping)
 {
     static const uint8_t zeros[INJECTION_STUB_SIZE];
-    return !memcmp(bytes, zeros, sizeof zeros) ||
-           !memcmp(bytes + CODE_SIZE, signature, strlen(signature));
-}
-
-static bool ends_in_padding(const struct process *process, const struct maps *maps,
-                            const struct mapping *mapping)
-{
-    struct range room = {mapping->range.end - INJECTION_STUB_SIZE, mapping->range.end};
-    uint8_t bytes[INJECTION_STUB_SIZE];
     AUTO(image_layout_free) struct image_layout layout = {0};
-    if (!process_read(process, room.start, bytes, sizeof bytes) || !is_free_padding(bytes) ||
-        !maps_read_layout(process, maps, mapping, &layout))
-        return false;
+    if (!maps_read_layout(process, maps, mapping, &layout))
+        return 0;
+    addr_t code_end = mapping->range.start;
     vec_each (segment, &layout.code)
-        if (range_overlaps(*segment, room))
-            return false;
-    return true;
+        if (range_overlaps(*segment, mapping->range))
+            code_end = MAX(code_end, segment->end);
+
+    uint8_t bytes[INJECTION_STUB_SIZE];
+    for (addr_t room = mapping->range.end - sizeof bytes; room >= code_end; room -= sizeof bytes) {
+        if (!process_read(process, room, bytes, sizeof bytes))
+            break;
+        if (!memcmp(bytes, zeros, sizeof bytes))
+            return room;
+        if (memcmp(bytes + CODE_SIZE, signature, strlen(signature)) != 0)
+            break;
+        process_write(process, room, arch->syscall_sized_nop, arch->syscall_size);
+    }
+    return 0;
 }
 
 struct error *inject_find_room(const struct process *process, const struct maps *maps, addr_t *out)
@@ -43,10 +49,9 @@ struct error *inject_find_room(const struct process *process, const struct maps 
             if (!mapping->executable || mapping->writable || mapping->shared ||
                 !(any_module ? mapping->inode : !strcmp(mapping->name, "[vdso]")))
                 continue;
-            if (ends_in_padding(process, maps, mapping)) {
-                *out = mapping->range.end - INJECTION_STUB_SIZE;
+            *out = find_padding(process, maps, mapping);
+            if (*out)
                 return NULL;
-            }
         }
     }
     return advise(fail("no module of pid %d has %d spare bytes after its code", process->pid,

@@ -19,7 +19,8 @@ struct injection {
     bool is_lost; /* the thread has ended, and its id may be another's */
 };
 
-/* Finds room for the stub. This needs no thread to be stopped. */
+/* Finds room for the stub, and disarms any that a killed perch has left. No other perch may be
+ * using the process; no thread needs to be stopped. */
 MUST_USE struct error *inject_find_room(const struct process *process, const struct maps *maps,
                                         addr_t *out);
 

@@ -82,8 +82,10 @@ pid_t process_live_thread(const struct process *process)
     if (!process_thread_is_dead(process, process->pid))
         return process->pid;
     tid_list tids = {0};
-    pid_t live = 0;
+    errno = 0;
     process_list_threads(process, &tids);
+    bool is_unknown = !tids.count && (errno == EMFILE || errno == ENFILE || errno == ENOMEM);
+    pid_t live = is_unknown ? process->pid : 0;
     vec_each (tid, &tids)
         if (!live && !process_thread_is_dead(process, *tid))
             live = *tid;
@@ -163,18 +165,24 @@ bool process_thread_status(const struct process *process, pid_t tid, struct thre
         .seccomp_filters = status_number(status, "\nSeccomp_filters:", 10),
         .mapped_bytes = KIB(status_number(status, "\nVmSize:", 10)),
         .locked_bytes = KIB(status_number(status, "\nVmLck:", 10)),
-        .caught_signals = status_number(status, "\nSigCgt:", 16),
-        .ignored_signals = status_number(status, "\nSigIgn:", 16),
-        .sleeps = status_number(status, "\nvoluntary_ctxt_switches:", 10),
+        .has_pending_signal =
+            status_number(status, "\nSigPnd:", 16) || status_number(status, "\nShdPnd:", 16),
     };
     return true;
+}
+
+bool process_has_thread(const struct process *process, pid_t tid)
+{
+    AUTO(mem_drop) char *path = text_format("task/%d", tid);
+    return !faccessat(process->directory, path, F_OK, 0) || (errno != ENOENT && errno != ESRCH);
 }
 
 bool process_thread_is_dead(const struct process *process, pid_t tid)
 {
     struct thread_status status;
-    return !process_thread_status(process, tid, &status) || status.state == 'Z' ||
-           status.state == 'X';
+    if (!process_thread_status(process, tid, &status))
+        return !process_has_thread(process, tid);
+    return status.state == 'Z' || status.state == 'X';
 }
 
 bool process_thread_is_blocked(const struct process *process, pid_t tid, struct syscall *call,

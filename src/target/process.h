@@ -53,12 +53,13 @@ struct thread_status {
     uint64_t seccomp_filters;
     uint64_t mapped_bytes;
     uint64_t locked_bytes;
-    uint64_t caught_signals; /* bit 0 is signal 1 */
-    uint64_t ignored_signals;
-    uint64_t sleeps; /* voluntary context switches */
+    bool has_pending_signal;
 };
 
 bool process_thread_status(const struct process *process, pid_t tid, struct thread_status *out);
+
+/* When /proc cannot be read, as for lack of descriptors, a thread exists and is alive. */
+bool process_has_thread(const struct process *process, pid_t tid);
 bool process_thread_is_dead(const struct process *process, pid_t tid);
 
 /* Whether the thread is asleep in a system call, and which, with its stack pointer. */

@@ -57,7 +57,7 @@ void seccomp_read(const struct process *process, pid_t tid, struct seccomp *out)
 {
     struct thread_status status = {0};
     *out = (struct seccomp){.is_unknown = has_user_dispatch(tid)};
-    process_thread_status(process, tid, &status);
+    out->is_unknown |= !process_thread_status(process, tid, &status);
     if (!status.seccomp_mode || read_filters(tid, status.seccomp_filters, out))
         return;
     seccomp_free(out);

@@ -50,7 +50,7 @@ void tracee_start(void)
     sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &action, NULL);
     pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-    wakeup_start();
+    wakeup_on_tracee_news();
 }
 
 int tracee_seize(pid_t tid)

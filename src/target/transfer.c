@@ -1,53 +1,85 @@
 #include "target/transfer.h"
 
 #include <fcntl.h>
+#include <linux/major.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-static bool is_stream_socket(const struct process *process, int number)
+/* The kernel moves no more than this in one call. */
+#define LARGEST_TRANSFER 0x7ffff000
+
+/* A datagram is never continued, and a pending error is the program's to find. */
+static bool is_healthy_stream(const struct process *process, int number)
 {
     int type = 0;
     socklen_t size = sizeof type;
     AUTO(fd_drop) int handle = (int)syscall(SYS_pidfd_open, process->pid, 0);
     AUTO(fd_drop) int copy = (int)syscall(SYS_pidfd_getfd, handle, number, 0);
-    return !getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) && type == SOCK_STREAM;
+    return !getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) && type == SOCK_STREAM &&
+           !poll(&(struct pollfd){.fd = copy}, 1, 0);
 }
 
-/* No signal cuts a write to a regular file short, and a datagram is never continued. */
-static bool is_blocking_stream(const struct process *process, int number, bool is_receiving)
+static bool is_blocking(const struct process *process, pid_t tid, int number)
 {
     static const char label[] = "\nflags:";
-    pid_t tid = process_live_thread(process);
-    AUTO(mem_drop) char *link = text_format("task/%d/fd/%d", tid, number);
     AUTO(mem_drop) char *name = text_format("fdinfo/%d", number);
     AUTO(mem_drop) char *info = process_read_file(process, tid, name, NULL);
     const char *flags = info ? strstr(info, label) : NULL;
-    struct stat status;
-    if (!flags || strtoul(flags + strlen(label), NULL, 8) & O_NONBLOCK ||
-        fstatat(process->directory, link, &status, 0))
-        return false;
-    if (is_receiving)
-        return is_stream_socket(process, number);
-    return S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode);
+    return flags && !(strtoul(flags + strlen(label), NULL, 8) & O_NONBLOCK);
 }
 
-static uint64_t message_flags(const struct syscall *call)
+/* Whether the call, on this file, does all that it is asked unless a signal comes. */
+static bool file_takes_all(const struct process *process, pid_t tid, const struct syscall *call)
 {
-    if (call->kind == SYSCALL_SENDMSG || call->kind == SYSCALL_RECVMSG)
-        return call->args[2];
-    return call->kind == SYSCALL_RECV || call->number == SYS_sendto ? call->args[3] : 0;
+    int number = (int)call->args[0];
+    AUTO(mem_drop) char *link = text_format("task/%d/fd/%d", tid, number);
+    struct stat status;
+    if (fstatat(process->directory, link, &status, 0))
+        return false;
+    if (call->kind == SYSCALL_READ || call->kind == SYSCALL_READV)
+        return S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR;
+    if (!is_blocking(process, tid, number))
+        return false;
+    if (S_ISSOCK(status.st_mode))
+        return is_healthy_stream(process, number);
+    return S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode) || call->kind == SYSCALL_SENDFILE;
 }
 
-bool transfer_may_be_cut(const struct process *process, const struct regs *regs)
+/* How much the call asks for, as far as its registers tell; 0 if it is not one to finish. */
+static uint64_t size_asked(const struct syscall *call)
+{
+    const uint64_t *args = call->args;
+    const uint64_t unfit = MSG_DONTWAIT | MSG_PEEK;
+    switch (call->kind) {
+    case SYSCALL_RANDOM:
+        return args[1];
+    case SYSCALL_READ:
+        return args[2];
+    case SYSCALL_WRITE:
+        return call->number == SYS_sendto && args[3] & unfit ? 0 : args[2];
+    case SYSCALL_RECV:
+        return syscall_may_return_short(call) && !(args[3] & unfit) ? args[2] : 0;
+    case SYSCALL_SENDFILE:
+        return args[3];
+    case SYSCALL_SENDMSG:
+    case SYSCALL_RECVMSG:
+        return syscall_may_return_short(call) && !(args[2] & unfit) ? LARGEST_TRANSFER : 0;
+    case SYSCALL_READV:
+    case SYSCALL_WRITEV:
+        return LARGEST_TRANSFER;
+    default:
+        return 0;
+    }
+}
+
+bool transfer_may_be_cut(const struct process *process, pid_t tid, const struct regs *regs)
 {
     struct syscall call = regs_syscall(regs);
     int64_t done = regs_syscall_result(regs);
-    bool is_flat = call.kind == SYSCALL_WRITE || call.kind == SYSCALL_RECV;
-    if (!syscall_may_return_short(&call) || call.kind == SYSCALL_BATCH || done <= 0 ||
-        (is_flat && (uint64_t)done >= call.args[2]) ||
-        message_flags(&call) & (MSG_DONTWAIT | MSG_PEEK))
+    if (done <= 0 || (uint64_t)done >= MIN(size_asked(&call), LARGEST_TRANSFER))
         return false;
-    return is_blocking_stream(process, (int)call.args[0],
-                              call.kind == SYSCALL_RECV || call.kind == SYSCALL_RECVMSG);
+    return call.kind == SYSCALL_RANDOM || file_takes_all(process, tid, &call);
 }

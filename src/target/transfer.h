@@ -3,5 +3,5 @@
 
 #include "target/tracee.h"
 
-/* Whether the thread has stopped on its way out of a call that would have blocked for more. */
-bool transfer_may_be_cut(const struct process *process, const struct regs *regs);
+/* Whether the thread has stopped on its way out of a call that would have done more. */
+bool transfer_may_be_cut(const struct process *process, pid_t tid, const struct regs *regs);

@@ -21,18 +21,27 @@ static void on_signal(int number)
     board->bell++;
 }
 
-void wakeup_start(void)
+static void wake_on(int number)
 {
-    static const int signals[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigset_t set;
     sigfillset(&action.sa_mask);
+    sigaction(number, &action, NULL);
     sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        sigaction(signals[i], &action, NULL);
-        sigaddset(&set, signals[i]);
-    }
+    sigaddset(&set, number);
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void wakeup_on_tracee_news(void)
+{
+    wake_on(SIGCHLD);
+}
+
+void wakeup_on_end_requests(void)
+{
+    wake_on(SIGINT);
+    wake_on(SIGTERM);
+    wake_on(SIGHUP);
 }
 
 void wakeup_listen_to(struct runtime_board *shared)

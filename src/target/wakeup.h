@@ -5,8 +5,9 @@
 
 #include "runtime/abi.h"
 
-/* Installs the handlers, and unblocks their signals in the calling thread. */
-void wakeup_start(void);
+/* These install handlers, and unblock their signals in the calling thread. */
+void wakeup_on_tracee_news(void);
+void wakeup_on_end_requests(void);
 
 /* Listens to this board's bell from now on, or to none. */
 void wakeup_listen_to(struct runtime_board *shared);

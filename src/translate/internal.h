@@ -27,14 +27,14 @@ struct entry {
     uint32_t listed[ARRIVALS]; /* in the lookup table, if equal to its chain's epoch */
 };
 
-/* Blocks that were translated together. Its key is the address, generation and version. */
+/* Blocks that were translated together. Their key is the address and version within a generation:
+ * a change to the module drops the region. */
 struct region {
     struct region *next;
     struct module *module; /* NULL once it is dropped */
     struct arena *arena;
     struct entry *entries;
     struct layout layout;
-    uint32_t generation;
     enum version version;
 };
 

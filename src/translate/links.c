@@ -94,6 +94,7 @@ static void link_to_stub(struct translator *t, struct link *link, addr_t pc)
     link->is_waiting = true;
 }
 
+/* The room for a stub is part of what the source reserved for its branch. */
 void link_add(struct translator *t, const struct region *source, const struct pending_site *site)
 {
     struct entry *target = site->target;

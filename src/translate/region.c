@@ -157,7 +157,7 @@ const char *region_translate(struct translator *t, struct module *module, enum v
         return "cache_full";
 
     struct region *region = pool_alloc(&t->pool, sizeof *region);
-    *region = (struct region){t->regions, module, arena, NULL, layout, t->generation, version};
+    *region = (struct region){t->regions, module, arena, NULL, layout, version};
     t->regions = region;
     t->sites.count = 0;
 

@@ -40,6 +40,7 @@ static const struct arch x86_64 = {
     .syscall_result = RAX,
     .syscall_args = X64_SYSCALL_ARGUMENTS,
     .syscall_size = X64_SYSCALL_SIZE,
+    .syscall_sized_nop = {0x66, 0x90},
     .finish_syscall = x64_finish_syscall,
     .write_injection_stub = x64_write_injection_stub,
     .leaving_syscall = {.number = SYS_arch_prctl, .args = {ARCH_SET_GS}},

@@ -22,9 +22,12 @@ const uint8_t x64_syscall_kinds[SYSCALL_NUMBERS] = {
     [SYS_accept] = SYSCALL_WAIT,
     [SYS_accept4] = SYSCALL_WAIT,
     [SYS_connect] = SYSCALL_WAIT,
-    [SYS_read] = SYSCALL_WAIT,
-    [SYS_readv] = SYSCALL_WAIT,
-    [SYS_preadv2] = SYSCALL_WAIT,
+    [SYS_read] = SYSCALL_READ,
+    [SYS_pread64] = SYSCALL_READ,
+    [SYS_readv] = SYSCALL_READV,
+    [SYS_preadv] = SYSCALL_READV,
+    [SYS_preadv2] = SYSCALL_READV,
+    [SYS_getrandom] = SYSCALL_RANDOM,
     [SYS_recvfrom] = SYSCALL_RECV,
     [SYS_recvmsg] = SYSCALL_RECVMSG,
 
@@ -35,9 +38,8 @@ const uint8_t x64_syscall_kinds[SYSCALL_NUMBERS] = {
     [SYS_pwritev2] = SYSCALL_BATCH,
     [SYS_sendmmsg] = SYSCALL_BATCH,
     [SYS_recvmmsg] = SYSCALL_BATCH,
-    [SYS_sendfile] = SYSCALL_BATCH,
+    [SYS_sendfile] = SYSCALL_SENDFILE,
     [SYS_splice] = SYSCALL_BATCH,
-    [SYS_getrandom] = SYSCALL_BATCH,
 
     [SYS_mmap] = SYSCALL_MMAP,
     [SYS_mprotect] = SYSCALL_MPROTECT,
@@ -66,4 +68,6 @@ const uint8_t x64_syscall_kinds[SYSCALL_NUMBERS] = {
     [SYS_rt_sigreturn] = SYSCALL_SIGRETURN,
     [SYS_seccomp] = SYSCALL_POLICY,
     [SYS_prctl] = SYSCALL_POLICY,
+    [SYS_setrlimit] = SYSCALL_LIMIT,
+    [SYS_prlimit64] = SYSCALL_LIMIT,
 };
