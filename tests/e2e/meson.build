@@ -75,6 +75,9 @@ e2e_programs = [
   executable('threads', 'programs/threads.c', kwargs: static_program),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('spin', 'programs/spin.c', kwargs: test_program),
+  executable('lowers_limit', 'programs/lowers_limit.c', kwargs: test_program),
+  executable('sanitized', 'programs/sanitized.c',
+    kwargs: test_program + {'override_options': ['b_sanitize=thread', 'b_coverage=false']}),
   executable('biased', 'programs/biased.cc', link_args: '-Wl,--emit-relocs', kwargs: test_program),
 ]
 exact_commands = {

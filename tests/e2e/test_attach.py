@@ -2,16 +2,19 @@
 
 import os
 import re
+import select
+import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
 import paths
 import procfs
 import spinner
-from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, background, output_of, perch,
-                     perch_path, program, require_root, run, sound_info)
-from recorder import attached
+from harness import (AS_NOBODY, FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, background, output_of,
+                     perch, perch_path, program, require_root, run, sound_info, wait_until)
+from recorder import Recorder, attached
 from spinner import spinning
 
 REDRAW = re.compile(r"\r(?!\n)")
@@ -71,6 +74,17 @@ class Attach(TestCase):
                     recorder.interrupted()
                 procfs.require_no_trace_of_perch(self.pid)
 
+    def test_ignored_hangup(self) -> None:
+        start = time.monotonic()
+        with background("nohup", perch_path(), "record", "-q", "-d", "1s", "-o", self.trace,
+                        "-p", self.pid, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                        stderr=subprocess.PIPE) as front:
+            wait_until(lambda: front.poll() is not None or procfs.has_perch_mapped(self.pid),
+                       "perch attached")
+            front.send_signal(signal.SIGHUP)
+            Recorder(front, self.trace).finished()
+        self.assertGreaterEqual(time.monotonic() - start, 1)
+
     def test_target_exits_first(self) -> None:
         with attached(self.pid, self.trace, FULL) as recorder:
             spinner.end(self.target)
@@ -105,6 +119,21 @@ class Attach(TestCase):
 
         logged = subprocess.run(command, stderr=subprocess.PIPE, check=True).stderr
         self.assertNotRegex(logged, b"[\r\x1b]")
+
+
+class BlockedTarget(TestCase):
+    def test_duration_ends_though_no_thread_can_be_stopped(self) -> None:
+        size = 1 << 22
+        script = f"import os; assert os.write(1, bytes({size})) == {size}"
+        with background(sys.executable, "-c", script, stdout=subprocess.PIPE) as writer:
+            wait_until(lambda: select.select([writer.stdout], [], [], 0)[0], "the write began")
+            wait_until(lambda: procfs.statuses(writer.pid)[writer.pid]["State"][0] == "S",
+                       "the write blocked")
+            before = procfs.snapshot(writer.pid)
+            perch("record", "-d", "300ms", "-o", self.trace, "-p", writer.pid)
+            self.assertEqual(procfs.snapshot(writer.pid), before)
+            written, _ = writer.communicate(timeout=HANG_SECONDS)
+        self.assertEqual((writer.returncode, len(written)), (0, size))
 
 
 class WithoutRoot(TestCase):

@@ -4,8 +4,8 @@ import signal
 import stat
 
 import paths
-from harness import (FAST_WINDOWS, Result, TestCase, Word, perch, perch_path, program, run,
-                     sound_info, symbols)
+from harness import (FAST_WINDOWS, Result, TestCase, Word, names_in, perch, perch_path, program,
+                     run, sound_info, succeed, symbols)
 
 
 class Launch(TestCase):
@@ -81,6 +81,16 @@ class Launch(TestCase):
         self.assertEqual(len(phases), 4)
         self.assertEqual([name for name, start in phases.items() if start not in called], [])
 
+    def test_command_lowers_its_address_space_limit(self) -> None:
+        self.record(program("lowers_limit"))
+        self.assertIn("allocate_under_limit", names_in(self.trace))
+
+    def test_command_with_thread_sanitizer(self) -> None:
+        if any(run(program("sanitized")).returncode for _ in range(10)):
+            self.skipTest("this kernel randomises addresses more than ThreadSanitizer can bear")
+        self.assertEqual(self.record(program("sanitized")), "started\n")
+        self.assertGreater(sound_info(self.trace)["branches"], 0)
+
     def test_summary_names_the_next_command(self) -> None:
         self.assertRegex(self.launch("true").stderr, f"perch report .*{self.trace.name}")
 
@@ -107,3 +117,28 @@ class OutputFile(TestCase):
         self.record(program("known_path"))
         self.assertEqual(sound_info(old), first)
         self.assertNotEqual(sound_info(self.trace), first)
+
+    def test_failed_launch_leaves_existing_files(self) -> None:
+        files = {self.trace: b"precious", self.folder / f"{self.trace.name}.old": b"older"}
+        for file, content in files.items():
+            file.write_bytes(content)
+        result = run(perch_path(), "record", "-o", self.trace, "--", "no-such-command")
+        self.assert_error(result, "no-such-command", status=127)
+        self.assertEqual({file: file.read_bytes() for file in self.folder.iterdir()}, files)
+
+    def test_link_to_a_file_with_data_is_refused(self) -> None:
+        link = self.folder / "link"
+        link.symlink_to(self.trace)
+        self.trace.write_text("precious")
+        self.assert_error(run(perch_path(), "record", "-o", link, "--", "true"), "symbolic link")
+        self.assertEqual(set(self.folder.iterdir()), {link, self.trace})
+        self.assertEqual((link.readlink(), self.trace.read_text()), (self.trace, "precious"))
+
+    def test_link_to_redirected_standard_output(self) -> None:
+        link = self.folder / "stdout"
+        link.symlink_to("/proc/self/fd/1")
+        succeed("sh", "-c", 'exec "$@" >"$0"', self.trace,
+                perch_path(), "record", "--full", "-o", link, "--", "true")
+        self.assertEqual(set(self.folder.iterdir()), {link, self.trace})
+        self.assertEqual(str(link.readlink()), "/proc/self/fd/1")
+        self.assertGreater(sound_info(self.trace)["branches"], 0)

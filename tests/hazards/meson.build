@@ -4,6 +4,8 @@ hazards = [
   'long_wait.c',
   'real_eintr.c',
   'partial_transfer.c',
+  'large_reads.c',
+  'x86_64/reset_connection.c',
   'blocked_for_good.c',
   'vfork_parent.c',
 
@@ -94,6 +96,7 @@ hazard_programs += {
 
 scenario_programs = [
   executable('scribbler', 'scribbler.c', kwargs: test_program + hazard_program),
+  executable('coin_tosser', 'coin_tosser.c', kwargs: test_program + hazard_program),
   executable('crash', test_cpu / 'crash.S', kwargs: static_program + hazard_program),
   executable('straight_line', test_cpu / 'straight_line.S',
     kwargs: static_program + hazard_program),

@@ -6,10 +6,12 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from signal import SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM
 
 import procfs
-from harness import FAST_WINDOWS, FULL, TestCase, perch, program, sound_info, wait_until
+from harness import (FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, Word, perch, program, require,
+                     sound_info, wait_until)
 from recorder import Recorder, started
 from target import running
 
@@ -20,6 +22,14 @@ MOMENTS = 6
 def send(handle: int, number: signal.Signals) -> None:
     with suppress(ProcessLookupError):
         signal.pidfd_send_signal(handle, number)
+
+
+def spin_until_shown(pid: int, name: str, text: str) -> str:
+    """Returns a file of /proc/PID once it has the text. A sleep would miss a brief moment."""
+    deadline = time.monotonic() + HANG_SECONDS
+    while text not in (shown := procfs.read(Path(f"/proc/{pid}/{name}"))):
+        require(time.monotonic() < deadline, f"hang: {name} of {pid} never had {text!r}")
+    return shown
 
 
 class PerchDies(TestCase):
@@ -99,3 +109,41 @@ class PerchDies(TestCase):
         perch("record", *FULL, "-d", "500ms", "-o", self.trace, "-p", self.target.pid)
         self.assertGreater(sound_info(self.trace)["branches"], 0)
         self.target.advance()
+
+
+class ControllerDiesInInjection(TestCase):
+    """The thread that perch borrows from a stopped target is left in the middle of perch's code."""
+
+    def strike(self, pid: int, front_too: bool) -> None:
+        with started(self.trace, *FULL, "-p", pid) as recorder:
+            front = recorder.process.pid
+            controller = os.pidfd_open(int(spin_until_shown(front, f"task/{front}/children", " ")))
+            self.addCleanup(os.close, controller)
+            self.addCleanup(send, controller, SIGKILL)
+            if front_too:
+                recorder.process.send_signal(SIGSTOP)
+            spin_until_shown(pid, "maps", "perch-code")
+            send(controller, SIGKILL)
+            if front_too:
+                recorder.process.kill()
+            recorder.wait()
+        wait_until(lambda: not procfs.is_traced(pid), "the target was let go")
+
+    def assert_survives(self, *remedy: Word) -> None:
+        """Without a command as the remedy, the front lives to rescue the target."""
+        for _ in range(MOMENTS):
+            with running(program("steady_pie")) as target:
+                with target.stopped():
+                    self.strike(target.pid, front_too=bool(remedy))
+                    if remedy:
+                        perch(*remedy, "-p", target.pid)
+                target.advance()
+
+    def test_rescue(self) -> None:
+        self.assert_survives()
+
+    def test_clean(self) -> None:
+        self.assert_survives("clean")
+
+    def test_new_recording(self) -> None:
+        self.assert_survives("record", *FULL, "-d", "20ms", "-o", self.trace)

@@ -3,7 +3,8 @@
 import os
 
 import procfs
-from harness import FULL, TestCase, info_and_warnings, perch_path, program, require_root, run
+from harness import (FULL, TestCase, info_and_warnings, perch_path, program, require_root, run,
+                     sound_info)
 from recorder import attached
 from target import running
 
@@ -61,3 +62,30 @@ class Scarcity(TestCase):
             self.assertGreater(recorder.interrupted()["windows"], 10)
         self.assertLess(growth[0], 64, "the target grew")
         self.assertLess(sum(growth), 8192, "perch grew")
+
+
+class ScarcityUnderDemand(TestCase):
+    def test_few_descriptors(self) -> None:
+        with running(program("plugins_at_one_address")) as target:
+            for limit in range(8, 21):
+                result = run("prlimit", f"--nofile={limit}", perch_path(), "record", *FULL,
+                             "-d", "50ms", "-o", self.trace, "-p", target.pid)
+                self.assertIn(result.returncode, (0, 1), f"limit {limit}: {result.stderr}")
+                target.advance()
+                self.assertFalse(procfs.is_traced(target.pid))
+
+    def test_windows_do_not_wait_for_a_stalled_reader(self) -> None:
+        fifo = self.folder / "fifo"
+        os.mkfifo(fifo)
+        options = ("--window", "5ms", "--every", "6ms")
+        with (running(program("coin_tosser")) as target,
+              open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader,
+              attached(target.pid, fifo, options) as recorder):
+            for _ in range(20):
+                target.advance(0.1)
+            recorder.press_ctrl_c()
+            os.set_blocking(reader.fileno(), True)
+            self.trace.write_bytes(reader.read())
+            self.assertEqual(recorder.wait()[0], 0)
+            target.require_released()
+        self.assertGreater(sound_info(self.trace)["branches"], 0)
