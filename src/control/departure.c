@@ -4,6 +4,9 @@
 
 /* How long to wait for a timed wait to end by itself, rather than restart it a second time. */
 #define PATIENCE (2 * SECOND)
+/* The same, for a thread that perch can also leave by ending. That is unseen, unless an ignored
+ * signal wakes the thread at that very moment. */
+#define BRIEF_PATIENCE (200 * MILLISECOND)
 /* How long to wait for a thread to stop. One that sleeps in the kernel cannot. */
 #define LONGEST_WAIT (10 * SECOND)
 
@@ -23,7 +26,9 @@ static bool is_settled(const struct attachment *a, const struct thread *thread)
         return true;
     if (!process_thread_is_blocked(a->process, thread->tid, &call, &sp))
         return process_thread_is_dead(a->process, thread->tid);
-    return !is_stopping || call.kind == SYSCALL_NATIVE;
+    if (is_stopping)
+        return call.kind == SYSCALL_NATIVE;
+    return syscall_may_return_short(&call) || clock_now() - a->departing_since > BRIEF_PATIENCE;
 }
 
 static bool all_are_settled(const struct attachment *a)
@@ -34,15 +39,36 @@ static bool all_are_settled(const struct attachment *a)
     return true;
 }
 
-/* A running thread has yet to be interrupted, and may need the cache to finish a transfer. */
+/* A thread that is about to stop, or that an ignored signal could wake, may need the cache to
+ * finish a transfer. */
+static bool may_need_cache(const struct attachment *a, const struct thread *thread)
+{
+    if (thread->is_interrupted)
+        return !is_settled(a, thread);
+    bool is_transferring =
+        thread->state == THREAD_IN_CALL && syscall_may_return_short(&thread->call);
+    return is_transferring && clock_now() - a->departing_since < PATIENCE;
+}
+
 bool departure_can_unmap(const struct attachment *a)
 {
     if (a->threads_inside)
         return false;
     each_thread (thread, a)
-        if (thread->state == THREAD_RUNNING && thread->is_interrupted)
+        if (may_need_cache(a, thread))
             return false;
     return true;
+}
+
+/* A stop costs a wait its one restart, or nothing. */
+static bool can_be_woken(const struct attachment *a, const struct thread *thread)
+{
+    struct syscall call;
+    addr_t sp;
+    return thread->state == THREAD_IN_CALL && syscall_may_fail_when_stopped(&thread->call) &&
+           !syscall_may_return_short(&thread->call) &&
+           (!thread->restarted_at || syscall_waits_for_ever(&thread->call)) &&
+           process_thread_is_blocked(a->process, thread->tid, &call, &sp);
 }
 
 /* Stops a few at a time, since each then waits for those before it. Returns a thread that cannot
@@ -57,10 +83,13 @@ static pid_t stop_remaining_threads(struct attachment *a)
     each_thread (thread, a) {
         if (thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call))
             awaited = thread->tid;
-        else if (thread->state == THREAD_RUNNING ||
-                 (thread->state == THREAD_PARKED && !thread->is_interrupted &&
-                  stopping++ < MOST_AT_ONCE))
+        else if (thread->state == THREAD_RUNNING)
             thread_interrupt(thread);
+        else if (!thread->is_interrupted && stopping < MOST_AT_ONCE &&
+                 (thread->state == THREAD_PARKED || can_be_woken(a, thread))) {
+            thread_interrupt(thread);
+            stopping++;
+        }
     }
     return awaited;
 }

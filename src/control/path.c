@@ -119,6 +119,9 @@ static bool collect_chunks(struct path *path, struct slot_handle *slot, bool may
     for (; whole; whole--) {
         if (!may_wait && !trace_writer_has_room(path->recorder->writer))
             return false;
+        /* The thread has come to a halt, and serving it comes first. */
+        if (!may_wait && slot->shared->request)
+            break;
         if (read_chunk(path, chunk_at_tail(slot), CHUNK_READ_LIMIT) != READ_TO_LAST_MARK)
             path_lose(path, "corrupted");
         slot_advance_tail(slot);

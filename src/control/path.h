@@ -21,7 +21,7 @@ void path_break(struct path *path, enum trace_edge edge);
 /* Says that steps are missing, and breaks the path. */
 void path_lose(struct path *path, const char *reason);
 
-/* Reads the whole chunks in the ring, as far as the writer has room. Returns whether all were. */
+/* Reads the whole chunks in the ring, as far as the writer has room. False if it had none. */
 bool path_collect(struct path *path, struct slot_handle *slot);
 
 /* Where a thread that does not run stands. */

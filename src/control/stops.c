@@ -59,16 +59,15 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
     return true;
 }
 
-/* Outside a window a thread is let go, unless perch has restarted its call and may yet have to
- * stop it again: as it is, the call's end brings a stop for nothing. */
+/* Outside a window a thread is let go, unless perch has restarted its call, and the next window
+ * would have to do so again. */
 static void resume_natively(struct attachment *a, struct thread *thread, bool is_calling)
 {
-    bool is_needed_now = a->phase != PHASE_IDLE && a->phase < PHASE_DEPARTING;
-    bool is_needed_later = a->phase == PHASE_IDLE || a->wants_volunteer;
-    if (is_needed_now || (is_needed_later && thread->restarted_at))
-        watch(thread, is_calling ? THREAD_CALLING : THREAD_RUNNING);
-    else
+    bool is_leaving = a->phase == PHASE_DEPARTING || a->phase == PHASE_DONE;
+    if (is_leaving || (a->phase == PHASE_IDLE && !thread->restarted_at))
         let_go(thread, 0);
+    else
+        watch(thread, is_calling ? THREAD_CALLING : THREAD_RUNNING);
 }
 
 /* The thread is between two instructions, or in a system call that is about to start over. */

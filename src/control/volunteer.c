@@ -26,8 +26,7 @@ static enum fitness fitness_of(struct attachment *a, pid_t tid)
         return FIT_NOT;
     if (syscall_runs_natively(&call))
         return FIT_CANNOT_STOP_YET;
-    if (!syscall_may_fail_when_stopped(&call) ||
-        (call.kind == SYSCALL_EPOLL && (int)call.args[3] < 0))
+    if (!syscall_may_fail_when_stopped(&call) || syscall_waits_for_ever(&call))
         return FIT_RESTARTS_UNSEEN;
     return thread && thread->restarted_at ? FIT_WAIT_STARTS_OVER_AGAIN : FIT_WAIT_STARTS_OVER;
 }

@@ -1,19 +1,16 @@
 /* Opening and closing windows. Threads move one at a time, and none waits for another. */
 #include "control/internal.h"
 
-/* A stop would cut a blocked transfer short, so such a thread is left until it has finished. */
+/* A stop would cut a blocked transfer short, and so would an ignored signal once the thread is
+ * seized. So it is left alone until it has finished. */
 static void gather_thread(struct attachment *a, struct thread *thread)
 {
     struct syscall call;
     addr_t sp;
-    if (thread->state == THREAD_FREE && !thread_seize(a, thread))
-        return;
-    if (thread->state != THREAD_SEIZED || thread->is_interrupted)
-        return;
     if (process_thread_is_blocked(a->process, thread->tid, &call, &sp) &&
         syscall_may_return_short(&call))
         thread_begin_gap(a, thread, "blocked_transfer", 0);
-    else
+    else if (thread_seize(a, thread))
         thread_interrupt(thread);
 }
 
@@ -68,9 +65,6 @@ void window_scan_threads(struct attachment *a)
 void window_gather(struct attachment *a)
 {
     a->phase = PHASE_GATHERING;
-    each_thread (thread, a)
-        if (thread->state == THREAD_SEIZED)
-            gather_thread(a, thread);
     window_scan_threads(a);
     if (a->phase != PHASE_GATHERING)
         return;
@@ -117,7 +111,7 @@ void window_retry_threads(struct attachment *a)
             thread->retry_at = 0;
             if (thread->state == THREAD_RUNNING)
                 thread_interrupt(thread);
-            else if (thread->state == THREAD_SEIZED)
+            else if (thread->state == THREAD_FREE)
                 gather_thread(a, thread);
         }
     }

@@ -5,6 +5,7 @@
 
 #include "runtime_cpu.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -189,7 +190,12 @@ __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
         change_version(slot);
         return carry_on(slot);
     case EXIT_RING_FULL:
+        return carry_on(slot);
     case EXIT_SYSCALL_DONE:
+        /* A signal takes a thread out of the cache. So this one woke for a signal that another
+         * thread took, and the controller has it make the call again. */
+        if (slot->regs[CPU_SYSCALL_RESULT] == (uint64_t)-EINTR)
+            return ask(slot, REQUEST_LEAVE);
         return carry_on(slot);
     case EXIT_SYSCALL:
         return start_syscall(slot);

@@ -3,8 +3,10 @@
 
 #include "base/core.h"
 
+#include <linux/io_uring.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 /* What a kind of call has in common with others. */
 enum syscall_trait {
@@ -71,6 +73,17 @@ static inline bool syscall_may_return_short(const struct syscall *call)
     if (call->kind == SYSCALL_RECVMSG)
         return call->args[2] & MSG_WAITALL;
     return call->kind & TRAIT_BLOCKS_HALF_DONE;
+}
+
+/* Whether a wait is known to have no timeout, so that starting it over cannot show. */
+static inline bool syscall_waits_for_ever(const struct syscall *call)
+{
+    const uint64_t *args = call->args;
+    if (call->kind == SYSCALL_EPOLL)
+        return (int)args[3] < 0;
+    return (call->number == SYS_rt_sigtimedwait && !args[2]) ||
+           (call->number == SYS_io_getevents && !args[4]) ||
+           (call->number == SYS_io_uring_enter && !(args[3] & IORING_ENTER_EXT_ARG));
 }
 
 static inline bool syscall_is_mapping(const struct syscall *call)

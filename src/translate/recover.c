@@ -3,6 +3,8 @@
 #include "runtime/image.h"
 #include "target/tracee.h"
 
+#include <errno.h>
+
 static bool read_own_mapping(void *context, addr_t address, void *out, size_t size)
 {
     const struct cache *cache = context;
@@ -86,6 +88,14 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
     return false;
 }
 
+static bool has_unfinished_call(const struct slot *slot)
+{
+    if (slot->reason == EXIT_TRANSFER)
+        return slot->in_syscall;
+    return slot->reason == EXIT_SYSCALL_DONE && slot->request == REQUEST_LEAVE &&
+           slot->regs[arch->syscall_result] == (uint64_t)-EINTR;
+}
+
 struct recovery recover(const struct point *point, const struct slot *slot, const struct regs *regs)
 {
     struct recovery out = {.regs = *regs};
@@ -109,8 +119,7 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
     if (point->flags & POINT_SYSCALL_MADE)
         arch->finish_syscall(native);
     else
-        native->syscall =
-            slot->reason == EXIT_TRANSFER && slot->in_syscall ? slot->syscall_number : NO_SYSCALL;
+        native->syscall = has_unfinished_call(slot) ? slot->syscall_number : NO_SYSCALL;
     if (point->flags & POINT_ADDS_RESULT)
         native->gpr[arch->syscall_result] += (uint64_t)MAX(regs_syscall_result(regs), 0);
 

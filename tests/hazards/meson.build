@@ -5,6 +5,7 @@ hazards = [
   'real_eintr.c',
   'partial_transfer.c',
   'large_reads.c',
+  'blocking_sendfile.c',
   'x86_64/reset_connection.c',
   'blocked_for_good.c',
   'vfork_parent.c',
