@@ -81,15 +81,17 @@ static bool has_room(const struct slot *slot, uint32_t chunk)
     return chunk - atomic_load(&slot->tail) < RING_CHUNKS;
 }
 
-/* Without wait_for_room, waits once: the controller may only need the CPU. */
+/* Without wait_for_room, waits about as long as the controller may have to wait for a CPU. */
 static bool wait_for_room(struct slot *slot, uint32_t chunk)
 {
-    while (!has_room(slot, chunk) && !is_orphaned(slot)) {
+    enum {
+        BRIEF_WAITS = 4
+    };
+    for (int waits = 0; waits < BRIEF_WAITS && !has_room(slot, chunk) && !is_orphaned(slot);) {
         atomic_store(&slot->wants_room, true);
         call_controller(slot);
         futex_wait(&slot->tail, chunk - RING_CHUNKS);
-        if (!config_of(slot)->wait_for_room)
-            break;
+        waits += !config_of(slot)->wait_for_room;
     }
     return has_room(slot, chunk);
 }
