@@ -71,7 +71,7 @@ static struct error *shared_file_map(struct shared_file *file, uint64_t size, in
     *out = memory;
     madvise(memory, size, MADV_DONTDUMP);
     if (fcntl(file->local, F_ADD_SEALS, seals | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-        return advise(fail_errno("cannot seal the cache"), "perch needs Linux 5.3 or later");
+        return advise(fail_errno("cannot seal the cache"), "perch needs Linux 5.13 or later");
     return NULL;
 }
 
