@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "image/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 /* Requests for code come in floods, so the thread lets them gather for this long. */
@@ -185,18 +185,6 @@ static void *namer_run(void *argument)
     return NULL;
 }
 
-/* Returns an errno, or 0. */
-static int start_without_signals(struct namer *namer)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int problem = pthread_create(&namer->thread, NULL, namer_run, namer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return problem;
-}
-
 static void namer_free(struct namer *namer)
 {
     vec_each (build, &namer->builds) {
@@ -218,7 +206,7 @@ struct error *namer_start(struct trace_writer *writer, struct namer **out)
     namer->writer = writer;
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->changed, NULL);
-    int problem = start_without_signals(namer);
+    int problem = thread_start_without_signals(&namer->thread, namer_run, namer);
     if (problem != 0) {
         namer_free(namer);
         errno = problem;

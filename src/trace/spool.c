@@ -1,8 +1,9 @@
 #include "trace/spool.h"
 
+#include "base/thread.h"
+
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -127,12 +128,7 @@ static void *write_jobs(void *argument)
 
 static struct error *start_thread(struct spool *spool)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int problem = pthread_create(&spool->thread, NULL, write_jobs, spool);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int problem = thread_start_without_signals(&spool->thread, write_jobs, spool);
     if (problem) {
         errno = problem;
         return advise(fail_errno("cannot start a thread to write %s", spool->path),

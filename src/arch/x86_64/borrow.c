@@ -2,8 +2,6 @@
  * Every move here keeps the flags. */
 #include "arch/x86_64/x86_64.h"
 
-static const regset_t all_registers = (1U << X64_REGISTERS) - 1;
-
 static enum reg first_of(regset_t regs)
 {
     return (enum reg)__builtin_ctz(regs);

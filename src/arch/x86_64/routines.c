@@ -6,8 +6,6 @@
 #include <asm/prctl.h>
 #include <sys/syscall.h>
 
-static const regset_t all_registers = (1U << X64_REGISTERS) - 1;
-
 static addr_t begin(struct emitter *e, struct layout layout)
 {
     x64_emit_alignment(e);

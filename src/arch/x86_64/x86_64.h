@@ -16,6 +16,7 @@
         .parked = 1U << SCRATCH | 1U << CURSOR | 1U << RCX, .cursor = CURSOR \
     }
 
+static const regset_t all_registers = (1U << X64_REGISTERS) - 1;
 static const struct layout standard_layout = STANDARD_LAYOUT;
 static const struct layout lookup_layout = LOOKUP_LAYOUT;
 

@@ -1,0 +1,8 @@
+/* Threads that work in the background. */
+#pragma once
+
+#include <pthread.h>
+
+/* Starts one with all signals blocked, so that they reach only the thread that waits for them.
+ * Returns an errno, or 0. */
+int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
