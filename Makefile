@@ -7,9 +7,10 @@ ARGS ?=
 TEST_BUILD := $(BUILD)-test
 SANITIZED_BUILD := $(BUILD)-sanitized
 INSTALLED := $(DESTDIR)$(PREFIX)/bin/perch
+KILLER := tests/soak/kill_at_step.so
 PYTHON := /usr/bin/python3 -B
 
-.PHONY: all demo test bench lint format install uninstall clean help
+.PHONY: all demo test soak suites bench pauses lint format install uninstall clean help
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja ## Build build/perch
@@ -21,10 +22,21 @@ demo: need-demo all ## Record a private MariaDB under load, and show the report
 test: need-test $(TEST_BUILD)/build.ninja $(SANITIZED_BUILD)/build.ninja ## Run all tests
 	@$(PYTHON) -m scripts.run_tests $(TEST_BUILD) $(SANITIZED_BUILD)
 
+soak: need-test $(TEST_BUILD)/build.ninja ## Attach to seven busy servers, and kill perch, at length
+	@ninja -C $(TEST_BUILD) perch $(KILLER)
+	@$(PYTHON) -m soak --perch $(TEST_BUILD)/perch --killer $(TEST_BUILD)/$(KILLER) \
+		--json $(TEST_BUILD)/soak.json $(ARGS)
+
+suites: need-test all ## Run CPython's and stress-ng's tests under fast windows
+	@$(PYTHON) -m tests.suites --perch $(BUILD)/perch $(ARGS)
+
 bench: need-bench all ## Measure what a full trace costs; ARGS=--help lists the options
 	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json $(ARGS)
 
-lint: need-lint $(TEST_BUILD)/build.ninja ## Check the C, Python and shell code
+pauses: need-bench all ## Measure how long perch holds threads
+	@$(PYTHON) -m bench.pauses --perch $(BUILD)/perch $(ARGS)
+
+lint: need-lint $(TEST_BUILD)/build.ninja ## Check the code in every language
 	@ninja -C $(TEST_BUILD)
 	@scripts/lint.sh check $(TEST_BUILD)
 

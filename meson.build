@@ -35,4 +35,5 @@ if get_option('tests')
   subdir('tests/unit')
   subdir('tests/e2e')
   subdir('tests/hazards')
+  subdir('tests/soak')
 endif

@@ -10,6 +10,9 @@ sources() {
 mapfile -t c_files < <(sources '*.[ch]' && sources '*.cc')
 mapfile -t python_files < <(sources '*.py')
 mapfile -t shell_files < <(sources '*.sh' && echo .ci/run)
+mapfile -t go_files < <(sources '*.go')
+mapfile -t java_files < <(sources '*.java')
+mapfile -t javascript_files < <(sources '*.js' && sources '*.d.ts')
 
 # Prints a file's findings in one piece, and nothing for a clean file.
 tidy_one() {
@@ -23,6 +26,23 @@ tidy_one() {
 tidy() {
     export -f tidy_one
     sources '*.c' | xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_one "$@"' tidy "$1"
+}
+
+# Each Go, Java and JavaScript file is a program of its own.
+check_go() {
+    local differences
+    differences=$(gofmt -d "${go_files[@]}") || return
+    [[ -z $differences ]] || { echo "$differences" && return 1; }
+    printf '%s\n' "${go_files[@]}" | GOCACHE=$(realpath "$1")/go xargs -d '\n' -n 1 go vet
+}
+
+check_java() {
+    printf '%s\n' "${java_files[@]}" | xargs -d '\n' -n 1 javac -Xlint:all -Werror -d "$1/java"
+}
+
+check_javascript() {
+    tsc --noEmit --strict --allowJs --checkJs --target es2020 --lib es2020 --module commonjs \
+        --typeRoots /nonexistent "${javascript_files[@]}"
 }
 
 failed=()
@@ -41,6 +61,9 @@ check)
     lint shellcheck shellcheck "${shell_files[@]}"
     lint flake8 /usr/bin/python3 -m flake8 "${python_files[@]}"
     lint mypy /usr/bin/python3 -m mypy --cache-dir "$build/mypy" "${python_files[@]}"
+    lint go check_go "$build"
+    lint javac check_java "$build"
+    lint tsc check_javascript
     lint clang-tidy tidy "$build"
     if ((${#failed[@]} > 0)); then
         echo "lint: failed: ${failed[*]}" >&2

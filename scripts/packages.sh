@@ -6,16 +6,21 @@ build=(gcc libc6-dev binutils meson ninja-build pkgconf
     libzydis-dev libzstd-dev libdw-dev libelf-dev libjansson-dev libiberty-dev libxxhash-dev)
 # The -core packages hold only programs: they neither set up nor start a system server.
 mariadb=(python3 mariadb-server-core mariadb-client-core sysbench)
-tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19)
+# redis-tools holds the server's program, without its service.
+servers=(postgresql-common postgresql redis-tools nginx linux-perf)
+runtimes=(default-jdk-headless golang-go nodejs)
+tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 luajit stress-ng libpython3.11-testsuite)
 benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf)
-linters=(clang-format clang-tidy shellcheck flake8 mypy)
+linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)
+# The services that come with packages. The tests use none of them.
+declare -A services=([postgresql-common]=postgresql [nginx]=nginx)
 
 case "${1-}" in
 build) wanted=("${build[@]}") ;;
 demo) wanted=("${build[@]}" "${mariadb[@]}") ;;
-test) wanted=("${build[@]}" "${mariadb[@]}" "${tests[@]}") ;;
+test) wanted=("${build[@]}" "${mariadb[@]}" "${servers[@]}" "${runtimes[@]}" "${tests[@]}") ;;
 bench) wanted=("${build[@]}" "${mariadb[@]}" "${benchmarks[@]}") ;;
-lint) wanted=("${linters[@]}") ;;
+lint) wanted=("${linters[@]}" "${runtimes[@]}") ;;
 format) wanted=(clang-format) ;;
 *)
     echo "usage: $0 build|demo|test|bench|lint|format" >&2
@@ -36,17 +41,34 @@ for package in "${wanted[@]}"; do
 done
 ((${#missing[@]} > 0)) || exit 0
 
-apt_get=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+as_root=(env DEBIAN_FRONTEND=noninteractive)
 if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
         echo "Packages are missing, and there is no sudo. Run this as root, then try again:" >&2
         echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}" >&2
         exit 1
     fi
-    apt_get=(sudo "${apt_get[@]}")
+    as_root=(sudo "${as_root[@]}")
+fi
+apt_get=("${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300)
+
+new_services=()
+for package in "${missing[@]}"; do
+    [[ -z ${services[$package]-} ]] || new_services+=("${services[$package]}")
+done
+
+# A package asks this script before it starts its service, and 101 means no.
+policy=/usr/sbin/policy-rc.d
+if ((${#new_services[@]} > 0)) && [[ ! -e $policy ]]; then
+    trap '"${as_root[@]}" rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
 fi
 
 echo "Installing the missing Debian packages: ${missing[*]}"
 "${apt_get[@]}" update || echo "Could not update the package lists; trying the old ones." >&2
 # --no-remove: better to fail than to displace a conflicting package, such as a MySQL server.
 "${apt_get[@]}" install --no-install-recommends --no-remove "${missing[@]}" </dev/null
+for service in "${new_services[@]}"; do
+    echo "Disabling the new $service service, so that it does not start at boot."
+    "${as_root[@]}" /usr/sbin/update-rc.d "$service" disable
+done

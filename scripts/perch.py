@@ -18,6 +18,7 @@ CACHE_NAME = "memfd:perch"
 class Info:
     """From `perch info --json`."""
 
+    complete: bool
     windows: int
     threads: int
     branches: int
@@ -26,6 +27,7 @@ class Info:
     max_pause_us: int
     recorder_cpu_us: int
     gaps: dict[str, int]
+    processes: list[dict[str, int | str]]
 
 
 def has_cache(pid: int) -> bool:

@@ -63,8 +63,11 @@ class Load:
 
 
 @contextmanager
-def running_load(server: Server, test: str, threads: int = 4) -> Iterator[Load]:
-    """Fills the tables and keeps one of sysbench's tests running, warmed up and without error."""
+def running_load(server: Server, test: str, threads: int = 4, rate: int = 0) -> Iterator[Load]:
+    """Fills the tables and keeps one of sysbench's tests running, warmed up and without error.
+
+    The rate is in transactions a second, or 0 for as many as the server can take.
+    """
     command: list[Word] = [
         "sysbench", test, "--db-driver=mysql", f"--mysql-socket={server.socket}",
         "--mysql-user=root", f"--mysql-db={DATABASE}", f"--tables={len(TABLES)}",
@@ -73,9 +76,9 @@ def running_load(server: Server, test: str, threads: int = 4) -> Iterator[Load]:
     output_of(*command, "prepare")
     log = server.folder / "sysbench.log"
     with (server.session() as session, log.open("w") as output,
-          background(*command, f"--threads={threads}", f"--time={MAX_SECONDS}", "run",
-                     stdout=output, stderr=output) as process):
+          background(*command, f"--threads={threads}", f"--rate={rate}", f"--time={MAX_SECONDS}",
+                     "run", stdout=output, stderr=output) as process):
         load = Load(process, log, session)
-        load.wait_for_commits(2000)
+        load.wait_for_commits(rate or 2000)
         yield load
         load.check()

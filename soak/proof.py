@@ -1,0 +1,56 @@
+"""Has perf, which owes perch nothing, say how much of a server's time is spent in the cache."""
+
+from bench.meters import cache_share, perf_command
+from scripts.processes import Failure, output_of, require, wait_until
+from soak import tree, watchdog
+from soak.results import Result
+from soak.subject import Subject
+
+LEAST_SHARE = 0.99
+SAMPLES_A_SECOND = 10_000
+ATTEMPT_SECONDS = (1, 3, 9)
+PERF_STARTS = 10
+
+
+def _sample(subject: Subject, seconds: int) -> float:
+    """perf refuses to start if one of the processes has just ended."""
+    server = subject.server
+    samples = server.folder / "perf.data"
+    for _ in range(PERF_STARTS):
+        if subject.species.has_workers:
+            scope = ["-p", ",".join(map(str, tree.family(server.pid)))]
+        else:
+            scope = ["-p", str(server.pid), "--no-inherit"]
+        try:
+            output_of(*perf_command(samples, f"--freq={SAMPLES_A_SECOND}", *scope, "--",
+                                    "sleep", seconds))
+            return cache_share(samples)
+        except Failure as failure:
+            refusal = failure
+    raise refusal
+
+
+def _measure(subject: Subject, result: Result, seconds: int) -> float:
+    with subject.recording("--full") as recorder:
+        wait_until(lambda: recorder.has_ended() or tree.cache_spans(subject.server.pid),
+                   "perch attaches")
+        subject.server.check()
+        share = _sample(subject, seconds)
+        recorder.interrupt()
+        recorder.require_success()
+    subject.require_released()
+    info = subject.read_whole_trace()
+    require((len(info.processes) > 1) == subject.species.has_workers,
+            f"the trace has the wrong processes: {info.processes}")
+    result.cache_share, result.gaps = share, info.gaps
+    return share
+
+
+def run(subject: Subject, result: Result) -> None:
+    """A short measurement has few samples, so a longer one overrules it."""
+    for seconds in ATTEMPT_SECONDS:
+        watchdog.feed()
+        share = _measure(subject, result, seconds)
+        if share >= LEAST_SHARE or (subject.species.has_jit and share > 0):
+            return
+    raise Failure(f"only {share:.2%} of the samples fell in the cache; gaps: {result.gaps}")
