@@ -1,6 +1,6 @@
 """Runs perch and the test programs.
 
-Meson names the executable in PERCH, and the folder of the programs in PROGRAMS.
+Meson names the executable in PERCH, and the folders of the programs in PROGRAMS.
 """
 
 import json
@@ -11,10 +11,11 @@ import subprocess
 import tempfile
 import time
 import unittest
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, Literal, TypedDict, cast
 
 Word = str | int | Path
 Result = subprocess.CompletedProcess[str]
@@ -23,6 +24,7 @@ Process = subprocess.Popen[str]
 HANG_SECONDS = 60
 FULL = ("--full",)
 FAST_WINDOWS = ("--window", "5ms", "--every", "15ms")
+CHILDREN = ("--children",)
 AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 # A test that is told to end, as on a time-out, first ends what it has started.
@@ -63,7 +65,14 @@ def perch_path() -> Path:
 
 
 def program(name: str) -> Path:
-    return Path(os.environ["PROGRAMS"]).resolve() / name
+    (found,) = (path for folder in os.environ["PROGRAMS"].split(":")
+                if (path := Path(folder, name)).exists())
+    return found.resolve()
+
+
+def preloading(library: Path) -> tuple[Word, ...]:
+    """A prefix for a command."""
+    return ("env", f"LD_PRELOAD={library}")
 
 
 def run(*command: Word, **options: Any) -> Result:
@@ -104,13 +113,25 @@ def sound_info(trace: Path) -> Info:
     return facts
 
 
+def branches_by(key: Literal["pid", "tid"], trace: Path) -> dict[int, int]:
+    """How many branches each process or thread has, if it has any."""
+    counts: Counter[int] = Counter()
+    for thread in json.loads(perch("info", trace, "--json"))["thread_list"]:
+        counts[thread[key]] += thread["branches"]
+    return dict(+counts)
+
+
+def processes_in(trace: Path) -> set[int]:
+    return {process["pid"] for process in json.loads(perch("info", trace, "--json"))["processes"]}
+
+
 def report(trace: Path) -> dict[str, list[dict[str, Any]]]:
     return cast(dict[str, list[dict[str, Any]]], json.loads(perch("report", trace, "--json")))
 
 
 def names_in(trace: Path) -> set[str]:
-    """The symbols and modules that ran."""
-    return {function[key] for function in report(trace)["functions"]
+    """The symbols that ran, and the base names of their modules."""
+    return {Path(function[key]).name for function in report(trace)["functions"]
             for key in ("symbol", "module") if function[key]}
 
 

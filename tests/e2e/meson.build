@@ -75,6 +75,10 @@ e2e_programs = [
   executable('threads', 'programs/threads.c', kwargs: static_program),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('spin', 'programs/spin.c', kwargs: test_program),
+  executable('idle', 'programs/idle.c', kwargs: static_program),
+  executable('family', 'programs/family.c', kwargs: static_program),
+  executable('narrow', 'programs' / test_cpu / 'narrow.S', c_args: '-m32',
+    kwargs: test_program + {'link_args': ['-m32', '-static', '-nostdlib']}),
   executable('lowers_limit', 'programs/lowers_limit.c', kwargs: test_program),
   executable('sanitized', 'programs/sanitized.c',
     kwargs: test_program + {'override_options': ['b_sanitize=thread', 'b_coverage=false']}),
@@ -109,7 +113,8 @@ foreach name, command : exact_commands
   test('exact_' + name, test_python, args: [files('exact_path.py'), command], kwargs: e2e_test)
 endforeach
 foreach name : [
-  'oracle', 'threads', 'bursts', 'launch', 'attach', 'errors', 'help', 'reading', 'bolt']
+  'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
+  'reading', 'bolt']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

@@ -1,10 +1,11 @@
 """Threads' paths, as `perch dump --raw` and the oracle print them."""
 
+import subprocess
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
-from harness import perch, require
+from harness import background, perch, perch_path, require, run
 
 KINDS = {"taken", "not-taken", "jump", "call", "ijump", "icall", "return"}
 
@@ -61,6 +62,12 @@ def dump(trace: Path) -> Threads:
     return parse(perch("dump", "--raw", trace))
 
 
+def resumes_after_a_gap(trace: Path) -> bool:
+    """Works on traces that are too long to parse."""
+    with background(perch_path(), "dump", "--raw", trace, stdout=subprocess.PIPE) as dumper:
+        return run("grep", "-q", "^start .* gap$", input=None, stdin=dumper.stdout).returncode == 0
+
+
 def only_thread(threads: Threads) -> list[Stretch]:
     require(len(threads) == 1, f"expected one thread, not {list(threads)}")
     return next(iter(threads.values()))
@@ -68,6 +75,12 @@ def only_thread(threads: Threads) -> list[Stretch]:
 
 def joined(stretches: list[Stretch]) -> list[Branch]:
     return [branch for stretch in stretches for branch in stretch.branches]
+
+
+def through(function: range, path: list[Branch]) -> list[Branch]:
+    """The part of a path from its first branch in a function to its last."""
+    inside = [index for index, branch in enumerate(path) if branch.source in function]
+    return path[inside[0]:inside[-1] + 1] if inside else []
 
 
 def require_same(expected: list[Branch], recorded: list[Branch]) -> None:

@@ -1,10 +1,11 @@
 """What /proc says of a process. Threads may vanish at any moment, and the leader may be dead."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness import require
+from harness import require, wait_until
 
 SIGNAL_FIELDS = ("SigPnd", "ShdPnd", "SigBlk", "SigIgn", "SigCgt")
 
@@ -34,9 +35,33 @@ def statuses(pid: int) -> dict[int, dict[str, str]]:
     return found
 
 
+def status(pid: int) -> dict[str, str]:
+    return statuses(pid)[pid]
+
+
+def kibibytes(pid: int, field: str) -> int:
+    return int(status(pid)[field].split()[0])
+
+
+def context_switches(pid: int) -> dict[int, int]:
+    """By thread. The count of a blocked thread moves only if something wakes it."""
+    return {tid: int(fields["voluntary_ctxt_switches"]) + int(fields["nonvoluntary_ctxt_switches"])
+            for tid, fields in statuses(pid).items()}
+
+
+def wait_until_asleep(pid: int) -> None:
+    """Waits until every thread has been seen in a system call, and off the CPU."""
+    for task in tasks(pid):
+        wait_until(lambda: read(task / "syscall")[:1].isdigit(), f"thread {task.name} slept")
+
+
 def children(pid: int) -> list[int]:
-    return [int(entry.name) for entry in Path("/proc").glob("[0-9]*")
-            if f"\nPPid:\t{pid}\n" in read(entry / "status")]
+    return [int(child) for task in tasks(pid) for child in read(task / "children").split()]
+
+
+def tree(pid: int) -> list[int]:
+    """A process and all its descendants."""
+    return [pid, *(member for child in children(pid) for member in tree(child))]
 
 
 def maps(pid: int) -> str:
@@ -58,13 +83,15 @@ def has_perch_mapped(pid: int) -> bool:
 
 
 def is_traced(pid: int) -> bool:
-    return any(status["TracerPid"] != "0" for status in statuses(pid).values())
+    return any(fields["TracerPid"] != "0" for fields in statuses(pid).values())
 
 
-def require_no_trace_of_perch(pid: int) -> None:
-    require(not is_traced(pid), "the target is still traced")
-    require(not has_perch_mapped(pid), "perch is still mapped in the target")
-    require("memfd:perch" not in str(descriptors(pid)), "perch left a descriptor in the target")
+def require_no_trace_of_perch(root: int) -> None:
+    for pid in tree(root):
+        who = "the target" if pid == root else f"its descendant {pid}"
+        require(not is_traced(pid), f"{who} is still traced")
+        require(not has_perch_mapped(pid), f"perch is still mapped in {who}")
+        require("memfd:perch" not in str(descriptors(pid)), f"perch left a descriptor in {who}")
 
 
 def code(pid: int) -> dict[int, bytes]:
@@ -84,9 +111,25 @@ def snapshot(pid: int) -> dict[str, object]:
         "maps": maps(pid).splitlines(),
         "code": {hex(start): hash(data) for start, data in code(pid).items()},
         "descriptors": descriptors(pid),
-        "threads": {tid: {name: status[name] for name in (*SIGNAL_FIELDS, "TracerPid")}
-                    for tid, status in statuses(pid).items()},
+        "threads": {tid: {name: fields[name] for name in (*SIGNAL_FIELDS, "TracerPid")}
+                    for tid, fields in statuses(pid).items()},
     }
+
+
+@contextmanager
+def untouched(*pids: int) -> Iterator[None]:
+    """Processes that sleep throughout the block must be neither changed nor woken."""
+    for pid in pids:
+        wait_until_asleep(pid)
+    before = [(snapshot(pid), context_switches(pid)) for pid in pids]
+    yield
+    for pid, (state, switches) in zip(pids, before):
+        require(snapshot(pid) == state, f"pid {pid} was changed")
+        require(context_switches(pid) == switches, f"pid {pid} was woken")
+
+
+def impossible_pid() -> int:
+    return int(read(Path("/proc/sys/kernel/pid_max")))
 
 
 def yama_restricts_attaching() -> bool:

@@ -1,10 +1,13 @@
 """A running process to attach to."""
 
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness import HANG_SECONDS, Process, Word, background, program, require
+
+PTRACE_SEIZE = 0x4206
 
 
 def end(spinner: Process) -> None:
@@ -21,3 +24,12 @@ def spinning(*command: Word) -> Iterator[Process]:
         yield spinner
         if spinner.returncode is None:
             end(spinner)
+
+
+@contextmanager
+def traced_by_another(pid: int) -> Iterator[int]:
+    """Yields the pid of a tracer that never stops the process."""
+    script = (f"import ctypes, sys; assert ctypes.CDLL(None).ptrace({PTRACE_SEIZE}, {pid}, None, "
+              "None) == 0; print('ready', flush=True); sys.stdin.read()")
+    with spinning(sys.executable, "-c", script) as tracer:
+        yield tracer.pid

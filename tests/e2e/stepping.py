@@ -1,6 +1,6 @@
 """Runs a command under the oracle and under perch, with all that it can see kept the same."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,12 +28,13 @@ class Subject:
         output = self._run_under(program("single_step"), listing)
         return Run(output, paths.parse(listing.read_text()))
 
-    def record(self, *options: Word) -> Run:
-        """The trace must miss nothing."""
+    def record(self, *options: Word, gaps: Set[str] = frozenset()) -> Run:
+        """The trace must miss nothing, but for gaps with just these reasons."""
         trace = self.folder / "subject.trace"
         output = self._run_under(perch_path(), "record", "--full", *options, "-o", trace, "--")
         facts = sound_info(trace)
-        require(facts["lost"] == 0 and not any(facts["gaps"].values()), f"not exact: {facts}")
+        reasons = {reason for reason, count in facts["gaps"].items() if count}
+        require(facts["lost"] == 0 and reasons == gaps, f"not exact: {facts}")
         threads = paths.dump(trace)
         dumped = sum(len(paths.joined(stretches)) for stretches in threads.values())
         require(facts["branches"] == dumped, f"the dump has {dumped} branches, but: {facts}")

@@ -3,7 +3,10 @@
 from harness import TestCase, perch
 
 OPTIONS = {
-    "record": ["-p", "-o", "-d", "-q", "--full", "--window", "--every", "--burst", "--skip"],
+    "record": ["-p", "-o", "-d", "-q", "--full", "--window", "--every", "--burst", "--skip",
+               "--children"],
+    "check": ["-p", "--children"],
+    "clean": ["-p", "--children"],
     "info": ["--json"],
     "report": ["--json"],
     "dump": ["--raw"],

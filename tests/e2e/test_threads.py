@@ -6,19 +6,15 @@ from stepping import Run, Subject
 
 
 def paths_through(function: range, run: Run) -> list[list[paths.Branch]]:
-    """Each thread's path from its first branch in a function to its last, shortest first."""
-    found = []
-    for path in map(paths.joined, run.threads.values()):
-        inside = [index for index, branch in enumerate(path) if branch.source in function]
-        if inside:
-            found.append(path[inside[0]:inside[-1] + 1])
-    return sorted(found, key=len)
+    """Of the threads that ran a function, shortest first."""
+    parts = (paths.through(function, paths.joined(thread)) for thread in run.threads.values())
+    return sorted(filter(None, parts), key=len)
 
 
 class Threads(TestCase):
     def test_workers(self) -> None:
         subject = Subject(self.folder, [program("threads")])
-        worker = symbols(program("threads"))["worker"]
+        worker = symbols(program("threads"))["collatz_steps"]
         expected = paths_through(worker, subject.step())
         run = subject.record()
         recorded = paths_through(worker, run)

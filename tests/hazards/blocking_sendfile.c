@@ -17,7 +17,6 @@ static int file, sockets[2];
 static void *drain_slowly(void *unused)
 {
     static unsigned char piece[PIECE];
-    hazard_block(SIGCHLD); /* else it might take the signal, and the sender never stop */
     for (size_t done = 0;;) {
         size_t left = WHOLE - done;
         ssize_t size = read(sockets[1], piece, left < PIECE ? left : PIECE);

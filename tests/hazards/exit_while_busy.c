@@ -7,13 +7,6 @@ static void *be_busy(void *unused)
     return unused;
 }
 
-static void *repeat_forever(void *round)
-{
-    for (;;)
-        ((void (*)(void))round)();
-    return NULL;
-}
-
 static void breed(void)
 {
     hazard_join(hazard_thread(be_busy, NULL));
@@ -21,9 +14,9 @@ static void breed(void)
 
 int main(void)
 {
-    hazard_thread(repeat_forever, (void *)hazard_busy);
-    hazard_thread(repeat_forever, (void *)hazard_idle);
-    hazard_thread(repeat_forever, (void *)breed);
+    hazard_forever(hazard_busy);
+    hazard_forever(hazard_idle);
+    hazard_forever(breed);
     hazard_repeat(hazard_idle);
     return hazard_passed();
 }

@@ -1,5 +1,5 @@
-/* Children made in every way are wholly native. One that wrote to its parent's ring would
- * spoil the parent's trace. */
+/* Children made in every way are followed, or else wholly native. One that wrote to its parent's
+ * ring would spoil the parent's trace. */
 #include "cpu.h"
 
 #include <linux/sched.h>
@@ -30,10 +30,12 @@ static int in_shared_memory(void *unused)
     return CHILD_PASSED;
 }
 
-static int in_own_memory(void)
+OPAQUE static int in_own_memory(void)
 {
-    CHECK(file_mentions("/proc/self/status", "TracerPid:\t0\n"));
-    CHECK(!file_mentions("/proc/self/maps", "memfd:perch"));
+    if (!hazard_children_are_followed()) {
+        CHECK(file_mentions("/proc/self/status", "TracerPid:\t0\n"));
+        CHECK(!file_mentions("/proc/self/maps", "memfd:perch"));
+    }
     return in_shared_memory(NULL);
 }
 
@@ -91,6 +93,8 @@ int main(int argc, char **argv)
         return in_own_memory();
     hazard_must_trace("by_vfork");
     hazard_must_trace("after_failed_clone3");
+    if (hazard_children_are_followed())
+        hazard_must_trace("in_own_memory");
     hazard_repeat(make_children);
     return hazard_passed();
 }

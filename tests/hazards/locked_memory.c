@@ -2,7 +2,6 @@
 #include "hazard.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 enum {
     MAX_RESIDENT_KIB = 256 << 10
@@ -10,9 +9,8 @@ enum {
 
 static void check_size(void)
 {
-    struct rusage usage;
     hazard_busy();
-    CHECK(getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss < MAX_RESIDENT_KIB);
+    CHECK(hazard_peak_resident_kib() < MAX_RESIDENT_KIB);
 }
 
 int main(void)

@@ -22,6 +22,8 @@ hazards = [
   'many_threads.c',
   'leader_exited.c',
   'forking.c',
+  'fork_storm.c',
+  'prefork_server.c',
   'exec_from_thread.c',
   'x86_64/rseq_counters.c',
 
@@ -55,11 +57,17 @@ hazards = [
 
 # Hazards that come from outside the program. Each is a test_NAME.py.
 hazard_scenarios = [
+  'timed_waits',
   'stopping',
+  'trees',
+  'untraceable_children',
+  'shadow_stack',
   'window_edges',
   'crash',
   'binaries',
   'confinement',
+  'refusals',
+  'memory',
   'perch_dies',
   'scarcity',
   'scribbling',
@@ -96,20 +104,27 @@ hazard_programs += {
 }
 
 scenario_programs = [
-  executable('scribbler', 'scribbler.c', kwargs: test_program + hazard_program),
-  executable('coin_tosser', 'coin_tosser.c', kwargs: test_program + hazard_program),
   executable('crash', test_cpu / 'crash.S', kwargs: static_program + hazard_program),
   executable('straight_line', test_cpu / 'straight_line.S',
     kwargs: static_program + hazard_program),
-  executable('narrow', test_cpu / 'narrow.S', c_args: '-m32',
-    kwargs: test_program + {'link_args': ['-m32', '-static', '-nostdlib']}),
+  executable('sprawl', test_cpu / 'sprawl.S', kwargs: static_program + hazard_program),
+  executable('shadow_stack', test_cpu / 'shadow_stack.c', kwargs: test_program + hazard_program),
+  executable('prefork_server_static', 'prefork_server.c', kwargs: static_program + hazard_program),
+  shared_module('mock_shadow_stack', 'mocks/shadow_stack.c', kwargs: test_program),
+  shared_module('mock_no_ptrace', 'mocks/no_ptrace.c', kwargs: test_program),
 ]
+foreach name : [
+  'coin_tosser', 'endless_waits', 'filtered', 'heavyweight', 'locks_at_end', 'scribbler']
+  scenario_programs += executable(name, name + '.c', kwargs: test_program + hazard_program)
+endforeach
+
+subdir('runtimes')
 
 hazard_test = {
   'suite': 'hazards',
   'timeout': 1200,
   'env': test_environment + {
-    'PROGRAMS': meson.current_build_dir(),
+    'PROGRAMS': ':'.join([test_environment['PROGRAMS'], meson.current_build_dir()]),
     'PYTHONPATH': ':'.join([test_environment['PYTHONPATH'], meson.current_source_dir()]),
   },
 }
@@ -118,7 +133,11 @@ foreach name, built : hazard_programs
   test(name, test_python, args: [files('run.py'), built], depends: [perch, test_plugins],
     kwargs: hazard_test)
 endforeach
+foreach name, command : runtime_commands
+  test(name, test_python, args: [files('run.py'), command], depends: [perch, runtime_programs],
+    kwargs: hazard_test)
+endforeach
 foreach name : hazard_scenarios
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name],
-    depends: [perch, scenario_programs], kwargs: hazard_test)
+    depends: [perch, e2e_programs, scenario_programs], kwargs: hazard_test)
 endforeach

@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import (FAST_WINDOWS, FULL, Info, Word, background, names_in, perch_path, require,
-                     sound_info)
+import paths
+from harness import (CHILDREN, FAST_WINDOWS, FULL, Info, Word, background, names_in, perch_path,
+                     require, sound_info)
 from recorder import Refused
-from target import Target, running
+from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 SECONDS = 0.3
@@ -22,7 +23,7 @@ PATIENCE = (1, 2, 4, 8, 16)  # a slow machine gets longer tries, until something
 
 @dataclass(frozen=True)
 class Trial:
-    program: Path
+    command: Sequence[Word]
     trace: Path
 
     def unmet_demands(self, target: Target, facts: Info, whole: bool) -> list[str]:
@@ -34,19 +35,23 @@ class Trial:
             threads = max(map(int, target.said("must-trace-threads")), default=1)
             if facts["threads"] < threads:
                 unmet.append(f"{threads} threads")
+            if facts["gaps"].get("writable_code") and not paths.resumes_after_a_gap(self.trace):
+                unmet.append("a return to the cache")
         return unmet
 
     def record_patiently(self, target: Target, options: Sequence[Word]) -> Info:
+        whole = "--full" in options and "--burst" not in options
         for factor in PATIENCE:
             facts = target.record(self.trace, options, SECONDS * factor)
-            unmet = self.unmet_demands(target, facts, whole=options == FULL)
+            unmet = self.unmet_demands(target, facts, whole)
             if not unmet:
                 return facts
         raise AssertionError(f"the trace lacks {', '.join(unmet)}: {facts}")
 
     def attach(self, options: Sequence[Word], first: Sequence[float] = ()) -> object:
         """`first` has the lengths of brief attachments to make beforehand."""
-        with running(self.program) as target:
+        prefix = WITH_CHILDREN_FOLLOWED if "--children" in options else []
+        with running(*prefix, *self.command) as target:
             try:
                 for seconds in first:
                     target.record(self.trace, FULL, seconds)
@@ -60,8 +65,8 @@ class Trial:
 
     def launch(self) -> object:
         """perch sees the program set itself up, and exit in mid-window."""
-        command = (perch_path(), "record", "-q", *FULL, "-o", self.trace, "--", self.program)
-        with running(*command) as target:
+        with running(perch_path(), "record", "-q", *FULL, "-o", self.trace, "--",
+                     *self.command) as target:
             target.advance(SECONDS)
             target.finish()
             facts = sound_info(self.trace)
@@ -70,7 +75,7 @@ class Trial:
         return facts
 
     def native(self) -> object:
-        with running(self.program) as target:
+        with running(*self.command) as target:
             target.advance(SECONDS)
             return f"{target.rounds()} rounds"
 
@@ -82,6 +87,8 @@ MODES: dict[str, Callable[[Trial], object]] = {
     "bursts": lambda trial: trial.attach(BURSTS),
     "attachments": lambda trial: trial.attach(FAST_WINDOWS, first=BRIEF_SECONDS),
     "launch": Trial.launch,
+    "children": lambda trial: [trial.attach((*options, *CHILDREN))
+                               for options in (FULL, FAST_WINDOWS)],
 }
 
 
@@ -94,19 +101,23 @@ def every_core_loaded() -> Iterator[None]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__, usage="%(prog)s COMMAND... [OPTIONS]",
+                                     allow_abbrev=False)
     parser.add_argument("--mode", choices=MODES, action="append", help="default: all of them")
     parser.add_argument("--repeat", type=int, default=1, metavar="N")
     parser.add_argument("--load", action="store_true", help="keep every core busy meanwhile")
-    return parser.parse_args()
+    arguments, command = parser.parse_known_args()
+    if not command:
+        parser.error("name a hazard program")
+    arguments.command = command
+    return arguments
 
 
 def main() -> None:
     arguments = parse_arguments()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perch-test-")))
-        trial = Trial(arguments.program.resolve(), folder / "hazard.trace")
+        trial = Trial(arguments.command, folder / "hazard.trace")
         if arguments.load:
             stack.enter_context(every_core_loaded())
         for mode in (arguments.mode or list(MODES)) * arguments.repeat:

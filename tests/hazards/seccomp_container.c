@@ -13,6 +13,7 @@ int main(void)
     static const unsigned denied[] = {SYS_getppid,         SYS_bpf,        SYS_mount,
                                       SYS_ptrace,          SYS_unshare,    SYS_clone3,
                                       SYS_perf_event_open, SYS_userfaultfd};
+    hazard_may_refuse();
     filter_install(denied, LENGTH(denied), SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
     hazard_repeat(meet_filter);
     return hazard_passed();

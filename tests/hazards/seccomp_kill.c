@@ -7,6 +7,7 @@ int main(void)
 {
     static const unsigned allowed[] = {SYS_clock_gettime, SYS_clock_nanosleep, SYS_restart_syscall,
                                        SYS_write, SYS_exit_group};
+    hazard_may_refuse();
     filter_install(allowed, LENGTH(allowed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     hazard_repeat(hazard_idle);
     return hazard_passed();

@@ -15,6 +15,7 @@ from recorder import attached
 
 PAGE = struct.Struct("QQ")
 NEVER = 2**64 - 1
+WITH_CHILDREN_FOLLOWED = ["env", "HAZARD_CHILDREN=1"]
 
 
 class Target:
@@ -29,9 +30,9 @@ class Target:
     def rounds(self) -> int:
         return int(PAGE.unpack(self._page)[1])
 
-    def advance(self, seconds: float = 0) -> None:
-        """Waits for so long, and for a whole round that begins after this call."""
-        goal = self.rounds() + 2
+    def advance(self, seconds: float = 0, rounds: int = 1) -> None:
+        """Waits for so long, and for so many whole rounds that begin after this call."""
+        goal = self.rounds() + 1 + rounds
         time.sleep(seconds)
         self.wait_until(lambda: self.rounds() >= goal, "the program finished a round")
 

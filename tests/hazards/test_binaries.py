@@ -1,8 +1,6 @@
-"""Binaries that have changed on disk, and binaries that perch cannot handle."""
+"""Binaries that have changed on disk."""
 
-import procfs
-from harness import FULL, TestCase, names_in, output_of, perch_path, program, run
-from spinner import spinning
+from harness import FULL, TestCase, names_in, output_of, program
 from target import running
 
 
@@ -24,10 +22,3 @@ class Binaries(TestCase):
         names = names_in(self.trace)
         self.assertEqual([name for name in names if name.startswith("upgraded_")], [])
         self.assertIn("hazard_work", names)
-
-    def test_32_bit_is_refused(self) -> None:
-        with spinning(program("narrow")) as target:
-            before = procfs.snapshot(target.pid)
-            self.assert_error(run(perch_path(), "record", "-d", "1s", "-o", self.trace,
-                                  "-p", target.pid), "32-bit")
-            self.assertEqual(procfs.snapshot(target.pid), before)

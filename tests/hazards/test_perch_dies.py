@@ -10,9 +10,9 @@ from pathlib import Path
 from signal import SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM
 
 import procfs
-from harness import (FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, Word, perch, program, require,
-                     sound_info, wait_until)
-from recorder import Recorder, started
+from harness import (CHILDREN, FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, Word, perch, program,
+                     require, sound_info, wait_until)
+from recorder import Recorder, attached, started
 from target import running
 
 FIRST, SECOND = 0, 1
@@ -24,6 +24,25 @@ def send(handle: int, number: signal.Signals) -> None:
         signal.pidfd_send_signal(handle, number)
 
 
+def handle_on(test: TestCase, pid: int) -> int:
+    """The process does not outlive the test."""
+    handle = os.pidfd_open(pid)
+    test.addCleanup(os.close, handle)
+    test.addCleanup(send, handle, SIGKILL)
+    return handle
+
+
+def handles_on(test: TestCase, recorder: Recorder) -> list[int]:
+    wait_until(lambda: procfs.children(recorder.process.pid), "perch became two processes")
+    return [handle_on(test, pid) for pid in (recorder.process.pid, recorder.controller())]
+
+
+def kill_at_once(handles: list[int]) -> None:
+    for number in (SIGSTOP, SIGKILL):
+        for handle in handles:
+            send(handle, number)
+
+
 def spin_until_shown(pid: int, name: str, text: str) -> str:
     """Returns a file of /proc/PID once it has the text. A sleep would miss a brief moment."""
     deadline = time.monotonic() + HANG_SECONDS
@@ -33,27 +52,27 @@ def spin_until_shown(pid: int, name: str, text: str) -> str:
 
 
 class PerchDies(TestCase):
+    # With nobody tracing it, a thread in the cache may show its handler where it was.
+    PROGRAM: tuple[str, ...] = ("signal_storm", "any-pc")
+    SCOPE: tuple[str, ...] = ()
+
     def setUp(self) -> None:
         super().setUp()
-        # With nobody tracing it, a thread in the cache may show its handler where it was.
-        self.target = self.enterContext(running(program("signal_storm"), "any-pc"))
+        name, *arguments = self.PROGRAM
+        self.target = self.enterContext(running(program(name), *arguments))
 
     @contextmanager
     def at_some_moment(self, moment: int) -> Iterator[tuple[Recorder, list[int]]]:
         """Yields handles on both processes. The early moments fall while perch attaches."""
         options = FULL if moment % 2 else FAST_WINDOWS
-        with started(self.trace, *options, "-p", self.target.pid) as recorder:
-            first = recorder.process.pid
-            wait_until(lambda: procfs.children(first), "perch became two processes")
-            handles = [os.pidfd_open(pid) for pid in (first, *procfs.children(first))]
-            for handle in handles:
-                self.addCleanup(os.close, handle)
-                self.addCleanup(send, handle, SIGKILL)
+        with started(self.trace, *options, *self.SCOPE, "-p", self.target.pid) as recorder:
+            handles = handles_on(self, recorder)
             time.sleep(random.uniform(0, 0.001 * 3**moment))
             yield recorder, handles
 
     def assert_can_record_again(self) -> None:
-        self.assertGreater(self.target.record(self.trace, FULL, 0.3)["branches"], 0)
+        facts = self.target.record(self.trace, (*FULL, *self.SCOPE), 0.3)
+        self.assertGreater(facts["branches"], 0)
 
     def strike(self, victim: int, number: signal.Signals) -> None:
         for moment in range(MOMENTS):
@@ -99,16 +118,38 @@ class PerchDies(TestCase):
     def test_both_are_killed(self) -> None:
         for moment in range(MOMENTS):
             with self.at_some_moment(moment) as (recorder, handles):
-                for number in (SIGSTOP, SIGKILL):
-                    for handle in handles:
-                        send(handle, number)
+                kill_at_once(handles)
                 recorder.wait()
             self.target.advance(0.05)
 
         # What they left is mapped already, so only a duration can tell when to stop.
-        perch("record", *FULL, "-d", "500ms", "-o", self.trace, "-p", self.target.pid)
+        perch("record", *FULL, *self.SCOPE, "-d", "500ms", "-o", self.trace, "-p", self.target.pid)
         self.assertGreater(sound_info(self.trace)["branches"], 0)
         self.target.advance()
+
+
+class PerchDiesOverATree(PerchDies):
+    PROGRAM = ("prefork_server",)
+    SCOPE = CHILDREN
+
+    def test_either_is_asked_to_end(self) -> None:
+        for victim in (FIRST, SECOND):
+            self.strike(victim, SIGTERM)
+
+
+class CleaningATree(TestCase):
+    def test_clean_reaches_children_only_if_asked(self) -> None:
+        with running(program("prefork_server"), 3) as target:
+            with attached(target.pid, self.trace, (*FULL, *CHILDREN)) as recorder:
+                recorder.wait_for_branches(set(procfs.tree(target.pid)))
+                kill_at_once(handles_on(self, recorder))
+                recorder.wait()
+            target.advance()
+            perch("clean", "-p", target.pid)
+            self.assertEqual(list(filter(procfs.has_perch_mapped, procfs.tree(target.pid))),
+                             procfs.children(target.pid))
+            perch("clean", *CHILDREN, "-p", target.pid)
+            target.require_released()
 
 
 class ControllerDiesInInjection(TestCase):
@@ -117,9 +158,8 @@ class ControllerDiesInInjection(TestCase):
     def strike(self, pid: int, front_too: bool) -> None:
         with started(self.trace, *FULL, "-p", pid) as recorder:
             front = recorder.process.pid
-            controller = os.pidfd_open(int(spin_until_shown(front, f"task/{front}/children", " ")))
-            self.addCleanup(os.close, controller)
-            self.addCleanup(send, controller, SIGKILL)
+            children = spin_until_shown(front, f"task/{front}/children", " ")
+            controller = handle_on(self, int(children))
             if front_too:
                 recorder.process.send_signal(SIGSTOP)
             spin_until_shown(pid, "maps", "perch-code")

@@ -1,16 +1,18 @@
-"""When perch runs short of disk or time, the target goes on and the trace says what is missing."""
+"""When perch runs short of something, the target goes on and the trace says what is missing."""
 
 import os
+from itertools import pairwise
 
+import paths
 import procfs
 from harness import (FULL, TestCase, info_and_warnings, perch_path, program, require_root, run,
-                     sound_info)
+                     sound_info, symbols)
 from recorder import attached
 from target import running
 
-
-def kibibytes(pid: int, field: str) -> int:
-    return int(procfs.statuses(pid)[pid][field].split()[0])
+WITH_SMALLEST_CACHE = ("prlimit", f"--as={1 << 30}")
+SLOTS = 1024
+SPRAWL_PARTS, PART_BYTES = 1024, 16384
 
 
 class Scarcity(TestCase):
@@ -37,7 +39,7 @@ class Scarcity(TestCase):
         for options in (FULL, ("--window", "200ms", "--every", "250ms")):
             with attached(self.target.pid, self.trace, options) as recorder:
                 self.target.advance(0.1)
-                perch_pids = [recorder.process.pid, *procfs.children(recorder.process.pid)]
+                perch_pids = procfs.tree(recorder.process.pid)
                 for pid in (self.target.pid, *perch_pids):
                     for tid in procfs.statuses(pid):
                         os.sched_setaffinity(tid, one_cpu)
@@ -49,22 +51,33 @@ class Scarcity(TestCase):
             if options == FULL:
                 self.assertEqual(facts["lost"], 0)
 
-    def test_memory_stays_flat_over_many_windows(self) -> None:
-        options = ("--window", "1ms", "--every", "2ms")
-        with attached(self.target.pid, self.trace, options) as recorder:
-            self.target.advance(1)
-            pids = [self.target.pid, *procfs.children(recorder.process.pid)]
-            early = [kibibytes(pid, "RssAnon") for pid in pids]
-            mappings = procfs.maps(self.target.pid)
-            self.target.advance(3)
-            growth = [kibibytes(pid, "RssAnon") - size for pid, size in zip(pids, early)]
-            self.assertEqual(procfs.maps(self.target.pid), mappings)
-            self.assertGreater(recorder.interrupted()["windows"], 10)
-        self.assertLess(growth[0], 64, "the target grew")
-        self.assertLess(sum(growth), 8192, "perch grew")
-
 
 class ScarcityUnderDemand(TestCase):
+    def test_cache_full(self) -> None:
+        """A full cache is emptied, and the path goes on exactly or after a gap."""
+        with (running(*WITH_SMALLEST_CACHE, program("sprawl")) as target,
+              attached(target.pid, self.trace, FULL) as recorder):
+            recorder.wait_for_branches({target.pid})
+            target.advance(rounds=SPRAWL_PARTS + 1)
+            facts = recorder.interrupted()
+            target.require_released()
+        self.assertEqual(facts["lost"], 0)
+        self.assertLessEqual(set(facts["gaps"]), {"cache_full"})
+
+        jump = symbols(program("sprawl"))["jump_to_part"].start
+        parts = [[branch.destination for branch in stretch.branches if branch.source == jump]
+                 for stretch in paths.only_thread(paths.dump(self.trace))]
+        self.assertGreaterEqual(sum(map(len, parts)) + sum(facts["gaps"].values()), SPRAWL_PARTS)
+        strides = {after - before for series in parts for before, after in pairwise(series)}
+        self.assertEqual(strides, {PART_BYTES, PART_BYTES * (1 - SPRAWL_PARTS)})
+
+    def test_slots_are_reused(self) -> None:
+        with (running(program("thread_churn")) as target,
+              attached(target.pid, self.trace, FULL) as recorder):
+            while recorder.so_far().get("threads", 0) < 2 * SLOTS:
+                target.advance(rounds=20)
+            self.assertNotIn("too_many_threads", recorder.interrupted()["gaps"])
+
     def test_few_descriptors(self) -> None:
         with running(program("plugins_at_one_address")) as target:
             for limit in range(8, 21):

@@ -3,13 +3,13 @@
 import os
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import suppress
+from itertools import product
 
 import procfs
-from harness import FAST_WINDOWS, FULL, TestCase, program, require, require_root, wait_until
-from recorder import attached
+from cgroups import freezers, frozen
+from harness import FAST_WINDOWS, FULL, TestCase, program, require, wait_until
+from recorder import Refused, attached, started
 from target import Target, running
 
 QUIET_SECONDS = 0.1
@@ -19,29 +19,6 @@ def require_still(target: Target) -> None:
     rounds = target.rounds()
     time.sleep(QUIET_SECONDS)
     require(target.rounds() == rounds, "the target runs, though it was stopped")
-
-
-def own_cgroup() -> Path:
-    mounts = [fields[1] for fields in map(str.split, Path("/proc/mounts").read_text().splitlines())
-              if fields[2] == "cgroup2"]
-    require(mounts, "cannot run: cgroup2 is not mounted")
-    return Path(mounts[0] + Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip())
-
-
-@contextmanager
-def frozen(target: Target) -> Iterator[None]:
-    home = own_cgroup()
-    freezer = home / f"perch-test-{target.pid}"
-    freezer.mkdir()
-    try:
-        (freezer / "cgroup.freeze").write_text("1")
-        (freezer / "cgroup.procs").write_text(str(target.pid))
-        wait_until(lambda: "frozen 1" in (freezer / "cgroup.events").read_text(), "it froze")
-        yield
-    finally:
-        for pid in (freezer / "cgroup.procs").read_text().split():
-            (home / "cgroup.procs").write_text(pid)
-        freezer.rmdir()
 
 
 class Stopping(TestCase):
@@ -79,14 +56,34 @@ class Stopping(TestCase):
         self.target.advance()
 
     def test_frozen_while_recorded(self) -> None:
-        require_root()
-        for options in (FULL, FAST_WINDOWS):
+        for freezer, options in product(freezers(), (FULL, FAST_WINDOWS)):
             with attached(self.target.pid, self.trace, options) as recorder:
                 self.target.advance(0.1)
-                with frozen(self.target):
+                with frozen(freezer, self.target.pid):
                     require_still(self.target)
                 self.target.advance(0.1)
                 self.assertGreater(recorder.interrupted()["branches"], 0)
+            self.target.require_released()
+
+    def test_attached_while_frozen(self) -> None:
+        """perch may wait for the thaw, or refuse."""
+        for freezer in freezers():
+            with frozen(freezer, self.target.pid):
+                recorder = self.enterContext(started(self.trace, *FULL, "-p", self.target.pid))
+                require_still(self.target)
+            with suppress(Refused):
+                recorder.wait_for_branches({self.target.pid})
+                recorder.interrupted()
+            self.target.require_released()
+
+    def test_detached_while_frozen(self) -> None:
+        for freezer in freezers():
+            with attached(self.target.pid, self.trace, FULL) as recorder:
+                self.target.advance(0.1)
+                with frozen(freezer, self.target.pid):
+                    recorder.press_ctrl_c()
+                    require_still(self.target)
+                recorder.finished()
             self.target.require_released()
 
     def test_ctrl_z_on_perch_frees_the_target(self) -> None:

@@ -1,8 +1,7 @@
 /* Threads that run the same code at once, each on a path of its own. */
-#include "check.h"
+#include "collatz.h"
 
 #include <pthread.h>
-#include <stdint.h>
 
 enum {
     THREADS = 4
@@ -10,30 +9,10 @@ enum {
 
 static pthread_barrier_t all_started;
 
-OPAQUE static uintptr_t halve(uintptr_t number)
-{
-    return number / 2;
-}
-
-OPAQUE static uintptr_t triple(uintptr_t number)
-{
-    return 3 * number + 1;
-}
-
-/* Only this function's path is the same in every run. It counts Collatz steps. */
-OPAQUE static uintptr_t worker(uintptr_t number)
-{
-    static uintptr_t (*const volatile rules[])(uintptr_t) = {halve, triple};
-    uintptr_t steps = 0;
-    for (; number != 1; steps++)
-        number = rules[number % 2](number);
-    return steps;
-}
-
 static void *start(void *number)
 {
     pthread_barrier_wait(&all_started);
-    *(uintptr_t *)number = worker(*(uintptr_t *)number);
+    *(uintptr_t *)number = collatz_steps(*(uintptr_t *)number);
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 #include "filter.h"
 
-#include "hazard.h"
+#include "check.h"
 
 #include <linux/filter.h>
 #include <sys/prctl.h>
@@ -17,7 +17,6 @@ void filter_install(const unsigned *calls, size_t count, unsigned listed, unsign
     }
     *next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
 
-    hazard_may_refuse();
     struct sock_fprog program = {(unsigned short)(next - code), code};
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0);

@@ -24,6 +24,12 @@ bool hazard_running(void);
 /* Starts a worker: a thread that calls `round` until the run ends. */
 pthread_t hazard_spawn(void (*round)(void));
 
+/* Starts a thread that calls `round` until the process exits, and that no round waits for. */
+pthread_t hazard_forever(void (*round)(void));
+
+/* Is perch given --children in this run? */
+bool hazard_children_are_followed(void);
+
 /* The result of main. */
 int hazard_passed(void);
 
@@ -43,6 +49,7 @@ void hazard_idle(void);
 
 uint64_t hazard_microseconds(void);
 void hazard_sleep(unsigned microseconds);
+long hazard_peak_resident_kib(void);
 
 /* Is this address in code that was loaded when the program started? */
 bool hazard_is_native(uintptr_t address);

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 enum {
@@ -59,6 +60,23 @@ pthread_t hazard_spawn(void (*round)(void))
     worker->round = round;
     worker->thread = hazard_thread(work_until_end, worker);
     return worker->thread;
+}
+
+static void *work_forever(void *round)
+{
+    for (;;)
+        ((void (*)(void))round)();
+    return NULL;
+}
+
+pthread_t hazard_forever(void (*round)(void))
+{
+    return hazard_thread(work_forever, (void *)round);
+}
+
+bool hazard_children_are_followed(void)
+{
+    return getenv("HAZARD_CHILDREN");
 }
 
 bool hazard_running(void)

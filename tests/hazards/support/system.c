@@ -3,6 +3,7 @@
 
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -48,6 +49,13 @@ uint64_t hazard_microseconds(void)
 void hazard_sleep(unsigned microseconds)
 {
     CHECK(usleep(microseconds) == 0);
+}
+
+long hazard_peak_resident_kib(void)
+{
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_maxrss;
 }
 
 pthread_t hazard_thread(void *(*start)(void *), void *argument)

@@ -18,6 +18,7 @@
 enum {
     TICK_MICROSECONDS = 10000, /* some timeouts count in ticks */
     HANG_MICROSECONDS = 20000000,
+    HOUR_MILLISECONDS = 3600000,
     AWAITED_SIGNAL = SIGUSR2,
 };
 
@@ -43,8 +44,10 @@ static void in_sigtimedwait(void)
 
 static void in_semtimedop(void)
 {
-    CHECK(semtimedop(semaphore, &(struct sembuf){.sem_op = -1}, 1, &timeout) == -1 &&
-          errno == EAGAIN);
+    CHECK(semtimedop(semaphore, &(struct sembuf){.sem_op = -1}, 1, &timeout) == -1);
+    if (errno == EIDRM) /* the program is exiting */
+        pthread_exit(NULL);
+    CHECK(errno == EAGAIN);
 }
 
 static void in_io_getevents(void)
@@ -133,7 +136,7 @@ static void open_sockets(void)
                          sizeof socket_timeout) == 0);
 }
 
-void waits_start(unsigned milliseconds)
+static void start_all(unsigned milliseconds, pthread_t (*start)(void (*round)(void)))
 {
     timeout_ms = (int)milliseconds;
     socket_timeout = (struct timeval){timeout_ms / 1000, timeout_ms % 1000 * 1000L};
@@ -148,8 +151,18 @@ void waits_start(unsigned milliseconds)
     CHECK((semaphore = semget(IPC_PRIVATE, 1, 0600)) >= 0 && atexit(remove_semaphore) == 0);
 
     for (size_t i = 0; i < LENGTH(waits); i++)
-        waiters[i] = hazard_spawn(wait_once);
+        waiters[i] = start(wait_once);
+}
+
+void waits_start(unsigned milliseconds)
+{
+    start_all(milliseconds, hazard_spawn);
     hazard_must_trace_threads(1 + LENGTH(waits));
+}
+
+void waits_start_endless(void)
+{
+    start_all(HOUR_MILLISECONDS, hazard_forever);
 }
 
 void waits_signal_all(int signal)

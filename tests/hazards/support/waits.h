@@ -5,4 +5,7 @@
  * every window never ends, which the runner sees as a hang. */
 void waits_start(unsigned milliseconds);
 
+/* The same, with timeouts that outlast the run. */
+void waits_start_endless(void);
+
 void waits_signal_all(int signal);

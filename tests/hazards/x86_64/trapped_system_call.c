@@ -27,6 +27,7 @@ OPAQUE static void make_call(void)
 int main(void)
 {
     hazard_handle(SIGSYS, on_trap, 0);
+    hazard_may_refuse();
     filter_install((unsigned[]){SYS_getppid}, 1, SECCOMP_RET_TRAP, SECCOMP_RET_ALLOW);
     hazard_repeat(make_call);
     return hazard_passed();

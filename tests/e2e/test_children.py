@@ -1,0 +1,103 @@
+"""perch record --children"""
+
+import paths
+import procfs
+from harness import (CHILDREN, FAST_WINDOWS, FULL, TestCase, names_in, perch, perch_path,
+                     processes_in, program, run, sound_info, succeed, symbols)
+from recorder import attached
+from shell import open_shell
+from spinner import spinning
+from stepping import Subject
+
+RARE_WINDOWS = ("--window", "10ms", "--every", "300ms")
+
+
+class Launch(TestCase):
+    def test_each_childs_path_is_exact(self) -> None:
+        family = program("family")
+        work = symbols(family)["collatz_steps"]
+        recording = Subject(self.folder, [family]).record(*CHILDREN, gaps={"shared_memory"})
+        children = [line.split() for line in recording.output.splitlines()]
+        self.assertEqual((len(children), len(recording.threads)), (5, 6))
+        for pid, number, how in children:
+            with self.subTest(number=number, how=how):
+                alone = Subject(self.folder, [family, number]).step()
+                expected = paths.joined(paths.only_thread(alone.threads))
+                recorded = paths.joined(recording.threads[int(pid)])
+                if how == "executed":
+                    paths.require_same(expected, recorded[-len(expected):])
+                else:
+                    paths.require_same(paths.through(work, expected), paths.through(work, recorded))
+
+    def test_child_starts_where_its_parent_forked(self) -> None:
+        child = int(self.record("sh", "-c", "true & echo $!; wait", options=(*FULL, *CHILDREN)))
+        threads = paths.dump(self.trace)
+        (stretch,) = threads.pop(child)
+        assert stretch.start and stretch.end
+        self.assertEqual((stretch.start.reason, stretch.end.reason), ("thread", "thread"))
+        self.assertIn(stretch.branches[0].source,
+                      {branch.source for branch in paths.joined(paths.only_thread(threads))})
+
+    def test_daemon_is_followed_to_its_end(self) -> None:
+        daemonize = """setsid --fork sh -c '(while [ -e /proc/$1 ]; do sleep 0.01; done
+                                             exec "$0") &' "$0" $$
+                       exit 3"""
+        # The command stays a zombie for as long as perch likes, so a shell between them is awaited.
+        result = run(perch_path(), "record", *FULL, *CHILDREN, "-o", self.trace, "--",
+                     "sh", "-c", 'sh -c "$1" "$0"; exit $?', program("recursion"), daemonize)
+        self.assertEqual(result.returncode, 3, result.stderr)
+        sound_info(self.trace)
+        self.assertIn("recursion", names_in(self.trace))
+
+    def test_perch_does_not_trace_itself(self) -> None:
+        succeed("sh", "-c", '"$@" -p $$; exit $?', "sh",
+                perch_path(), "record", *FULL, *CHILDREN, "-d", "200ms", "-o", self.trace)
+        sound_info(self.trace)
+        self.assertEqual(len(processes_in(self.trace)), 1)
+
+
+class Attach(TestCase):
+    def test_descendants_present_and_future(self) -> None:
+        through_a_parent = ("sh", "-c", '"$0"; exit $?', program("spin"))
+        for options in (FULL, FAST_WINDOWS, RARE_WINDOWS):
+            with self.subTest(options=options), open_shell() as shell:
+                spinners = {shell.start(), *procfs.children(shell.start(*through_a_parent))}
+                with attached(shell.pid, self.trace, (*options, *CHILDREN)) as recorder:
+                    spinners |= {shell.start(), *procfs.children(shell.start(*through_a_parent))}
+                    recorder.wait_for_branches(spinners)
+                    recorder.interrupted()
+                self.assertEqual(len(spinners), 4)
+                self.assertLessEqual(processes_in(self.trace), set(procfs.tree(shell.pid)))
+                procfs.require_no_trace_of_perch(shell.pid)
+
+    def test_children_are_left_alone_unless_asked_for(self) -> None:
+        with open_shell() as shell:
+            shell.start()
+            with attached(shell.pid, self.trace, FULL) as recorder:
+                shell.start()
+                for job in shell.jobs:
+                    procfs.require_no_trace_of_perch(job)
+                recorder.interrupted()
+        self.assertEqual(processes_in(self.trace), {shell.pid})
+
+    def test_tree_is_left_as_it_was(self) -> None:
+        with open_shell() as shell:
+            jobs = [shell.start(program("idle")), shell.start()]
+            procfs.wait_until_asleep(jobs[1])
+            before = [procfs.snapshot(job) for job in jobs]
+            for options in (FULL, FAST_WINDOWS) * 3:
+                perch("record", *options, *CHILDREN, "-d", "40ms", "-o", self.trace,
+                      "-p", shell.pid)
+                self.assertEqual([procfs.snapshot(job) for job in jobs], before)
+
+    def test_recording_lasts_until_all_have_ended(self) -> None:
+        orphaning = ("bash", "-c", '"$0" <&0 & wait', program("spin"))
+        with spinning(*orphaning) as parent:
+            (orphan,) = procfs.children(parent.pid)
+            with attached(parent.pid, self.trace, (*FAST_WINDOWS, *CHILDREN)) as recorder:
+                recorder.wait_for_branches({orphan})
+                parent.kill()
+                parent.wait()
+                recorder.pass_windows(10)
+                parent.communicate()
+                recorder.finished()

@@ -1,0 +1,88 @@
+"""perch takes no memory that the target cannot spare, and no more as time goes by."""
+
+import procfs
+from cgroups import memory_group
+from harness import FULL, TestCase, names_in, perch_path, program, run, sound_info
+from recorder import attached
+from target import running
+
+MIB = 1 << 20
+TIGHT_ROOMS = (8 * MIB, 24 * MIB)
+AMPLE_ROOM = 512 * MIB
+TINY_WINDOWS = ("--window", "200us", "--every", "300us")
+
+
+class CgroupLimit(TestCase):
+    def record_with_room(self, room: int, perch_inside: bool) -> bool:
+        """Returns whether perch recorded. If not, it must have refused."""
+        with (memory_group() as group,
+              running(*group.entrance(), program("heavyweight")) as target):
+            group.leave_room(room)
+            result = run(*(group.entrance() if perch_inside else ()), perch_path(), "record",
+                         *FULL, "-d", "700ms", "-o", self.trace, "-p", target.pid)
+            self.assertEqual(group.kills(), 0, f"the OOM killer struck:\n{result.stderr}")
+            target.require_released()
+        if result.returncode:
+            self.assert_error(result, "memory")
+        else:
+            sound_info(self.trace)
+        return result.returncode == 0
+
+    def assert_shrinks_or_refuses(self, perch_inside: bool) -> None:
+        self.assertTrue(self.record_with_room(AMPLE_ROOM, perch_inside), "a needless refusal")
+        for room in TIGHT_ROOMS:
+            with self.subTest(room_mib=room // MIB):
+                self.record_with_room(room, perch_inside)
+
+    def test_perch_outside(self) -> None:
+        self.assert_shrinks_or_refuses(perch_inside=False)
+
+    def test_perch_inside(self) -> None:
+        self.assert_shrinks_or_refuses(perch_inside=True)
+
+
+class Locking(TestCase):
+    def test_all_is_locked_in_a_window(self) -> None:
+        with (running(program("locks_at_end")) as target,
+              attached(target.pid, self.trace, FULL) as recorder):
+            recorder.wait_for_branches({target.pid})
+            target.finish()
+            recorder.finished()
+        self.assertIn("check_size", names_in(self.trace))
+
+
+def usage(pid: int) -> dict[str, int]:
+    return {
+        "private KiB": procfs.kibibytes(pid, "RssAnon"),
+        "shared KiB": procfs.kibibytes(pid, "RssShmem"),
+        "mappings of the cache": procfs.maps(pid).count("memfd:perch"),
+        "descriptors": len(procfs.descriptors(pid)),
+    }
+
+
+class TenThousandWindows(TestCase):
+    # Pages of the rings and buffers may still be touched for the first time.
+    SLACK = {"private KiB": 64, "shared KiB": 4096, "mappings of the cache": 0, "descriptors": 8}
+    CONTROLLER_SLACK = SLACK | {"private KiB": 4096}
+
+    def growth(self, early: dict[str, int], pid: int, slack: dict[str, int]) -> list[str]:
+        return [f"{what}: {early[what]}, then {late}" for what, late in usage(pid).items()
+                if late > early[what] + slack[what]]
+
+    def assert_flat(self, name: str) -> None:
+        with (running(program(name)) as target,
+              attached(target.pid, self.trace, TINY_WINDOWS) as recorder):
+            recorder.pass_windows(2000)
+            controller = recorder.controller()
+            of_target, of_controller = usage(target.pid), usage(controller)
+            recorder.pass_windows(8000)
+            grown = {"target": self.growth(of_target, target.pid, self.SLACK),
+                     "controller": self.growth(of_controller, controller, self.CONTROLLER_SLACK)}
+            self.assertGreater(recorder.interrupted()["branches"], 0)
+        self.assertFalse(any(grown.values()), grown)
+
+    def test_steady_code(self) -> None:
+        self.assert_flat("steady_pie")
+
+    def test_changing_code(self) -> None:
+        self.assert_flat("plugins_at_one_address")
