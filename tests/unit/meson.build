@@ -1,2 +1,3 @@
 subdir('image')
 subdir('trace')
+subdir('control') # uses the support of trace

@@ -1,5 +1,5 @@
-/* Damaged ELF files must give well-formed answers, and no crash.
- * PERCH_FUZZ_SEED and PERCH_FUZZ_ROUNDS choose other and longer runs. */
+/* Damaged ELF files must give well-formed answers, and no crash. */
+#include "../fuzzing.h"
 #include "support.h"
 
 #include <string.h>
@@ -21,12 +21,6 @@ struct tally {
     size_t symbols;
     size_t lines;
 };
-
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 0) : otherwise;
-}
 
 static uint64_t random_below(uint64_t *state, uint64_t limit)
 {
@@ -133,8 +127,8 @@ static void damaged_files_give_orderly_answers(void **state)
     (void)state;
     const char *const paths[] = {"sample-dwarf5", "sample-dwarf4", "sample-compressed",
                                  "sample-stripped", "sample-lld"};
-    uint64_t random = setting("PERCH_FUZZ_SEED", 1);
-    uint64_t rounds = setting("PERCH_FUZZ_ROUNDS", 2000);
+    uint64_t random = fuzz_seed();
+    uint64_t rounds = fuzz_rounds(2000);
     struct tally tally = {0};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         AUTO(original_free) struct original original = original_read(paths[i]);

@@ -1,4 +1,5 @@
 /* Files that are foreign, cut off, damaged or hostile, and paths that do not replay. */
+#include "../fuzzing.h"
 #include "model.h"
 #include "shop.h"
 
@@ -300,7 +301,7 @@ static bool read_every_way(const struct scratch *file)
 
 TEST(changes_behind_right_checksums_do_no_harm)
 {
-    const uint64_t rounds = 3000;
+    const uint64_t rounds = fuzz_rounds(3000);
     AUTO(scratch_drop) struct scratch shop = scratch_new();
     AUTO(scratch_drop) struct scratch program = scratch_new();
     AUTO(scratch_drop) struct scratch file = scratch_new();
@@ -308,7 +309,8 @@ TEST(changes_behind_right_checksums_do_no_harm)
     AUTO(model_drop) struct model model = model_record(&program, 5, 20, 30);
 
     uint64_t replayed = 0;
-    for (uint64_t seed = 0; seed < rounds; seed++) {
+    for (uint64_t round = 0; round < rounds; round++) {
+        uint64_t seed = fuzz_seed() + round;
         uint64_t random = seed;
         AUTO(pieces_drop) struct pieces pieces = take_apart(seed % 2 ? &shop : &program);
         for (uint64_t i = 0; i <= seed % 3 && pieces.count; i++)
