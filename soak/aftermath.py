@@ -1,14 +1,17 @@
 """What must hold after perch was killed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from random import Random
 
-from scripts.processes import Failure, require
+from scripts.processes import Failure
 from soak.results import KillTally
 from soak.subject import Subject
 
 REMEDY_ATTEMPTS = 20
 BUSY_THREAD = "may still return into perch's cache"
+NO_RECORD = "cut off before its first record"
 
 
 class Victim(Enum):
@@ -17,12 +20,29 @@ class Victim(Enum):
     BOTH = "both"
 
 
-def _clean(subject: Subject) -> None:
+@contextmanager
+def _tolerating(complaint: str) -> Iterator[None]:
     try:
-        subject.perch.run("clean", *subject.selection)
+        yield
     except Failure as failure:
-        if BUSY_THREAD not in str(failure):
+        if complaint not in str(failure):
             raise
+
+
+def _check_trace(subject: Subject, victim: Victim) -> None:
+    """An early kill leaves no file, or no record in it."""
+    if not subject.trace.exists() or subject.trace.stat().st_size == 0:
+        return
+    if victim == Victim.FRONT:
+        subject.read_whole_trace()
+    else:
+        with _tolerating(NO_RECORD):
+            subject.read_trace()
+
+
+def _clean(subject: Subject) -> None:
+    with _tolerating(BUSY_THREAD):
+        subject.perch.run("clean", *subject.selection)
 
 
 def _attach_again(subject: Subject) -> None:
@@ -47,9 +67,7 @@ def check(subject: Subject, random: Random, victim: Victim, complaints: str,
     """Both of perch's processes have ended, and `complaints` is what they said."""
     subject.wait_until_untraced()
     subject.server.check()
-    if subject.trace.exists() and subject.trace.stat().st_size > 0:
-        info = subject.read_trace()
-        require(info.complete or victim != Victim.FRONT, "the controller left the trace unfinished")
+    _check_trace(subject, victim)
 
     rescue_gave_up = victim == Victim.CONTROLLER and "perch clean" in complaints
     tally.retries += rescue_gave_up
