@@ -41,7 +41,7 @@ check_java() {
 }
 
 check_javascript() {
-    tsc --noEmit --strict --allowJs --checkJs --target es2020 --lib es2020 --module commonjs \
+    tsc --noEmit --strict --allowJs --checkJs --target es2021 --lib es2021 --module commonjs \
         --typeRoots /nonexistent "${javascript_files[@]}"
 }
 

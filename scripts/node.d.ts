@@ -1,4 +1,21 @@
-// What tree_server.js uses of Node. Not every build of Node comes with its types.
+// What the JavaScript test programs use of Node, for tsc. Not every build of Node has its types.
+
+declare var console: { log(text: string): void };
+declare var gc: (() => void) | undefined;
+declare function setImmediate(callback: (value?: unknown) => void): void;
+
+declare module "node:assert" {
+    function ok(value: unknown): asserts value;
+    function strictEqual(actual: unknown, expected: unknown): void;
+}
+
+declare module "node:fs" {
+    type Transfer = (
+        fd: number, buffer: ArrayBufferView, offset: number, length: number, position: number,
+    ) => number;
+    const readSync: Transfer;
+    const writeSync: Transfer;
+}
 
 declare module "node:net" {
     interface Socket {
