@@ -12,3 +12,11 @@ int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return problem;
 }
+
+void thread_unblock(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}

@@ -6,3 +6,6 @@
 /* Starts one with all signals blocked, so that they reach only the thread that waits for them.
  * Returns an errno, or 0. */
 int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Lets the calling thread take the signal. */
+void thread_unblock(int signal);

@@ -1,9 +1,11 @@
 #include "cache/cache.h"
 
+#include "cache/owner.h"
 #include "runtime/image.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -30,6 +32,12 @@ static void shared_file_close(struct shared_file *file)
     fd_drop(&file->local);
 }
 
+struct error *cache_advise_descriptors(struct error *error)
+{
+    return advise(error, "perch needs one descriptor there for a moment; raise the limit with "
+                         "`prlimit --pid PID --nofile=N`");
+}
+
 static struct error *shared_file_open(struct shared_file *file, const char *name)
 {
     struct injection *injection = file->injection;
@@ -40,8 +48,7 @@ static struct error *shared_file_open(struct shared_file *file, const char *name
     };
     struct error *error = inject_call(injection, "make a memory file", &call, &remote);
     if (error && error->number == EMFILE)
-        return advise(error, "perch needs one descriptor there for a moment; raise the limit with "
-                             "`prlimit --pid PID --nofile=N`");
+        return cache_advise_descriptors(error);
     TRY(error);
     file->remote = (int64_t)remote;
 
@@ -60,15 +67,19 @@ static struct error *shared_file_open(struct shared_file *file, const char *name
     return NULL;
 }
 
-static struct error *shared_file_map(struct shared_file *file, uint64_t size, int seals,
-                                     uint8_t **out)
+static struct error *shared_file_size(const struct shared_file *file, uint64_t size)
 {
     if (ftruncate(file->local, (off_t)size))
         return advise(fail_errno("cannot size the cache"), "check `ulimit -f`");
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file->local, 0);
-    if (memory == MAP_FAILED)
+    return NULL;
+}
+
+/* `memory` is the controller's mapping, or NULL if that has failed. */
+static struct error *shared_file_seal(const struct shared_file *file, void *memory, uint64_t size,
+                                      int seals)
+{
+    if (!memory)
         return advise(fail_errno("cannot map the cache"), "check `ulimit -v`");
-    *out = memory;
     madvise(memory, size, MADV_DONTDUMP);
     if (fcntl(file->local, F_ADD_SEALS, seals | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
         return advise(fail_errno("cannot seal the cache"), "perch needs Linux 5.13 or later");
@@ -135,16 +146,6 @@ static struct error *unmap_pieces(struct injection *injection,
     return NULL;
 }
 
-static void take_ownership(struct cache *cache)
-{
-    cache->robust_entry.next = &cache->robust_head.list;
-    cache->robust_head.list.next = &cache->robust_entry;
-    cache->robust_head.futex_offset =
-        (long)((uintptr_t)&cache->config->owner - (uintptr_t)&cache->robust_entry);
-    syscall(SYS_set_robust_list, &cache->robust_head, sizeof cache->robust_head);
-    cache->config->owner = (uint32_t)gettid();
-}
-
 static uint64_t code_size(const struct runtime_geometry *geometry)
 {
     return geometry_arena_offset(geometry, geometry->arena_count);
@@ -154,13 +155,14 @@ static struct error *share_code(struct cache *cache, struct injection *injection
                                 struct mapping_state *state)
 {
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
-    struct stat status;
+    uint64_t size = code_size(&cache->geometry);
     TRY(shared_file_open(&file, CODE_FILE_NAME));
-    TRY(shared_file_map(&file, code_size(&cache->geometry), F_SEAL_FUTURE_WRITE, &cache->code));
-    cache->code_inode = fstat(file.local, &status) ? 0 : status.st_ino;
-    cache->config = (struct runtime_config *)cache->code;
-    *cache->config = (struct runtime_config){.magic = RUNTIME_MAGIC, .geometry = cache->geometry};
-    take_ownership(cache);
+    TRY(shared_file_size(&file, size));
+    cache->config = owner_map(file.local, size);
+    cache->code = (uint8_t *)cache->config;
+    TRY(shared_file_seal(&file, cache->code, size, F_SEAL_FUTURE_WRITE));
+    cache->config->magic = RUNTIME_MAGIC;
+    cache->config->geometry = cache->geometry;
     for (size_t i = 0; i < cache->geometry.arena_count; i++)
         TRY(map_piece(&file, geometry_piece(&cache->geometry, i), state));
     return NULL;
@@ -171,8 +173,12 @@ static struct error *share_data(struct cache *cache, struct injection *injection
 {
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
     struct piece piece = geometry_piece(&cache->geometry, cache->geometry.arena_count);
+    uint64_t size = range_size(piece.range);
     TRY(shared_file_open(&file, DATA_FILE_NAME));
-    TRY(shared_file_map(&file, range_size(piece.range), 0, &cache->data));
+    TRY(shared_file_size(&file, size));
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.local, 0);
+    cache->data = data == MAP_FAILED ? NULL : data;
+    TRY(shared_file_seal(&file, cache->data, size, 0));
     cache->board = (struct runtime_board *)cache->data;
     return map_piece(&file, piece, state);
 }
@@ -222,14 +228,19 @@ bool cache_is_usable_under(const struct seccomp *seccomp)
     return true;
 }
 
+struct error *cache_refuse_unknown_policy(pid_t pid)
+{
+    return advise(
+        fail("pid %d filters its system calls, and perch cannot tell which it allows", pid),
+        "run perch as root outside any container, where it can read seccomp filters");
+}
+
 /* Nothing is mapped that could not be used, or not be unmapped again. */
 static struct error *check_policy(const struct injection *injection)
 {
     pid_t pid = injection->process->pid;
     if (injection->seccomp.is_unknown)
-        return advise(
-            fail("pid %d filters its system calls, and perch cannot tell which it allows", pid),
-            "run perch as root outside any container, where it can read seccomp filters");
+        return cache_refuse_unknown_policy(pid);
     if (!cache_is_usable_under(&injection->seccomp))
         return advise(
             fail("the seccomp filter of pid %d forbids system calls that perch needs", pid),
@@ -267,23 +278,19 @@ void cache_free(struct cache *cache)
 {
     if (!cache)
         return;
-    if (cache->code) {
-        if (cache->config) {
-            cache->config->owner = FUTEX_OWNER_DIED;
-            syscall(SYS_set_robust_list, NULL, sizeof cache->robust_head);
-        }
-        munmap(cache->code, code_size(&cache->geometry));
-    }
+    if (cache->config)
+        owner_unmap(cache->config, code_size(&cache->geometry));
     if (cache->data)
         munmap(cache->data, geometry_slot_offset(cache->geometry.slot_count));
     vec_free(&cache->free_slots);
     free(cache);
 }
 
-bool cache_is_mapped(const struct cache *cache, const struct maps *maps)
+bool cache_is_mapped(const struct cache *cache, const struct process *process)
 {
-    const struct mapping *mapping = maps_find(maps, cache->geometry.code);
-    return mapping && mapping_is_ours(mapping) && mapping->inode == cache->code_inode;
+    uint8_t seen[offsetof(struct runtime_config, slots_used)];
+    return process_read(process, cache->geometry.code, seen, sizeof seen) &&
+           !memcmp(seen, cache->code, sizeof seen);
 }
 
 _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival)
@@ -299,20 +306,23 @@ void cache_publish(struct cache *cache, const struct arena *arena)
                               arena->sections[kind].point_count, memory_order_release);
 }
 
-static void guard_range(struct runtime_config *config, struct range range)
+static void guard_range(struct cache *cache, struct range range)
 {
-    uint32_t count = config->code_range_count;
+    struct runtime_config *config = cache->config;
+    uint32_t count = cache->code_range_count;
+    if (count == MAX_CODE_RANGES)
+        return;
     for (uint32_t i = 0; i < count; i++)
         if (config->code_ranges[i].start <= range.start && range.end <= config->code_ranges[i].end)
             return;
     bool is_last = count == MAX_CODE_RANGES - 1;
     config->code_ranges[count] = is_last ? (struct range){0, UINT64_MAX} : range;
-    config->code_range_count = count + 1;
+    config->code_range_count = ++cache->code_range_count;
 }
 
-void cache_guard_code(struct cache *cache, const struct maps *maps)
+void cache_guard_code(struct cache *cache, const struct maps *maps, size_t first)
 {
-    vec_each (mapping, &maps->list)
-        if (mapping->executable)
-            guard_range(cache->config, mapping->range);
+    for (size_t i = first; i < maps->list.count; i++)
+        if (maps->list.items[i].executable)
+            guard_range(cache, maps->list.items[i].range);
 }

@@ -4,8 +4,6 @@
 #include "cache/geometry.h"
 #include "target/inject.h"
 
-#include <linux/futex.h>
-
 struct arena {
     struct section sections[SECTIONS];
     struct routines routines;
@@ -17,14 +15,10 @@ struct cache {
     uint8_t *data;
     struct runtime_config *config;
     struct runtime_board *board;
-    uint64_t code_inode;
     struct arena arenas[MAX_ARENAS];
     struct environment environment;
-
-    /* Tells the kernel to mark config->owner when the tracing thread dies. */
-    struct robust_list_head robust_head;
-    struct robust_list robust_entry;
-
+    uint32_t slots_used;
+    uint32_t code_range_count;
     VEC(uint32_t) free_slots;
 };
 
@@ -32,6 +26,10 @@ struct cache {
  * Only the tracing thread may call this: the cache is owned for as long as that thread lives. */
 MUST_USE struct error *cache_create(struct injection *injection,
                                     const struct runtime_geometry *geometry, struct cache **out);
+
+/* Errors of cache_create that can be foreseen. */
+MUST_USE struct error *cache_refuse_unknown_policy(pid_t pid);
+MUST_USE struct error *cache_advise_descriptors(struct error *error);
 
 /* Unmaps a cache from the target. No thread may be in it, or return to it. */
 MUST_USE struct error *cache_remove(struct injection *injection,
@@ -43,13 +41,14 @@ void cache_free(struct cache *cache);
 /* Whether a thread with this policy may make the calls of the runtime, and those of leaving. */
 bool cache_is_usable_under(const struct seccomp *seccomp);
 
-/* False once the process has called exec. */
-bool cache_is_mapped(const struct cache *cache, const struct maps *maps);
+/* False once the process has called exec. Its memory must have been opened since. */
+bool cache_is_mapped(const struct cache *cache, const struct process *process);
 
 _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival);
 
 /* Makes an arena's new recovery points count. Call it before anything links to their code. */
 void cache_publish(struct cache *cache, const struct arena *arena);
 
-/* Has threads leave the cache for system calls that touch any executable mapping. */
-void cache_guard_code(struct cache *cache, const struct maps *maps);
+/* Has threads leave the cache for system calls that touch an executable mapping, from the one with
+ * this index on. */
+void cache_guard_code(struct cache *cache, const struct maps *maps, size_t first);

@@ -119,11 +119,19 @@ uint64_t geometry_size(const struct runtime_geometry *geometry)
     return total_size(geometry, geometry->arena_count);
 }
 
-static bool choose_sizes(size_t arenas, size_t threads, uint64_t budget,
-                         struct runtime_geometry *geometry)
+/* Only what the target touches first is charged to it, and that is the slots. */
+static void choose_slots(size_t threads, uint64_t memory, struct runtime_geometry *geometry)
+{
+    const uint64_t mirrors_and_stack = KIB(320);
+    const uint64_t chunk = CHUNK_FULL + KIB(8);
+    geometry->is_frugal = memory / (mirrors_and_stack + RING_CHUNKS * chunk) < 2 * threads;
+    uint64_t affordable = memory / (mirrors_and_stack + ring_limit(geometry->is_frugal) * chunk);
+    geometry->slot_count = (uint32_t)MIN(MIN(MAX(USUAL_SLOTS, 2 * threads), MAX_SLOTS), affordable);
+}
+
+static bool choose_sizes(size_t arenas, uint64_t budget, struct runtime_geometry *geometry)
 {
     geometry->arena_size = LARGEST_ARENA;
-    geometry->slot_count = (uint32_t)MIN(MAX(USUAL_SLOTS, 2 * threads), MAX_SLOTS);
     while (total_size(geometry, arenas) > budget) {
         bool slots_dominate = geometry_slot_offset(geometry->slot_count) > budget / 2;
         if (slots_dominate && geometry->slot_count > SPARE_SLOTS)
@@ -165,14 +173,19 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     return geometry->data;
 }
 
-struct error *geometry_plan(const struct maps *maps, size_t threads, uint64_t budget,
+struct error *geometry_plan(const struct maps *maps, size_t threads, struct budget budget,
                             struct runtime_geometry *out)
 {
     *out = (struct runtime_geometry){0};
+    choose_slots(threads, budget.memory, out);
+    if (out->slot_count < SPARE_SLOTS)
+        return advise(fail("the process is too near the memory limit of its cgroup"),
+                      "raise that limit, or run perch from outside that cgroup if it is inside");
+
     range_list gaps = find_gaps(maps);
     range_list groups = find_groups(maps);
     groups.count = MIN(groups.count, MAX_ARENAS);
-    bool fits = choose_sizes(MAX(groups.count, 1), threads, budget, out) &&
+    bool fits = choose_sizes(MAX(groups.count, 1), budget.address_space, out) &&
                 choose_places(&gaps, &groups, out);
     vec_free(&gaps);
     vec_free(&groups);

@@ -53,8 +53,13 @@ static inline uint64_t geometry_slot_offset(size_t slot)
 /* The address space of all pieces. */
 uint64_t geometry_size(const struct runtime_geometry *geometry);
 
+/* What a cache may take in the target. */
+struct budget {
+    uint64_t address_space;
+    uint64_t memory;
+};
+
 /* Chooses sizes and addresses. The places are some way from where the kernel will put the target's
- * next mappings and from where its heap and stack will grow. `budget` bounds the address space
- * taken. */
-MUST_USE struct error *geometry_plan(const struct maps *maps, size_t threads, uint64_t budget,
+ * next mappings and from where its heap and stack will grow. */
+MUST_USE struct error *geometry_plan(const struct maps *maps, size_t threads, struct budget budget,
                                      struct runtime_geometry *out);

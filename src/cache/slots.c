@@ -1,5 +1,6 @@
 #include "cache/slots.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,15 +19,17 @@ bool slot_take(struct cache *cache, struct slot_handle *out)
     uint32_t index;
     if (cache->free_slots.count)
         index = cache->free_slots.items[--cache->free_slots.count];
-    else if (cache->config->slots_used < cache->geometry.slot_count)
-        index = cache->config->slots_used++;
+    else if (cache->slots_used < cache->geometry.slot_count)
+        index = cache->slots_used++;
     else
         return false;
+    cache->config->slots_used = cache->slots_used;
     uint64_t offset = geometry_slot_offset(index);
     *out = (struct slot_handle){
         .shared = (struct slot *)(cache->data + offset),
         .address = cache->geometry.data + offset,
         .index = index,
+        .is_frugal = cache->geometry.is_frugal,
     };
     return true;
 }
@@ -52,6 +55,8 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
     shared->recall = false;
     shared->request = REQUEST_NONE;
     shared->wants_room = false;
+    if (slot->is_frugal && slot->tail)
+        slot_clear_ring(slot);
     shared->head = shared->tail = slot->tail = 0;
 }
 
@@ -75,9 +80,11 @@ uint64_t slot_chunk_offset(uint32_t chunk)
 
 void slot_advance_tail(struct slot_handle *slot)
 {
+    if (slot->is_frugal)
+        madvise(slot_memory(slot, slot_chunk_offset(slot->tail)), CHUNK_SIZE, MADV_REMOVE);
     slot->shared->tail = ++slot->tail;
     /* Waking a thread for every chunk would cost more than the chunk is worth. */
-    bool is_roomy = slot->shared->head - slot->tail <= RING_CHUNKS / 2;
+    bool is_roomy = slot->shared->head - slot->tail <= ring_limit(slot->is_frugal) / 2;
     if (is_roomy && slot->shared->wants_room) {
         slot->shared->wants_room = false;
         wake(&slot->shared->tail);

@@ -1,31 +1,34 @@
 #include "cli/live.h"
+#include "control/preflight.h"
 #include "control/session.h"
 
 #include <stdio.h>
 
 static const char help[] =
-    "Usage: perch clean -p PID\n"
+    "Usage: perch clean -p PID... [--children]\n"
     "\n"
     "Removes what perch left in a process when both of perch's own processes were killed.\n"
     "The process is safe without this, and `perch record` does the same before it attaches.\n"
     "\n"
     "Options:\n"
-    "  -p, --pid PID  The process\n"
-    "  -h, --help     Print this help\n"
+    "  -p, --pid PID...  The processes\n"
+    "      --children    And their descendants\n"
+    "  -h, --help        Print this help\n"
     "\n"
     "Examples:\n"
     "  perch clean -p 1234\n";
 
-static struct error *clean(pid_t pid)
+static struct error *clean(struct process *process)
 {
-    AUTO(process_close) struct process process = NO_PROCESS;
+    pid_t pid = process->pid;
     enum leftovers leftovers;
-    TRY(live_open(pid, &process));
-    TRY(session_clean(&process, &leftovers));
+    TRY(preflight(process));
+    TRY(session_clean(process, &leftovers));
     if (leftovers == LEFTOVERS_KEPT)
-        return advise(fail("a thread of pid %d may still return into perch's cache", pid),
-                      "it is in a signal handler or a blocked transfer, and leaves the cache by "
-                      "itself afterwards; try again then");
+        return advise(
+            fail("a thread of pid %d may still return into perch's cache", pid),
+            "it is frozen, or in a signal handler or a blocked transfer, and leaves the cache by "
+            "itself afterwards; try again then");
     printf(leftovers == LEFTOVERS_NONE ? "pid %d holds nothing of perch\n"
                                        : "pid %d is clean again\n",
            pid);
@@ -34,7 +37,7 @@ static struct error *clean(pid_t pid)
 
 static int run(int argc, char **argv)
 {
-    return live_run_on_pid(&clean_command, argc, argv, clean);
+    return live_run_on_processes(&clean_command, argc, argv, clean);
 }
 
 const struct command clean_command = {

@@ -20,6 +20,7 @@ extern const struct command info_command;
 extern const struct command report_command;
 extern const struct command dump_command;
 extern const struct command export_command;
+extern const struct command check_command;
 extern const struct command clean_command;
 
 /* Prints an error's cause and remedy, and frees it. Returns the exit status: 0 for NULL, else 1. */

@@ -75,6 +75,9 @@ static void put_recording(json_t *root, const struct info *info)
     json_put(root, "duration_us", json_of_us(trace_duration(info->trace, info->totals)));
     json_put(root, "in_windows_us", json_of_us(catalog->window_time));
     json_put(root, "max_pause_us", json_of_us(catalog->max_pause));
+    json_put(root, "pauses", json_of_count(catalog->pauses.count));
+    json_put(root, "median_pause_us", json_of_us(catalog->pauses.median));
+    json_put(root, "p99_pause_us", json_of_us(catalog->pauses.p99));
     json_put(root, "recorder_cpu_us", json_of_us(catalog->ending.recorder_cpu));
 }
 
@@ -214,7 +217,12 @@ static void print_timing(const struct info *info)
     if (recording->burst)
         print_row("Bursts", "%" PRIu64 ", recording %" PRIu64 " intervals and skipping %" PRIu64,
                   info->totals->bursts, recording->burst, recording->skip);
-    print_row("Pauses", "at most %s", cli_duration(catalog->max_pause).text);
+    if (catalog->pauses.count)
+        print_row("Pauses", "half within %s, 99%% within %s, at most %s",
+                  cli_duration(catalog->pauses.median).text, cli_duration(catalog->pauses.p99).text,
+                  cli_duration(catalog->max_pause).text);
+    else
+        print_row("Pauses", "at most %s", cli_duration(catalog->max_pause).text);
     if (catalog->has_ending)
         print_row("Recorder", "%s of CPU time", cli_duration(catalog->ending.recorder_cpu).text);
 }

@@ -6,11 +6,16 @@
 
 /* Reads "10s", "20ms", "1.5m" and the like. `option` names it in the error. */
 MUST_USE struct error *live_parse_duration(const char *option, const char *text, uint64_t *out);
-MUST_USE struct error *live_parse_pid(const char *text, pid_t *out);
 
-/* Opens the process and checks that it can be traced. */
-MUST_USE struct error *live_open(pid_t pid, struct process *out);
+enum {
+    OPTION_CHILDREN = 256
+};
 
-/* All of a command whose only option is -p PID. Returns the exit status. */
-int live_run_on_pid(const struct command *command, int argc, char **argv,
-                    struct error *(*action)(pid_t pid));
+/* Adds the pids of a -p option that getopt has just found. They are separated by commas or spaces,
+ * and may go on in the following arguments. */
+MUST_USE struct error *live_parse_pids(int argc, char **argv, tid_list *pids);
+
+/* All of a command whose only options are -p and --children. It goes on after an error, and
+ * returns the exit status. */
+int live_run_on_processes(const struct command *command, int argc, char **argv,
+                          struct error *(*action)(struct process *process));

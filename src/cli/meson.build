@@ -3,5 +3,6 @@ cli_reading_sources = files(
   'cli.c', 'dump.c', 'export.c', 'info.c', 'reading.c', 'report.c', 'text.c')
 cli_reading_dependencies = [export, dependency('jansson')]
 
-cli_sources = cli_reading_sources + files('clean.c', 'live.c', 'main.c', 'output.c', 'record.c', 'status.c')
+cli_sources = cli_reading_sources + files(
+  'check.c', 'clean.c', 'live.c', 'main.c', 'output.c', 'record.c', 'status.c')
 cli_dependencies = cli_reading_dependencies + [control]

@@ -1,7 +1,9 @@
 #include "base/clock.h"
+#include "base/thread.h"
 #include "cli/live.h"
 #include "cli/output.h"
 #include "cli/status.h"
+#include "control/forecast.h"
 #include "control/session.h"
 
 #include <errno.h>
@@ -17,15 +19,16 @@
 #define DEFAULT_PERIOD_IN_WINDOWS 20
 
 static const char help[] =
-    "Usage: perch record [OPTIONS] -p PID\n"
+    "Usage: perch record [OPTIONS] -p PID...\n"
     "       perch record [OPTIONS] -- COMMAND...\n"
     "\n"
-    "Records the branches, calls and returns of a running process, or of a command.\n"
+    "Records the branches, calls and returns of running processes, or of a command.\n"
     "It ends after the duration, at Ctrl-C, or when the target exits. The target then goes on\n"
     "natively. With a command, perch passes on its input, output and exit status.\n"
     "\n"
     "Options:\n"
-    "  -p, --pid PID        Attach to this process and all its threads\n"
+    "  -p, --pid PID...     Attach to these processes and all their threads\n"
+    "      --children       Record their descendants too, present and future\n"
     "  -o, --output FILE    Write here (default perch.trace); an existing file becomes FILE.old\n"
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
     "      --full           Record every branch, in one window; the target runs slower\n"
@@ -39,36 +42,43 @@ static const char help[] =
     "\n"
     "Examples:\n"
     "  perch record -p \"$(pidof -s mariadbd)\" -d 30s\n"
+    "  perch record --children -p \"$(cat /run/nginx.pid)\" -d 30s\n"
     "  perch record -p 1234 --window 20ms --every 1s -o db.trace\n"
     "  perch record --full -- sqlite3 test.db 'select count(*) from t'\n"
     "  perch record --full --burst 100 --skip 9900 -- xz -k big.tar\n";
 
 struct options {
     struct settings settings;
-    pid_t pid;
+    tid_list pids;
     char **command;
     const char *path;
     bool full;
     bool quiet;
 };
 
+static void options_free(struct options *options)
+{
+    vec_free(&options->pids);
+}
+
 enum {
-    OPTION_FULL = 256,
+    OPTION_FULL = OPTION_CHILDREN + 1,
     OPTION_WINDOW,
     OPTION_EVERY,
     OPTION_BURST,
     OPTION_SKIP
 };
 
-static struct error *apply_option(int option, char **argv, struct options *options)
+static struct error *apply_option(int option, int argc, char **argv, struct options *options)
 {
     const uint64_t most_checks = UINT64_C(1000000000000);
     struct settings *settings = &options->settings;
     switch (option) {
     case 'p':
-        if (options->pid)
-            return advise(fail("-p is given twice"), "run one perch for each process");
-        return live_parse_pid(optarg, &options->pid);
+        return live_parse_pids(argc, argv, &options->pids);
+    case OPTION_CHILDREN:
+        settings->children = true;
+        return NULL;
     case 'o':
         options->path = optarg;
         return NULL;
@@ -96,9 +106,9 @@ static struct error *apply_option(int option, char **argv, struct options *optio
 static struct error *complete_options(struct options *options)
 {
     struct settings *settings = &options->settings;
-    if (!options->pid && !options->command)
+    if (!options->pids.count && !options->command)
         return advise(fail("nothing to record"), "give -p PID, or a command after --");
-    if (options->pid && options->command)
+    if (options->pids.count && options->command)
         return advise(fail("both -p and the command '%s' are given", options->command[0]),
                       "give one of them");
     if (!settings->burst != !settings->skip)
@@ -120,26 +130,17 @@ static struct error *complete_options(struct options *options)
     return NULL;
 }
 
-static void unblock(int number)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, number);
-    sigprocmask(SIG_UNBLOCK, &signals, NULL);
-}
-
 /* Waits for the command, which may run on after the recording, and returns its status. */
 static int command_status(const struct session_result *result)
 {
-    int status = 0;
-    if (result->told_to_end && !waitpid(result->command, &status, WNOHANG)) {
+    int status = result->wait_status;
+    if (!result->has_ended && !result->told_to_end) {
+        thread_unblock(SIGTERM);
+        thread_unblock(SIGHUP);
+        waitpid(result->command, &status, 0);
+    } else if (!result->has_ended && !waitpid(result->command, &status, WNOHANG)) {
         cli_warn("the command goes on as pid %d", result->command);
         return EXIT_SUCCESS;
-    }
-    if (!result->told_to_end) {
-        unblock(SIGTERM);
-        unblock(SIGHUP);
-        waitpid(result->command, &status, 0);
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -152,15 +153,24 @@ static struct error *launch_error(const struct options *options, int number)
                                    : "check that it is an executable file");
 }
 
-static struct error *prepare_process(pid_t pid, struct process *process)
+/* If one of them will not do, none is touched. */
+static struct error *prepare_processes(const tid_list *pids, process_list *out)
 {
-    enum leftovers leftovers;
-    TRY(live_open(pid, process));
-    TRY(session_clean(process, &leftovers));
-    if (leftovers == LEFTOVERS_KEPT)
-        cli_warn(
-            "a thread of pid %d still holds the cache of a killed perch, and may show as a gap",
-            pid);
+    vec_each (pid, pids) {
+        unsigned caveats;
+        vec_push(out, NO_PROCESS);
+        TRY(process_open(*pid, vec_last(out)));
+        TRY(forecast(vec_last(out), &caveats));
+    }
+    vec_each (process, out) {
+        enum leftovers leftovers = LEFTOVERS_NONE;
+        if (!process_shares_memory(process))
+            TRY(session_clean(process, &leftovers));
+        if (leftovers == LEFTOVERS_KEPT)
+            cli_warn(
+                "a thread of pid %d still holds the cache of a killed perch, and may show as a gap",
+                process->pid);
+    }
     return NULL;
 }
 
@@ -179,9 +189,9 @@ static void on_progress(void *context, const struct progress *progress)
 
 static int record(const struct options *options)
 {
-    AUTO(process_close) struct process process = NO_PROCESS;
+    AUTO(processes_close) process_list processes = {0};
     AUTO(output_close) struct output output = {.fd = -1};
-    struct error *error = options->pid ? prepare_process(options->pid, &process) : NULL;
+    struct error *error = prepare_processes(&options->pids, &processes);
     if (!error)
         error = output_open(options->path, &output);
     if (error)
@@ -189,10 +199,10 @@ static int record(const struct options *options)
 
     /* A command has the terminal to itself. */
     struct display display = {.output = &output};
-    display.line.is_live = !options->quiet && options->pid && isatty(STDERR_FILENO);
+    display.line.is_live = !options->quiet && options->pids.count && isatty(STDERR_FILENO);
     struct session_request request = {
         .settings = &options->settings,
-        .process = &process,
+        .processes = &processes,
         .command = options->command,
         .output = output.fd,
         .output_path = options->path,
@@ -203,8 +213,7 @@ static int record(const struct options *options)
     error = session_record(&request, &result);
     status_clear(&display.line);
 
-    if (result.progress.notice[0])
-        cli_warn("%s", result.progress.notice);
+    status_tell_notices(&result.progress);
     if (!error && result.launch_errno)
         error = launch_error(options, result.launch_errno);
     if (!error || result.progress.windows)
@@ -212,7 +221,7 @@ static int record(const struct options *options)
     if (!error && !options->quiet)
         status_summarise(&result.progress, options->path, !strcmp(options->path, DEFAULT_PATH));
     int own_status = cli_finish(error);
-    unblock(SIGTSTP);
+    thread_unblock(SIGTSTP);
     int status = result.command ? command_status(&result) : EXIT_SUCCESS;
     return status ? status : own_status;
 }
@@ -221,6 +230,7 @@ static int run(int argc, char **argv)
 {
     static const struct option known[] = {
         {"pid", required_argument, NULL, 'p'},
+        {"children", no_argument, NULL, OPTION_CHILDREN},
         {"output", required_argument, NULL, 'o'},
         {"duration", required_argument, NULL, 'd'},
         {"full", no_argument, NULL, OPTION_FULL},
@@ -232,13 +242,13 @@ static int run(int argc, char **argv)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    struct options options = {.settings.duration = NEVER, .path = DEFAULT_PATH};
+    AUTO(options_free) struct options options = {.settings.duration = NEVER, .path = DEFAULT_PATH};
     struct error *error = NULL;
     for (int option;
          !error && (option = getopt_long(argc, argv, "+:p:o:d:qh", known, NULL)) != -1;) {
         if (option == 'h')
             return cli_help(&record_command);
-        error = apply_option(option, argv, &options);
+        error = apply_option(option, argc, argv, &options);
     }
     options.command = optind < argc ? argv + optind : NULL;
     if (!error)

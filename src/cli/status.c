@@ -18,9 +18,13 @@ static char *describe(const struct progress *progress)
 {
     uint64_t windows = progress->windows;
     uint64_t threads = progress->threads;
-    return text_format("%" PRIu64 " window%s, %" PRIu64 " thread%s, %s steps, %s", windows,
-                       plural(windows), threads, plural(threads), cli_count(progress->steps).text,
-                       cli_size(progress->file_bytes).text);
+    AUTO(mem_drop)
+    char *processes = progress->processes > 1
+                          ? text_format("%" PRIu64 " processes, ", progress->processes)
+                          : NULL;
+    return text_format("%" PRIu64 " window%s, %s%" PRIu64 " thread%s, %s steps, %s", windows,
+                       plural(windows), processes ? processes : "", threads, plural(threads),
+                       cli_count(progress->steps).text, cli_size(progress->file_bytes).text);
 }
 
 void status_clear(struct status_line *line)
@@ -59,6 +63,14 @@ void status_update(struct status_line *line, const struct progress *progress)
                              (double)progress->elapsed / (double)SECOND, totals);
     fprintf(stderr, "\r%.*s\033[K", terminal_width() - 1, text);
     line->is_shown = true;
+}
+
+void status_tell_notices(const struct progress *progress)
+{
+    for (size_t i = 0; i < MIN(progress->notice_count, MAX_NOTICES); i++)
+        cli_warn("%s", progress->notices[i]);
+    if (progress->notice_count > MAX_NOTICES)
+        cli_warn("and %" PRIu64 " more such warnings", progress->notice_count - MAX_NOTICES);
 }
 
 /* The path as one word of a shell command. */

@@ -12,4 +12,5 @@ struct status_line {
 void status_update(struct status_line *line, const struct progress *progress);
 void status_clear(struct status_line *line);
 
+void status_tell_notices(const struct progress *progress);
 void status_summarise(const struct progress *progress, const char *path, bool is_default_path);

@@ -94,25 +94,25 @@ static pid_t stop_remaining_threads(struct attachment *a)
     return awaited;
 }
 
-void departure_begin(struct attachment *a, const char *reason)
+void departure_begin(struct attachment *a)
 {
     if (a->phase >= PHASE_DEPARTING)
         return;
-    if (!a->started_at && a->wants_volunteer && !a->error && process_live_thread(a->process))
-        attachment_notice(
-            a, "no thread of pid %d could be stopped unseen, as when all are blocked in a write",
+    if (a->wants_volunteer && a->is_named && !a->space.subject.id && !a->is_newborn &&
+        !a->recording->error && process_live_thread(a->process))
+        recorder_notice(
+            a->recorder,
+            "no thread of pid %d could be stopped unseen, as when all are blocked in a write",
             a->process->pid);
     if (a->phase != PHASE_IDLE)
         window_close(a);
     each_thread (thread, a)
         thread_note_name(a, thread);
     a->phase = PHASE_DEPARTING;
-    a->reason = reason;
     a->departing_since = a->last_awaited_at = clock_now();
     a->end_requests_seen = wakeup_end_requests();
     a->wants_volunteer = a->space.cache;
     stop_remaining_threads(a);
-    a->recorder->progress->stage = STAGE_DETACHING;
 }
 
 static void give_up(struct attachment *a)
@@ -131,8 +131,10 @@ void departure_advance(struct attachment *a)
 {
     uint64_t now = clock_now();
     pid_t awaited = stop_remaining_threads(a);
-    a->recorder->progress->awaited_thread = awaited;
-    a->recorder->progress->awaited_for = now - a->departing_since;
+    if (awaited) {
+        a->recorder->progress->awaited_thread = awaited;
+        a->recorder->progress->awaited_for = now - a->departing_since;
+    }
 
     /* A transfer may take any time. Only the user cuts that wait short. */
     if (awaited && wakeup_end_requests() == a->end_requests_seen)
@@ -141,10 +143,10 @@ void departure_advance(struct attachment *a)
     bool is_overdue = awaited ? a->last_awaited_at != now : now - a->last_awaited_at > LONGEST_WAIT;
     bool is_settled_down = !a->threads_inside && all_are_settled(a);
 
-    if (!a->space.cache && (is_settled_down || is_overdue)) {
-        a->phase = PHASE_DONE;
-    } else if (!process_live_thread(a->process)) {
+    if (!process_live_thread(a->process)) {
         threads_remove_all(a);
+        a->phase = PHASE_DONE;
+    } else if (!a->space.cache && (is_settled_down || is_overdue)) {
         a->phase = PHASE_DONE;
     } else if (is_overdue) {
         give_up(a);

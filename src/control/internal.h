@@ -1,5 +1,6 @@
-/* The state of an attachment. One thread owns all of it, and reacts to three things: ptrace stops
- * (stops.c), calls from threads in the cache, and the clock (attachment.c).
+/* The state of a recording and its attachments. One thread owns all of it, and reacts to three
+ * things: ptrace stops (stops.c), calls from threads in the cache (calls.c), and the clock
+ * (recording.c).
  *
  * While a window is open every thread is seized, and either in the cache or watched: it stops at
  * each system call. So no change to the code goes unseen, and a native thread has a way back in. */
@@ -7,15 +8,20 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "control/attachment.h"
 #include "control/path.h"
+#include "control/recording.h"
 #include "control/schedule.h"
+#include "target/family.h"
 #include "translate/recover.h"
 
+#define CHORES_EVERY (20 * MILLISECOND)
+#define POLL_EVERY MILLISECOND
+
 enum phase {
-    PHASE_LAUNCHING, /* the command has not called exec yet */
-    PHASE_IDLE,      /* between windows; a thread is let go at its next stop */
-    PHASE_GATHERING, /* threads are being watched, and the cache is being made or checked */
+    PHASE_BEFORE_EXEC, /* watched until then: a command, or a child in its parent's memory */
+    PHASE_IDLE,        /* between windows; a thread is let go at its next stop */
+    PHASE_DUE,         /* likewise, while what needs no thread watched is done for the next */
+    PHASE_GATHERING,   /* threads are being watched, and the cache is being made or checked */
     PHASE_OPEN,
     PHASE_DEPARTING,
     PHASE_DONE,
@@ -74,6 +80,8 @@ struct thread {
 
     bool is_interrupted;    /* and has not stopped since */
     bool is_disturbed;      /* an interrupt may cut its present system call short */
+    bool call_has_returned; /* by itself, before its present stop */
+    bool is_locking_memory; /* so that no cache must be mapped until its call has returned */
     bool signal_is_ours;    /* the fault that it stopped with came from inserted code */
     bool policy_is_checked; /* since it was seized, or since a filter was installed */
     enum errand errand;
@@ -81,48 +89,86 @@ struct thread {
     uint64_t restarted_at; /* when perch first made that call start over, or 0 */
 
     uint64_t resumed_at;
-    uint64_t retry_at; /* when to try again to get it into the cache, or 0 */
+    uint64_t wants_room_since; /* or 0 */
+    uint64_t spared_until;     /* it must not be seized before */
+    uint64_t retry_at;         /* when to try again to get it into the cache, or 0 */
     uint64_t retry_delay;
 };
 
 /* What lives as long as one address space. */
 struct space {
-    struct cache *cache; /* NULL if there is no space */
+    struct subject subject;
     struct modules modules;
+    struct maps_reader new_maps;
+    bool are_maps_current;
+    size_t next_to_anticipate; /* among the mappings */
+
+    struct cache *cache; /* NULL until a volunteer has mapped it, and so are the rest */
     struct translator *translator;
+    struct listener *listener;
     struct thread **by_slot;
 };
 
 struct attachment {
-    struct process *process;
+    struct recording *recording;
     const struct settings *settings;
     struct recorder *recorder;
-    struct error *error; /* the first */
-    const char *reason;
+    struct process *process;
+    size_t place_in_roster;
+    struct budget budget;
+    bool is_named;       /* by the user, so that its failure is the recording's */
+    bool has_own_memory; /* as far as is known */
+    bool is_newborn;     /* by fork or exec, and its window must open before it runs */
 
     enum phase phase;
     struct space space;
     struct map threads; /* by tid */
-    tid_list tids;      /* from the last scan */
+    tid_list unvisited; /* by the present scan */
     uint32_t scan;
     size_t threads_inside;
+    size_t threads_parked;
     bool wants_scan;
     bool wants_volunteer; /* the next thread that can makes perch's system calls */
     bool has_backlog;     /* the writer had no room for some ring */
 
-    struct schedule schedule;
-    struct trace_window window; /* its start_time is 0 between windows */
-    uint64_t attached_at;
-    uint64_t started_at; /* when the first window opened, or 0 */
+    uint64_t
+        closes_at; /* 0 outside a window, and until it opens if it is to have its whole length */
+    uint64_t dumps_core_by; /* a fatal signal is on its way until then */
     uint64_t departing_since;
     uint64_t last_awaited_at;   /* when a transfer last kept perch from leaving */
     unsigned end_requests_seen; /* by then; one more means not to wait for a transfer */
     uint64_t next_chores;
-    uint64_t next_flush;
     uint64_t next_retry;
-    uint64_t quiet_at; /* no thread was waiting for the controller then */
-    uint64_t max_pause;
+    uint64_t next_volunteer;
+    uint64_t next_budget_check;
 };
+
+struct recording {
+    const struct settings *settings;
+    struct recorder *recorder;
+    struct roster *roster;
+    struct error *error; /* the first */
+    const char *reason;  /* why it is ending, or NULL */
+
+    VEC(struct attachment *) attachments;
+    struct family family;
+    bool wants_children;
+    bool is_someone_gathering; /* in this round */
+
+    struct schedule schedule;
+    struct trace_window window; /* its start_time is 0 between windows */
+    uint64_t closes_at;         /* likewise; a process that joins in mid-window has until then */
+    uint64_t began_at;
+    uint64_t started_at; /* when the first window opened, or 0 */
+    uint64_t next_chores;
+    uint64_t next_flush;
+    uint64_t quiet_at; /* no thread was waiting for the controller then */
+};
+
+/* The loop must not add or remove attachments, nor break. */
+#define each_attachment(each, recording)        \
+    vec_each (item_, &(recording)->attachments) \
+        for (struct attachment *each = *item_; each; (each) = NULL)
 
 /* The loop must not add or remove threads, nor break. */
 #define each_thread(each, attachment)         \
@@ -134,19 +180,48 @@ static inline bool thread_is_inside(const struct thread *thread)
     return thread->state == THREAD_CACHED || thread->state == THREAD_PARKED;
 }
 
+/* The functions that advance something return when they next have something to do. Those that take
+ * a step return whether there was one to take. */
+
+/* recording.c */
+void recording_end(struct recording *r, const char *reason);
+
 /* attachment.c */
+struct attachment *attachment_new(struct recording *r, struct process process);
+void attachment_free(struct attachment *a);
+bool attachment_is_over(const struct attachment *a);
+uint64_t attachment_advance(struct attachment *a, uint64_t now);
 void attachment_fail(struct attachment *a, struct error *error);
-PRINTF_LIKE(2, 3) void attachment_notice(struct attachment *a, const char *format, ...);
 void attachment_note_pause(struct attachment *a, struct thread *thread);
+
+/* children.c */
+struct attachment *children_attachment_of(const struct recording *r, pid_t pid);
+struct attachment *children_adopt(struct recording *r, pid_t pid); /* NULL to let it go */
+void children_find(struct recording *r);
+bool children_find_if_due(struct recording *r); /* returns whether there were any */
+
+/* calls.c */
+void calls_serve(struct attachment *a);
+void calls_serve_all(struct attachment *a);
+
+/* gather.c */
+uint64_t gather_advance(struct attachment *a, uint64_t now);
+void gather_at_once(struct attachment *a);
+void gather_at_exec(struct attachment *a);
+bool gather_threads(struct attachment *a); /* a step */
+void gather_retry(struct attachment *a);
 
 /* space.c */
 MUST_USE struct error *space_create(struct attachment *a, pid_t volunteer);
 MUST_USE struct error *space_remove(struct attachment *a, pid_t volunteer);
 void space_drop(struct attachment *a);
-void space_refresh(struct attachment *a);
+bool space_anticipate(struct attachment *a); /* a step */
+void space_doubt(struct attachment *a);
+bool space_check(struct attachment *a); /* a step */
 void space_after_syscall(struct attachment *a, const struct syscall *call);
 void space_purge_if_needed(struct attachment *a);
-void space_evacuate(struct attachment *a);
+void space_evacuate(struct attachment *a, bool cut_transfers);
+bool space_is_too_large(const struct attachment *a);
 bool space_give_way(struct attachment *a, pid_t volunteer);
 
 /* thread.c */
@@ -154,32 +229,33 @@ struct thread *thread_find(struct attachment *a, pid_t tid);
 struct thread *thread_make(struct attachment *a, pid_t tid);
 void thread_remove(struct attachment *a, struct thread *thread);
 void threads_remove_all(struct attachment *a);
+size_t threads_seized(const struct attachment *a);
 bool thread_seize(struct attachment *a, struct thread *thread);
 void thread_interrupt(struct thread *thread);
-void thread_recall(struct thread *thread);
+void thread_recall(struct attachment *a, struct thread *thread);
 bool thread_enter(struct attachment *a, struct thread *thread, const struct regs *regs);
 void thread_finish_transfer(struct attachment *a, struct thread *thread, const struct regs *regs);
 void thread_take_out(struct attachment *a, struct thread *thread, struct stop stop);
 void thread_begin_gap(struct attachment *a, struct thread *thread, const char *reason, addr_t pc);
 void thread_end_gap(struct attachment *a, struct thread *thread);
+void thread_introduce(struct attachment *a, struct thread *thread);
 void thread_note_name(struct attachment *a, struct thread *thread);
 
 /* stops.c */
-bool stops_serve(struct attachment *a); /* returns whether there were any */
+bool stops_serve(struct recording *r); /* returns whether there were any */
 
 /* window.c */
-void window_gather(struct attachment *a);
+uint64_t window_end_from(const struct settings *settings, uint64_t start);
 void window_open(struct attachment *a);
 void window_close(struct attachment *a);
-bool window_finish(struct attachment *a);
-void window_scan_threads(struct attachment *a);
-void window_retry_threads(struct attachment *a);
+uint64_t windows_advance(struct recording *r, uint64_t now);
+void windows_finish(struct recording *r);
 
 /* volunteer.c */
 void volunteer_find(struct attachment *a, bool patient);
 bool volunteer_use(struct attachment *a, struct thread *thread);
 
 /* departure.c */
-void departure_begin(struct attachment *a, const char *reason);
+void departure_begin(struct attachment *a);
 void departure_advance(struct attachment *a);
 bool departure_can_unmap(const struct attachment *a);

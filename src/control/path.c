@@ -108,7 +108,8 @@ static uint8_t *chunk_at_tail(const struct slot_handle *slot)
     return (uint8_t *)slot->shared + slot_chunk_offset(slot->tail);
 }
 
-static bool collect_chunks(struct path *path, struct slot_handle *slot, bool may_wait)
+static bool collect_chunks(struct path *path, struct slot_handle *slot, uint32_t most,
+                           bool may_wait)
 {
     uint32_t whole = slot->shared->head - slot->tail;
     if (whole > RING_CHUNKS) {
@@ -116,7 +117,7 @@ static bool collect_chunks(struct path *path, struct slot_handle *slot, bool may
             path_lose(path, "corrupted");
         return true;
     }
-    for (; whole; whole--) {
+    for (uint32_t left = MIN(whole, most); left; left--) {
         if (!may_wait && !trace_writer_has_room(path->recorder->writer))
             return false;
         /* The thread has come to a halt, and serving it comes first. */
@@ -131,7 +132,12 @@ static bool collect_chunks(struct path *path, struct slot_handle *slot, bool may
 
 bool path_collect(struct path *path, struct slot_handle *slot)
 {
-    return collect_chunks(path, slot, false);
+    return path_collect_some(path, slot, RING_CHUNKS);
+}
+
+bool path_collect_some(struct path *path, struct slot_handle *slot, uint32_t most)
+{
+    return collect_chunks(path, slot, most, false);
 }
 
 static void pay_owed_step(struct path *path, uint8_t *chunk, size_t *size, struct path_end end)
@@ -149,7 +155,7 @@ static void pay_owed_step(struct path *path, uint8_t *chunk, size_t *size, struc
 
 void path_collect_all(struct path *path, struct slot_handle *slot, struct path_end end)
 {
-    collect_chunks(path, slot, true);
+    collect_chunks(path, slot, RING_CHUNKS, true);
     uint8_t *chunk = chunk_at_tail(slot);
     uint64_t offset = end.cursor - slot->address;
     size_t size = offset - slot_chunk_offset(slot->tail);

@@ -23,6 +23,7 @@ void path_lose(struct path *path, const char *reason);
 
 /* Reads the whole chunks in the ring, as far as the writer has room. False if it had none. */
 bool path_collect(struct path *path, struct slot_handle *slot);
+bool path_collect_some(struct path *path, struct slot_handle *slot, uint32_t most);
 
 /* Where a thread that does not run stands. */
 struct path_end {

@@ -5,7 +5,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,7 +16,7 @@ static int yama_scope(void)
     return fd >= 0 && read(fd, &digit, 1) == 1 ? digit - '0' : 0;
 }
 
-static struct error *already_traced(pid_t pid, pid_t tracer)
+struct error *preflight_already_traced(pid_t pid, pid_t tracer)
 {
     struct process process;
     struct thread_status status = {.tgid = tracer};
@@ -39,7 +38,7 @@ struct error *preflight_explain_refusal(const struct process *process, pid_t tid
     pid_t pid = process->pid;
     process_thread_status(process, tid, &status);
     if (status.tracer)
-        return already_traced(pid, status.tracer);
+        return preflight_already_traced(pid, status.tracer);
     if (geteuid() && status.uid != geteuid())
         return advise(
             fail("no permission to trace pid %d, which belongs to uid %u", pid, status.uid),
@@ -88,7 +87,7 @@ static struct error *check_identity(const struct process *process)
         return advise(fail("pid %d is a kernel thread", pid), "perch traces user programs only");
     if (pid == getpid())
         return advise(fail("pid %d is perch itself", pid), "give the pid of another process");
-    return status.tracer ? already_traced(pid, status.tracer) : NULL;
+    return status.tracer ? preflight_already_traced(pid, status.tracer) : NULL;
 }
 
 struct error *preflight(struct process *process)
@@ -99,17 +98,4 @@ struct error *preflight(struct process *process)
     if (error)
         return preflight_explain_refusal(process, process_live_thread(process), error->number);
     return preflight_program(process);
-}
-
-uint64_t preflight_address_budget(const struct process *process, uint64_t held)
-{
-    static const char label[] = "\nMax address space";
-    pid_t tid = process_live_thread(process);
-    AUTO(mem_drop) char *limits = process_read_file(process, tid, "limits", NULL);
-    const char *line = limits ? strstr(limits, label) : NULL;
-    uint64_t limit = line ? strtoull(line + strlen(label), NULL, 10) : 0;
-    struct thread_status status;
-    if (!limit || !process_thread_status(process, tid, &status))
-        return INT64_MAX;
-    return (limit - MIN(limit, status.mapped_bytes - MIN(held, status.mapped_bytes))) / 4;
 }

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct error *recorder_open(int fd, const char *path, const struct settings *settings,
@@ -21,38 +23,53 @@ struct error *recorder_open(int fd, const char *path, const struct settings *set
     TRY(trace_writer_open(fd, path, &recording, &out->writer));
     struct error *error = namer_start(out->writer, &out->namer);
     if (error)
-        error_free(recorder_close(out, 0, "error"));
+        error_free(recorder_close(out, "error"));
     return error;
 }
 
-struct error *recorder_close(struct recorder *recorder, uint64_t max_pause, const char *reason)
+struct error *recorder_close(struct recorder *recorder, const char *reason)
 {
-    struct trace_ending ending = {.time = clock_now(), .max_pause = max_pause, .reason = reason};
+    const struct histogram *pauses = &recorder->pauses;
+    struct trace_ending ending = {
+        .time = clock_now(),
+        .max_pause = pauses->max,
+        .reason = reason,
+        .pauses = {pauses->count, histogram_percentile(pauses, 50),
+                   histogram_percentile(pauses, 99)},
+    };
     if (recorder->namer)
         namer_finish(recorder->namer);
     recorder_update_progress(recorder);
     vec_free(&recorder->blocks);
+    map_free(&recorder->pids);
     ending.recorder_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     return trace_writer_close(recorder->writer, &ending);
 }
 
-void recorder_add_process(struct recorder *recorder, const struct process *process)
+uint32_t recorder_add_subject(struct recorder *recorder, struct subject *subject)
 {
-    AUTO(mem_drop) char *command = process_command(process);
-    struct trace_process record = {++recorder->process_id, (uint32_t)process->pid, clock_now(),
-                                   command};
-    trace_write_process(recorder->writer, &record);
+    if (subject->id)
+        return subject->id;
+    uint32_t pid = (uint32_t)subject->process->pid;
+    AUTO(mem_drop) char *command = process_command(subject->process);
+    subject->id = ++recorder->process_id;
+    trace_write_process(recorder->writer,
+                        &(struct trace_process){subject->id, pid, clock_now(), command});
+    map_set(&recorder->pids, pid, true);
+    recorder->progress->processes = recorder->pids.count;
+    return subject->id;
 }
 
-void recorder_name_thread(struct recorder *recorder, const struct process *process, pid_t tid,
+void recorder_name_thread(struct recorder *recorder, struct subject *subject, pid_t tid,
                           uint32_t *id)
 {
-    AUTO(mem_drop) char *name = process_thread_name(process, tid);
+    AUTO(mem_drop) char *name = process_thread_name(subject->process, tid);
     if (*id && !name[0])
         return;
     if (!*id)
         recorder->progress->threads = *id = ++recorder->thread_id;
-    struct trace_thread record = {*id, recorder->process_id, (uint32_t)tid, name};
+    struct trace_thread record = {*id, recorder_add_subject(recorder, subject), (uint32_t)tid,
+                                  name};
     trace_write_thread(recorder->writer, &record);
 }
 
@@ -68,9 +85,9 @@ static int copy_to_file(const struct process *process, struct range range)
     return fd;
 }
 
-void recorder_add_module(struct recorder *recorder, const struct process *process,
-                         struct module *module)
+void recorder_add_module(struct recorder *recorder, struct subject *subject, struct module *module)
 {
+    const struct process *process = subject->process;
     static const char deleted[] = " (deleted)";
     const struct mapping *mapping = &module->mapping;
     AUTO(mem_drop) char *path = text_copy(mapping->name[0] ? mapping->name : "[anon]");
@@ -81,7 +98,7 @@ void recorder_add_module(struct recorder *recorder, const struct process *proces
     module->id = ++recorder->module_id;
     struct trace_module record = {
         .id = module->id,
-        .process = recorder->process_id,
+        .process = recorder_add_subject(recorder, subject),
         .range = mapping->range,
         .file_offset = mapping->offset,
         .bias = module->is_elf ? module->layout.bias : mapping->range.start,
@@ -144,4 +161,16 @@ void recorder_update_progress(struct recorder *recorder)
     struct trace_totals totals = trace_writer_totals(recorder->writer);
     recorder->progress->steps = totals.steps;
     recorder->progress->file_bytes = totals.file_bytes;
+}
+
+void recorder_notice(struct recorder *recorder, const char *format, ...)
+{
+    struct progress *progress = recorder->progress;
+    uint64_t index = progress->notice_count++;
+    if (index >= MAX_NOTICES)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(progress->notices[index], sizeof progress->notices[index], format, arguments);
+    va_end(arguments);
 }

@@ -1,10 +1,10 @@
 #include "control/rescue.h"
 
+#include "base/clock.h"
+#include "target/cgroup.h"
 #include "translate/recover.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,7 +27,7 @@ static bool cannot_stop(const struct process *process, pid_t tid)
 
 static bool stop_thread(const struct process *process, pid_t tid)
 {
-    if (cannot_stop(process, tid) || tracee_seize(tid))
+    if (cannot_stop(process, tid) || tracee_seize(tid, false))
         return false;
     tracee_interrupt(tid);
     return true;
@@ -97,38 +97,59 @@ static bool evacuate(const struct process *process, const struct runtime_config 
     return all_out;
 }
 
-static struct error *evacuate_all(const struct process *process, const struct maps *maps,
-                                  bool *all_out)
+static bool read_config(const struct process *process, const struct mapping *mapping,
+                        struct runtime_config *out)
+{
+    return mapping_is_ours(mapping) && !mapping->offset && strstr(mapping->name, CODE_FILE_NAME) &&
+           process_read(process, mapping->range.start, out, sizeof *out);
+}
+
+struct error *rescue_check_owners(const struct process *process, const struct maps *maps)
 {
     AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
-    vec_each (mapping, &maps->list) {
-        if (!mapping_is_ours(mapping) || mapping->offset || !strstr(mapping->name, CODE_FILE_NAME))
-            continue;
-        if (!process_read(process, mapping->range.start, config, sizeof *config))
-            continue;
-        if (config->owner & FUTEX_TID_MASK)
+    vec_each (mapping, &maps->list)
+        if (read_config(process, mapping, config) && config->owner & FUTEX_TID_MASK)
             return advise(fail("pid %d is already traced by another perch", process->pid),
                           "wait for that one to finish, or end it with Ctrl-C");
+    return NULL;
+}
+
+static bool evacuate_all(const struct process *process, const struct maps *maps)
+{
+    AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
+    bool all_out = true;
+    vec_each (mapping, &maps->list) {
+        if (!read_config(process, mapping, config))
+            continue;
         bool is_known =
             config->magic == RUNTIME_MAGIC && config->geometry.arena_count <= MAX_ARENAS;
-        *all_out &= is_known && evacuate(process, config);
+        all_out &= is_known && evacuate(process, config);
     }
-    return NULL;
+    return all_out;
+}
+
+/* A signal handler that will return into the cache is usually about to. */
+static bool evacuate_patiently(const struct process *process, const struct maps *maps)
+{
+    for (uint64_t pause = MILLISECOND; !evacuate_all(process, maps); pause *= 4) {
+        struct timespec time = clock_timespec(pause);
+        if (pause > 100 * MILLISECOND)
+            return false;
+        nanosleep(&time, NULL);
+    }
+    return true;
 }
 
 /* A controller that dies while it maps the cache leaves a descriptor open. */
 static void find_descriptors(const struct process *process, fd_list *out)
 {
     static const char prefix[] = "/memfd:perch-";
-    int fd = process_open_file(process, process_live_thread(process), "fd", O_RDONLY | O_DIRECTORY);
-    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
-    if (!descriptors) {
-        fd_drop(&fd);
+    DIR *descriptors = process_list_descriptors(process);
+    if (!descriptors)
         return;
-    }
     for (const struct dirent *entry; (entry = readdir(descriptors));) {
         char link[sizeof prefix - 1];
-        if (readlinkat(fd, entry->d_name, link, sizeof link) == sizeof link &&
+        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link) == sizeof link &&
             !memcmp(link, prefix, sizeof link))
             vec_push(out, strtoull(entry->d_name, NULL, 10));
     }
@@ -185,12 +206,13 @@ static bool has_our_mappings(const struct maps *maps)
 struct error *rescue(struct process *process, enum leftovers *out)
 {
     AUTO(maps_free) struct maps maps = {0};
-    bool all_out = true;
     *out = LEFTOVERS_NONE;
     tracee_start();
     TRY(process_open_memory(process));
     TRY(maps_read(process, &maps));
-    TRY(evacuate_all(process, &maps, &all_out));
+    TRY(rescue_check_owners(process, &maps));
+    /* A frozen thread can be made to do nothing. */
+    bool all_out = !cgroup_is_frozen(process) && evacuate_patiently(process, &maps);
 
     /* What an old stub is about to do must be done, or not, before the leftovers are counted. */
     addr_t room;

@@ -1,7 +1,7 @@
 /* Cleaning up after a controller that died, from what is in the target alone. */
 #pragma once
 
-#include "target/process.h"
+#include "target/maps.h"
 
 enum leftovers {
     LEFTOVERS_NONE,
@@ -12,3 +12,6 @@ enum leftovers {
 /* Takes threads out of caches whose controller is dead, and unmaps those if that is safe.
  * It is an error if a controller is alive. Runs in the tracing thread. */
 MUST_USE struct error *rescue(struct process *process, enum leftovers *out);
+
+/* Fails if the controller of some cache there is alive. It only looks. */
+MUST_USE struct error *rescue_check_owners(const struct process *process, const struct maps *maps);

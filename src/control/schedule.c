@@ -1,5 +1,7 @@
 #include "control/schedule.h"
 
+#include "base/clock.h"
+
 #include <sys/random.h>
 
 struct schedule schedule_start(const struct settings *settings, uint64_t now)
@@ -10,6 +12,10 @@ struct schedule schedule_start(const struct settings *settings, uint64_t now)
 void schedule_advance(struct schedule *schedule, uint64_t now)
 {
     const struct settings *settings = schedule->settings;
+    if (!settings->window) {
+        schedule->opens_at = NEVER;
+        return;
+    }
     uint64_t periods = MAX(1, (now - schedule->period_start) / settings->every);
     schedule->period_start += periods * settings->every;
 

@@ -1,7 +1,7 @@
 #include "control/session.h"
 
 #include "base/clock.h"
-#include "control/attachment.h"
+#include "control/recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +20,7 @@ enum {
 /* Memory that the two processes share. */
 struct channel {
     struct progress progress;
+    struct roster roster;
     int launch_errno;
     bool has_finished;
     char message[1024];
@@ -29,7 +30,7 @@ struct channel {
 struct session {
     const struct session_request *request;
     struct channel *channel;
-    struct process *process;
+    process_list launched;
     pid_t command;
     pid_t controller;
     int launch_pipe;
@@ -82,17 +83,17 @@ struct error *session_clean(struct process *process, enum leftovers *out)
 }
 
 struct tracing {
-    struct attachment_request request;
-    struct attachment_result result;
+    struct recording_request request;
+    const char *reason;
 };
 
 static struct error *run_tracing(void *context)
 {
     struct tracing *tracing = context;
-    return attachment_run(&tracing->request, &tracing->result);
+    return recording_run(&tracing->request, &tracing->reason);
 }
 
-static struct error *control(const struct session *session)
+static struct error *control(const struct session *session, pid_t front)
 {
     const struct session_request *request = session->request;
     struct progress *progress = &session->channel->progress;
@@ -101,13 +102,21 @@ static struct error *control(const struct session *session)
                       &recorder));
 
     struct tracing tracing = {
-        .request = {session->process, request->settings, &recorder, session->launch_pipe},
-        .result.reason = "error",
+        .request =
+            {
+                .processes = request->command ? &session->launched : request->processes,
+                .settings = request->settings,
+                .recorder = &recorder,
+                .roster = &session->channel->roster,
+                .front = front,
+                .launch_pipe = session->launch_pipe,
+            },
+        .reason = "error",
     };
     AUTO(error_drop)
     struct error *error = in_tracing_thread((struct tracing_job){run_tracing, &tracing});
     progress->stage = STAGE_FINISHING;
-    TRY(recorder_close(&recorder, tracing.result.max_pause, tracing.result.reason));
+    TRY(recorder_close(&recorder, tracing.reason));
     return TAKE(error);
 }
 
@@ -119,6 +128,15 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* If memory runs out, the kernel is to kill perch and not the target. */
+static void offer_as_victim(void)
+{
+    static const char highest[] = "1000";
+    AUTO(fd_drop) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0 && write(fd, highest, strlen(highest)) < 0)
+        return;
+}
+
 /* In a session of its own, the terminal cannot stop it while the target's threads depend on it. */
 static _Noreturn void become_controller(const struct session *session, pid_t front)
 {
@@ -128,12 +146,13 @@ static _Noreturn void become_controller(const struct session *session, pid_t fro
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
     raise_descriptor_limit();
+    offer_as_victim();
     prctl(PR_SET_TIMERSLACK, 1L);
     prctl(PR_SET_PDEATHSIG, (long)SIGTERM);
     if (getppid() != front)
         _exit(1);
 
-    struct error *error = control(session);
+    struct error *error = control(session, front);
     if (error) {
         (void)snprintf(channel->message, sizeof channel->message, "%s", error->message);
         (void)snprintf(channel->remedy, sizeof channel->remedy, "%s",
@@ -166,6 +185,9 @@ static struct error *start_command(struct session *session, bool ignore_children
         return fail_errno("cannot make a pipe");
     AUTO(fd_drop) int reading_end = gate[0];
     session->launch_pipe = gate[1];
+    /* A daemon's parent ends, and it would be lost to init. */
+    if (session->request->settings->children)
+        prctl(PR_SET_CHILD_SUBREAPER, 1L);
     pid_t pid = fork();
     if (pid < 0)
         return fail_errno("cannot start the command");
@@ -174,7 +196,8 @@ static struct error *start_command(struct session *session, bool ignore_children
         become_command(session, reading_end, ignore_children);
     }
     session->command = pid;
-    return process_open(pid, session->process);
+    vec_push(&session->launched, NO_PROCESS);
+    return process_open(pid, vec_last(&session->launched));
 }
 
 static sigset_t signals_of_interest(void)
@@ -193,6 +216,24 @@ static bool is_ignored(int number)
 {
     struct sigaction action;
     return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+/* Reaps whichever children have ended, orphans too. Returns whether the controller has. */
+static bool reap(const struct session *session, struct session_result *result, int *status)
+{
+    for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | WUNTRACED)) > 0;) {
+        if (pid == session->controller && !WIFSTOPPED(*status))
+            return true;
+        /* The target's threads would wait for it at their next miss or signal. */
+        if (pid == session->controller) {
+            kill(pid, SIGTERM);
+            kill(pid, SIGCONT);
+        } else if (pid == session->command && !WIFSTOPPED(*status)) {
+            result->has_ended = true;
+            result->wait_status = *status;
+        }
+    }
+    return false;
 }
 
 /* Returns the controller's wait status. */
@@ -215,13 +256,8 @@ static int supervise(const struct session *session, struct session_result *resul
             sigdelset(&signals, SIGTSTP);
             (void)raise(SIGTSTP);
         }
-        if (waitpid(session->controller, &status, WNOHANG | WUNTRACED) > 0) {
-            if (!WIFSTOPPED(status))
-                return status;
-            /* The target's threads would wait for it at their next miss or signal. */
-            kill(session->controller, SIGTERM);
-            kill(session->controller, SIGCONT);
-        }
+        if (reap(session, result, &status))
+            return status;
 
         bool is_silent = progress->heartbeat == heartbeat && progress->stage != STAGE_FINISHING;
         heartbeat = progress->heartbeat;
@@ -230,6 +266,23 @@ static int supervise(const struct session *session, struct session_result *resul
             kill(session->controller, SIGKILL);
         session->request->on_progress(session->request->context, progress);
     }
+}
+
+/* Returns a process that could not be cleaned, or 0. */
+static pid_t rescue_all(const struct roster *roster)
+{
+    pid_t unclean = 0;
+    for (size_t i = 0; i < MAX_PROCESSES; i++) {
+        AUTO(process_close) struct process process = NO_PROCESS;
+        enum leftovers leftovers = LEFTOVERS_NONE;
+        if (!roster->pids[i] || !succeeded(process_open(roster->pids[i], &process)))
+            continue;
+        bool is_clean =
+            succeeded(session_clean(&process, &leftovers)) && leftovers != LEFTOVERS_KEPT;
+        if (!is_clean && process_live_thread(&process))
+            unclean = process.pid;
+    }
+    return unclean;
 }
 
 static struct error *after_controller(const struct session *session, int status)
@@ -242,19 +295,15 @@ static struct error *after_controller(const struct session *session, int status)
         return channel->remedy[0] ? advise(error, "%s", channel->remedy) : error;
     }
 
-    pid_t pid = session->process->pid;
-    enum leftovers leftovers = LEFTOVERS_NONE;
-    bool is_clean =
-        (succeeded(session_clean(session->process, &leftovers)) && leftovers != LEFTOVERS_KEPT) ||
-        !process_live_thread(session->process);
+    pid_t unclean = rescue_all(&channel->roster);
     struct error *error = fail("perch's controller died (%s); the target goes on natively",
                                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
-    if (is_clean)
+    if (!unclean)
         return advise(error, "the trace can be read up to that point");
     return advise(error,
                   "the trace can be read up to that point; later, `perch clean -p %d` "
                   "removes perch's mappings",
-                  pid);
+                  unclean);
 }
 
 static struct error *run_session(struct session *session, struct session_result *result)
@@ -276,12 +325,7 @@ static struct error *run_session(struct session *session, struct session_result 
 
 struct error *session_record(const struct session_request *request, struct session_result *out)
 {
-    AUTO(process_close) struct process launched = NO_PROCESS;
-    struct session session = {
-        .request = request,
-        .process = request->command ? &launched : request->process,
-        .launch_pipe = -1,
-    };
+    struct session session = {.request = request, .launch_pipe = -1};
     *out = (struct session_result){0};
     session.channel = mmap(NULL, sizeof *session.channel, PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -294,6 +338,7 @@ struct error *session_record(const struct session_request *request, struct sessi
     struct error *error = run_session(&session, out);
 
     fd_drop(&session.launch_pipe);
+    processes_close(&session.launched);
     out->progress = session.channel->progress;
     out->command = session.command;
     out->launch_errno = session.channel->launch_errno;

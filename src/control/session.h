@@ -7,7 +7,7 @@
 
 struct session_request {
     const struct settings *settings;
-    struct process *process; /* NULL to run the command */
+    const process_list *processes; /* empty to run the command */
     char **command;
     int output; /* stays the caller's */
     const char *output_path;
@@ -19,7 +19,9 @@ struct session_request {
 
 struct session_result {
     struct progress progress;
-    pid_t command;    /* still to be waited for; 0 if there is none */
+    pid_t command;  /* 0 if there is none */
+    bool has_ended; /* else it is still to be waited for */
+    int wait_status;
     int launch_errno; /* why it could not be run, or 0 */
     bool told_to_end; /* by a signal that another process sent, which the command did not get */
 };

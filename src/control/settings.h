@@ -11,6 +11,7 @@ struct settings {
     uint64_t every;
     uint64_t burst; /* 0 for no bursts */
     uint64_t skip;
+    bool children;
 };
 
 enum stage {
@@ -20,11 +21,16 @@ enum stage {
     STAGE_FINISHING, /* nothing of perch is in the target any more */
 };
 
+enum {
+    MAX_NOTICES = 8
+};
+
 /* The controller writes this, and the front process reads it. */
 struct progress {
     _Atomic enum stage stage;
     _Atomic uint64_t heartbeat;
     _Atomic uint64_t windows;
+    _Atomic uint64_t processes;
     _Atomic uint64_t threads;
     _Atomic uint64_t steps;
     _Atomic uint64_t file_bytes;
@@ -33,5 +39,8 @@ struct progress {
     _Atomic uint64_t elapsed;
     _Atomic int awaited_thread; /* whose blocked transfer keeps perch from detaching */
     _Atomic uint64_t awaited_for;
-    char notice[256]; /* something for the user to know; read once the controller has ended */
+
+    /* Things for the user to know, to be read once the controller has ended. The first are kept. */
+    uint64_t notice_count;
+    char notices[MAX_NOTICES][384];
 };

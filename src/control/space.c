@@ -1,12 +1,15 @@
 /* The cache, modules and translator of the target's address space, and keeping them true. */
+#include "control/budget.h"
 #include "control/internal.h"
 #include "control/preflight.h"
 #include "target/wakeup.h"
 
+#include <errno.h>
+
 static void on_module(void *context, struct module *module)
 {
     struct attachment *a = context;
-    recorder_add_module(a->recorder, a->process, module);
+    recorder_add_module(a->recorder, &a->space.subject, module);
 }
 
 static void on_region(void *context, struct module *module, addr_t function, const ir_list *list)
@@ -28,8 +31,7 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
     struct space *space = &a->space;
     struct runtime_geometry geometry;
     AUTO(inject_end) struct injection injection = {0};
-    TRY(geometry_plan(&space->modules.maps, a->threads.count,
-                      preflight_address_budget(a->process, 0), &geometry));
+    TRY(geometry_plan(&space->modules.maps, a->threads.count, a->budget, &geometry));
     TRY(begin_injection(a, volunteer, &injection));
     return cache_create(&injection, &geometry, &space->cache);
 }
@@ -37,33 +39,50 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
 struct error *space_create(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
-    space->modules.process = a->process;
-    space->modules.rseq_signature = tracee_rseq_signature(volunteer);
+    modules_expect_rseq_signature(&space->modules, tracee_rseq_signature(volunteer));
     TRY(preflight_program(a->process));
     TRY(process_open_memory(a->process));
-    TRY(modules_refresh(&space->modules));
+    if (!space->are_maps_current)
+        TRY(modules_refresh(&space->modules));
+    a->budget.address_space = budget_address_space(a->process, 0);
     TRY(map_cache(a, volunteer));
 
     struct runtime_config *config = space->cache->config;
     config->wait_for_room = !a->settings->window;
     config->interval[VERSION_RECORDING] = a->settings->burst;
     config->interval[VERSION_CHECKING] = a->settings->skip;
-    cache_guard_code(space->cache, &space->modules.maps);
     space->translator = translator_new(space->cache, &space->modules, a->settings->burst,
                                        (struct translation_observer){on_module, on_region, a});
     space->by_slot = mem_zeroed(space->cache->geometry.slot_count, sizeof(struct thread *));
-    recorder_add_process(a->recorder, a->process);
-    wakeup_listen_to(space->cache->board);
-    wakeup_repeat_tracee_news();
-    return NULL;
+    space_doubt(a);
+    recorder_add_subject(a->recorder, &space->subject);
+    return wakeup_listen(space->cache->board, &space->listener);
+}
+
+/* An exec between windows leaves a descriptor for memory that is gone. */
+static bool has_lost_cache(struct attachment *a)
+{
+    error_free(process_open_memory(a->process));
+    return a->space.cache && !cache_is_mapped(a->space.cache, a->process);
+}
+
+/* Reading the mappings can take long, and old ones do if the room is in the vDSO. */
+static struct error *refresh_for_injection(struct attachment *a)
+{
+    struct maps *maps = &a->space.modules.maps;
+    addr_t room;
+    if (succeeded(inject_find_room(a->process, maps, &room)) &&
+        !strcmp(maps_find(maps, room)->name, "[vdso]"))
+        return NULL;
+    return maps_read(a->process, maps);
 }
 
 struct error *space_remove(struct attachment *a, pid_t volunteer)
 {
     AUTO(inject_end) struct injection injection = {0};
-    TRY(maps_read(a->process, &a->space.modules.maps));
-    if (!cache_is_mapped(a->space.cache, &a->space.modules.maps))
+    if (has_lost_cache(a))
         return NULL;
+    TRY(refresh_for_injection(a));
     TRY(begin_injection(a, volunteer, &injection));
     return cache_remove(&injection, &a->space.cache->geometry);
 }
@@ -75,18 +94,83 @@ void space_drop(struct attachment *a)
         thread->slot.shared = NULL;
         thread->path = (struct path){.recorder = a->recorder};
     }
-    wakeup_listen_to(NULL);
-    wakeup_repeat_tracee_news();
+    wakeup_dismiss(space->listener);
     vec_each (module, &space->modules.list)
         namer_drop_module(a->recorder->namer, (*module)->id);
     translator_free(space->translator);
+    maps_reader_reset(&space->new_maps);
     modules_free(&space->modules);
     cache_free(space->cache);
     free(space->by_slot);
-    *space = (struct space){0};
+    *space = (struct space){.subject.process = a->process, .modules.process = a->process};
 }
 
-void space_refresh(struct attachment *a)
+/* The target has run unwatched, so all that the cache was made from is in doubt. */
+void space_doubt(struct attachment *a)
+{
+    struct space *space = &a->space;
+    maps_reader_reset(&space->new_maps);
+    space->are_maps_current = false;
+    vec_each (module, &space->modules.list)
+        module_doubt(*module);
+}
+
+/* Threads that are watched may change mappings that have been read. Those of code are guarded at
+ * once, so that a change to them is seen. */
+static void read_some_maps(struct attachment *a)
+{
+    struct space *space = &a->space;
+    struct maps_reader *reader = &space->new_maps;
+    bool has_begun = reader->is_open;
+    struct error *error = maps_reader_step(a->process, reader);
+    if (space->cache)
+        cache_guard_code(space->cache, &reader->maps, reader->first_new);
+    if (reader->is_done) {
+        modules_update(&space->modules, &reader->maps);
+        space->are_maps_current = true;
+    }
+    if (error || reader->is_done)
+        maps_reader_reset(reader);
+
+    /* The file fails when the thread that it belongs to ends. */
+    if (!error)
+        return;
+    if (!process_live_thread(a->process))
+        departure_begin(a);
+    else if (!has_begun && error->number != ESRCH && error->number != ENOENT)
+        attachment_fail(a, TAKE(error));
+    error_free(error);
+}
+
+/* Large modules take milliseconds to get to know, so that is done while no thread can be waiting.
+ */
+bool space_anticipate(struct attachment *a)
+{
+    struct space *space = &a->space;
+    if (space->cache || a->threads.count)
+        return false;
+    if (space->are_maps_current)
+        return modules_anticipate(&space->modules, &space->next_to_anticipate);
+    read_some_maps(a);
+    return true;
+}
+
+bool space_check(struct attachment *a)
+{
+    enum {
+        PAGES_AT_ONCE = 32
+    };
+    struct space *space = &a->space;
+    if (space->are_maps_current)
+        return space->cache && (translator_prepare(space->translator) ||
+                                !modules_verify(&space->modules, PAGES_AT_ONCE));
+    if (!space->new_maps.is_open && has_lost_cache(a))
+        space_drop(a);
+    read_some_maps(a);
+    return true;
+}
+
+static void refresh(struct attachment *a)
 {
     struct space *space = &a->space;
     struct error *error = modules_refresh(&space->modules);
@@ -94,7 +178,9 @@ void space_refresh(struct attachment *a)
         attachment_fail(a, error);
     else
         error_free(error);
-    cache_guard_code(space->cache, &space->modules.maps);
+    cache_guard_code(space->cache, &space->modules.maps, 0);
+    space->are_maps_current |= space->new_maps.is_open;
+    maps_reader_reset(&space->new_maps);
 }
 
 /* NULL stands for any calls at all. */
@@ -105,7 +191,7 @@ void space_after_syscall(struct attachment *a, const struct syscall *call)
     if (!matters || !space->cache ||
         (call && !runtime_sees_code_change(space->cache->config, call)))
         return;
-    space_refresh(a);
+    refresh(a);
     vec_each (module, &space->modules.list)
         if (!call || syscall_touches(call, (*module)->mapping.range))
             module_doubt(*module);
@@ -129,7 +215,7 @@ static void empty_regions(struct attachment *a)
 {
     each_thread (thread, a)
         if (thread->state == THREAD_CACHED)
-            thread_recall(thread);
+            thread_recall(a, thread);
     take_out_all(a, THREAD_CACHED);
 }
 
@@ -144,26 +230,30 @@ void space_purge_if_needed(struct attachment *a)
     translator_purge(a->space.translator);
 }
 
-/* Also takes out the threads that are in a system call, short of a transfer. */
-void space_evacuate(struct attachment *a)
+/* Also takes out the threads that are in a system call. */
+void space_evacuate(struct attachment *a, bool cut_transfers)
 {
     empty_regions(a);
     each_thread (thread, a)
-        if (thread->state == THREAD_PARKED && !syscall_may_return_short(&thread->call))
+        if (thread->state == THREAD_PARKED &&
+            (cut_transfers || !syscall_may_return_short(&thread->call)))
             thread_interrupt(thread);
     take_out_all(a, THREAD_PARKED);
 }
 
-/* After the process has lowered its limit on address space, the cache may be in its way. Then it is
- * unmapped, and made anew to fit. Returns whether the thread was used, as by volunteer_use. */
+/* After the process has lowered its limit on address space, the cache may be in its way. */
+bool space_is_too_large(const struct attachment *a)
+{
+    uint64_t size = a->space.cache ? geometry_size(&a->space.cache->geometry) : 0;
+    return size && size > 2 * budget_address_space(a->process, size);
+}
+
+/* Unmaps the cache, to be made anew. Returns whether the thread was used, as by volunteer_use. */
 bool space_give_way(struct attachment *a, pid_t volunteer)
 {
-    if (!a->space.cache || a->phase == PHASE_DEPARTING)
+    if (!a->space.cache || a->phase >= PHASE_DEPARTING)
         return false;
-    uint64_t size = geometry_size(&a->space.cache->geometry);
-    if (size <= 2 * preflight_address_budget(a->process, size))
-        return false;
-    space_evacuate(a);
+    space_evacuate(a, false);
     if (a->threads_inside)
         return false;
     each_thread (thread, a) {
@@ -174,7 +264,7 @@ bool space_give_way(struct attachment *a, pid_t volunteer)
     space_drop(a);
     if (a->phase == PHASE_OPEN)
         a->phase = PHASE_GATHERING;
-    a->wants_volunteer = a->phase == PHASE_GATHERING;
+    a->is_newborn = a->wants_volunteer = a->phase == PHASE_GATHERING;
     if (error)
         attachment_fail(a, error);
     return true;

@@ -1,8 +1,14 @@
 /* What to do with a thread that has stopped. Any stop first takes the thread out of the cache, so
  * all else here sees native state. */
 #include "control/internal.h"
+#include "target/exec.h"
 #include "target/transfer.h"
 #include "target/wakeup.h"
+
+static bool is_between_windows(const struct attachment *a)
+{
+    return a->phase == PHASE_IDLE || a->phase == PHASE_DUE;
+}
 
 static void watch(struct thread *thread, enum thread_state state)
 {
@@ -14,6 +20,7 @@ static void let_go(struct thread *thread, int signal)
 {
     thread->state = THREAD_FREE;
     thread->is_disturbed = false;
+    thread->is_locking_memory = false;
     thread->restarted_at = 0;
     tracee_detach(thread->tid, signal);
 }
@@ -46,7 +53,7 @@ static bool hide_interruption(struct thread *thread, struct regs *regs)
 static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
                                 const struct regs *regs)
 {
-    if (!transfer_may_be_cut(a->process, thread->tid, regs))
+    if (!transfer_may_be_cut(a->process, thread->tid, regs, !thread->call_has_returned))
         return false;
     if (!a->space.cache) {
         a->wants_volunteer |= a->phase == PHASE_GATHERING;
@@ -63,17 +70,25 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
  * would have to do so again. */
 static void resume_natively(struct attachment *a, struct thread *thread, bool is_calling)
 {
-    bool is_leaving = a->phase == PHASE_DEPARTING || a->phase == PHASE_DONE;
-    if (is_leaving || (a->phase == PHASE_IDLE && !thread->restarted_at))
+    if (a->phase >= PHASE_DEPARTING || (is_between_windows(a) && !thread->restarted_at))
         let_go(thread, 0);
     else
         watch(thread, is_calling ? THREAD_CALLING : THREAD_RUNNING);
 }
 
+/* The call would make all of the cache's address space resident. */
+static bool is_about_to_lock_memory(const struct thread *thread, const struct regs *regs)
+{
+    uint64_t flags = regs->gpr[arch->syscall_args[0]];
+    return thread->errand == ERRAND_SYSCALL && regs->gpr[arch->syscall_number] == SYS_mlockall &&
+           flags & MCL_CURRENT;
+}
+
 /* The thread is between two instructions, or in a system call that is about to start over. */
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
-    if (volunteer_use(a, thread))
+    thread->is_locking_memory = is_about_to_lock_memory(thread, regs);
+    if (volunteer_use(a, thread) || (thread->is_locking_memory && space_give_way(a, thread->tid)))
         return;
     enum errand errand = thread->errand;
     bool restarts = regs_will_restart(regs);
@@ -96,11 +111,22 @@ static void proceed(struct attachment *a, struct thread *thread, const struct re
  * none is in the cache until it is known. */
 static void install_policy(struct attachment *a, struct thread *thread)
 {
-    space_evacuate(a);
+    space_evacuate(a, false);
     each_thread (other, a)
         other->policy_is_checked = false;
     watch(thread, THREAD_IN_CALL);
     tracee_await(a->process, thread->tid);
+}
+
+/* An exec starts over if it finds a signal pending, so here the entry of a call is a safe place to
+ * let go. The thread is gathered again in case the exec fails. */
+static void spare_for_exec(struct attachment *a, struct thread *thread, addr_t pc)
+{
+    const uint64_t time_to_exec = 100 * MILLISECOND;
+    let_go(thread, 0);
+    thread->spared_until = clock_now() + time_to_exec;
+    thread_begin_gap(a, thread, "privileged_exec", pc);
+    thread->retry_at = thread->spared_until;
 }
 
 static void on_syscall_entry(struct attachment *a, struct thread *thread, const struct regs *regs)
@@ -108,6 +134,8 @@ static void on_syscall_entry(struct attachment *a, struct thread *thread, const 
     thread->call = regs_syscall(regs);
     if (a->space.cache && seccomp_is_installed_by(&thread->call))
         install_policy(a, thread);
+    else if (exec_would_lose_privileges(a->process, thread->tid, &thread->call))
+        spare_for_exec(a, thread, regs->pc);
     else
         watch(thread, THREAD_IN_CALL);
 }
@@ -116,17 +144,20 @@ static bool was_cut_by_signal(struct attachment *a, const struct thread *thread,
                               const struct regs *regs)
 {
     struct thread_status status;
-    return transfer_may_be_cut(a->process, thread->tid, regs) &&
-           (thread->is_disturbed ||
-            (process_thread_status(a->process, thread->tid, &status) && status.has_pending_signal));
+    if (!transfer_may_be_cut(a->process, thread->tid, regs, true))
+        return false;
+    return thread->is_disturbed || transfer_may_be_cut(a->process, thread->tid, regs, false) ||
+           (process_thread_status(a->process, thread->tid, &status) && status.has_pending_signal);
 }
 
 static void on_syscall_exit(struct attachment *a, struct thread *thread, struct regs *regs)
 {
+    thread->is_locking_memory = false;
     if (thread->call.kind == SYSCALL_SIGRETURN)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
     space_after_syscall(a, &thread->call);
-    if (thread->call.kind == SYSCALL_LIMIT && space_give_way(a, thread->tid))
+    if (thread->call.kind == SYSCALL_LIMIT && space_is_too_large(a) &&
+        space_give_way(a, thread->tid))
         return;
 
     /* Only the way out of an interrupt or a signal restarts a call, and tells what cut one short.
@@ -168,10 +199,22 @@ static void on_group_stop(struct attachment *a, struct thread *thread, struct re
     thread->is_disturbed = false;
     if (volunteer_use(a, thread))
         return;
-    if (a->phase == PHASE_IDLE)
+    if (is_between_windows(a))
         let_go(thread, 0);
     else
         tracee_listen(thread->tid);
+}
+
+static bool will_dump_core(const struct attachment *a, pid_t tid, int signal)
+{
+    static const int fatal[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
+                                SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
+    struct thread_status status;
+    for (size_t i = 0; i < COUNT_OF(fatal); i++)
+        if (signal == fatal[i])
+            return process_thread_status(a->process, tid, &status) &&
+                   !(status.heeded_signals >> (signal - 1) & 1);
+    return false;
 }
 
 static void on_signal(struct attachment *a, struct thread *thread, struct regs *regs, int signal)
@@ -186,6 +229,11 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
     if (!thread->gap.reason)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
 
+    /* A core dump shows every thread. */
+    if (a->threads_inside && !thread->signal_is_ours && will_dump_core(a, thread->tid, signal)) {
+        a->dumps_core_by = clock_now() + SECOND;
+        space_evacuate(a, true);
+    }
     thread->state = THREAD_RUNNING;
     thread->errand = ERRAND_NONE;
     thread->is_interrupted = true;
@@ -200,10 +248,12 @@ static void on_exec(struct attachment *a, pid_t tid)
     space_drop(a);
     struct thread *thread = thread_make(a, tid);
     thread->next_edge = TRACE_EDGE_THREAD;
-    if (a->phase == PHASE_LAUNCHING || a->phase == PHASE_OPEN)
+    if (a->phase == PHASE_BEFORE_EXEC || a->phase == PHASE_OPEN)
         a->phase = PHASE_GATHERING;
-    a->wants_volunteer = a->phase == PHASE_GATHERING;
+    a->is_newborn = a->wants_volunteer = a->phase == PHASE_GATHERING;
+    a->has_own_memory = true;
     a->wants_scan = false;
+    a->unvisited.count = 0;
     watch(thread, THREAD_IN_CALL);
 }
 
@@ -216,22 +266,6 @@ static void on_end(struct attachment *a, struct thread *thread, struct stop stop
     thread_remove(a, thread);
     if (!a->threads.count)
         a->next_chores = 0;
-}
-
-/* A clone is traced from birth. It may be no thread but a process, which is none of ours. */
-static struct thread *adopt(struct attachment *a, struct stop stop)
-{
-    struct thread *thread = thread_find(a, stop.tid);
-    if ((thread && thread->state != THREAD_FREE) || stop.kind == STOP_DEAD)
-        return thread;
-    if (!process_has_thread(a->process, stop.tid)) {
-        tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
-        return NULL;
-    }
-    thread = thread_make(a, stop.tid);
-    thread->state = THREAD_RUNNING;
-    thread->next_edge = TRACE_EDGE_THREAD;
-    return thread;
 }
 
 static void dispatch(struct attachment *a, struct thread *thread, struct stop stop)
@@ -259,15 +293,43 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
     }
 }
 
-static void serve(struct attachment *a, struct stop stop)
+/* A clone is traced from birth. It may be a process, which is ours only if children are. */
+static struct attachment *attachment_of(struct recording *r, struct stop stop)
 {
+    each_attachment(a, r)
+    {
+        const struct thread *thread = thread_find(a, stop.tid);
+        if (thread && thread->state != THREAD_FREE)
+            return a;
+    }
+    if (stop.kind == STOP_DEAD)
+        return NULL;
+    pid_t pid = process_of_thread(stop.tid);
+    struct attachment *a = children_attachment_of(r, pid);
+    if (!a && pid == stop.tid)
+        a = children_adopt(r, pid);
+    if (!a) {
+        tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
+        return NULL;
+    }
+    struct thread *thread = thread_make(a, stop.tid);
+    thread->state = THREAD_RUNNING;
+    thread->next_edge = TRACE_EDGE_THREAD;
+    return a;
+}
+
+static void serve(struct recording *r, struct stop stop)
+{
+    struct attachment *a = attachment_of(r, stop);
+    if (!a)
+        return;
+    if (a->phase == PHASE_DONE)
+        a->phase = PHASE_DEPARTING;
     if (stop.kind == STOP_EXEC) {
         on_exec(a, stop.tid);
         return;
     }
-    struct thread *thread = adopt(a, stop);
-    if (!thread)
-        return;
+    struct thread *thread = thread_find(a, stop.tid);
     a->recorder->progress->heartbeat++;
     thread->is_interrupted = false;
     if (thread_is_inside(thread))
@@ -277,25 +339,25 @@ static void serve(struct attachment *a, struct stop stop)
         return;
     }
     dispatch(a, thread, stop);
+    thread->call_has_returned = false;
     attachment_note_pause(a, thread);
 }
 
 /* To find any stop the kernel goes through all tracees, always from the same end. With many stops,
  * asking for each thread is both faster and fair. */
-static void sweep(struct attachment *a)
+static void sweep(struct recording *r)
 {
     tid_list seized = {0};
     struct stop stop;
-    each_thread (thread, a)
-        if (thread->state != THREAD_FREE)
-            vec_push(&seized, thread->tid);
+    each_attachment(a, r) each_thread (thread, a) if (thread->state != THREAD_FREE)
+        vec_push(&seized, thread->tid);
     vec_each (tid, &seized)
         if (tracee_poll(*tid, &stop))
-            serve(a, stop);
+            serve(r, stop);
     vec_free(&seized);
 }
 
-bool stops_serve(struct attachment *a)
+bool stops_serve(struct recording *r)
 {
     enum {
         MOST_BEFORE_SWEEP = 16
@@ -306,9 +368,9 @@ bool stops_serve(struct attachment *a)
     for (int served = 0; served < MOST_BEFORE_SWEEP; served++) {
         if (!tracee_poll(0, &stop))
             return served;
-        serve(a, stop);
+        serve(r, stop);
     }
-    sweep(a);
+    sweep(r);
     wakeup_repeat_tracee_news();
     return true;
 }

@@ -53,13 +53,23 @@ void threads_remove_all(struct attachment *a)
     map_free(&a->threads);
 }
 
+size_t threads_seized(const struct attachment *a)
+{
+    size_t count = 0;
+    each_thread (thread, a)
+        count += thread->state != THREAD_FREE;
+    return count;
+}
+
 bool thread_seize(struct attachment *a, struct thread *thread)
 {
     enum {
         MOST_REFUSALS = 3
     };
     struct thread_status status;
-    int problem = tracee_seize(thread->tid);
+    if (thread->spared_until > clock_now())
+        return false;
+    int problem = tracee_seize(thread->tid, a->settings->children);
     bool is_alive = problem && problem != ESRCH &&
                     process_thread_status(a->process, thread->tid, &status) &&
                     status.state != 'Z' && status.state != 'X';
@@ -90,9 +100,15 @@ void thread_interrupt(struct thread *thread)
     thread->is_disturbed = true;
 }
 
+static void park(struct attachment *a, struct thread *thread)
+{
+    thread->state = THREAD_PARKED;
+    a->threads_parked++;
+}
+
 /* A stop could show in the result of a system call, so a thread that is in one stays there. It
  * runs no more of the program before it asks to be taken out. */
-void thread_recall(struct thread *thread)
+void thread_recall(struct attachment *a, struct thread *thread)
 {
     const struct slot *slot = thread->slot.shared;
     if (!slot_recall(&thread->slot, &thread->call)) {
@@ -101,20 +117,22 @@ void thread_recall(struct thread *thread)
     }
     addr_t pc = slot->syscall_pc + arch->syscall_size;
     path_collect_all(&thread->path, &thread->slot, (struct path_end){slot->cursor, pc, 0});
-    thread->state = THREAD_PARKED;
+    park(a, thread);
 }
 
-static void introduce(struct attachment *a, struct thread *thread)
+void thread_introduce(struct attachment *a, struct thread *thread)
 {
     if (!thread->path.next.thread)
-        recorder_name_thread(a->recorder, a->process, thread->tid, &thread->path.next.thread);
+        recorder_name_thread(a->recorder, &a->space.subject, thread->tid,
+                             &thread->path.next.thread);
 }
 
 /* A thread often names itself after it has started. */
 void thread_note_name(struct attachment *a, struct thread *thread)
 {
     if (thread->path.next.thread)
-        recorder_name_thread(a->recorder, a->process, thread->tid, &thread->path.next.thread);
+        recorder_name_thread(a->recorder, &a->space.subject, thread->tid,
+                             &thread->path.next.thread);
 }
 
 static void retry_later(struct attachment *a, struct thread *thread)
@@ -138,8 +156,8 @@ void thread_end_gap(struct attachment *a, struct thread *thread)
     const struct gap *gap = &thread->gap;
     if (!gap->reason)
         return;
-    if (a->space.cache) {
-        introduce(a, thread);
+    if (a->recording->window.start_time) {
+        thread_introduce(a, thread);
         path_break(&thread->path, TRACE_EDGE_GAP);
         struct trace_gap record = {thread->path.next.thread, gap->start, clock_now(), gap->address,
                                    gap->reason};
@@ -207,7 +225,8 @@ static bool move_in(struct attachment *a, struct thread *thread, const struct re
 static struct translation find_way_in(struct attachment *a, struct thread *thread,
                                       const struct regs *regs, enum version *version)
 {
-    const char *obstacle = thread_obstacle(a, thread, regs);
+    const char *obstacle =
+        clock_now() < a->dumps_core_by ? "fatal_signal" : thread_obstacle(a, thread, regs);
     if (obstacle)
         return (struct translation){.obstacle = obstacle};
     space_purge_if_needed(a);
@@ -237,8 +256,8 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
     thread->state = THREAD_CACHED;
     thread->retry_at = 0;
     thread_end_gap(a, thread);
-    introduce(a, thread);
-    thread->path.next.window = a->window.number;
+    thread_introduce(a, thread);
+    thread->path.next.window = a->recording->window.number;
     thread->path.next.generation = generation;
     if (version == VERSION_RECORDING)
         path_begin(&thread->path, regs->pc, thread->next_edge);
@@ -261,7 +280,7 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
     slot->in_syscall = true;
     slot->recall = true;
     if (move_in(a, thread, regs, a->space.cache->arenas[0].routines.exit[EXIT_TRANSFER]))
-        thread->state = THREAD_PARKED;
+        park(a, thread);
 }
 
 static bool is_fault(const siginfo_t *info)
@@ -316,6 +335,9 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     recovery_commit(a->process, thread->tid, slot->address,
                     a->space.cache->arenas[0].routines.runtime.finish_call, &native);
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
+    thread->call_has_returned = slot->shared->request == REQUEST_LEAVE &&
+                                slot->shared->reason == EXIT_SYSCALL_DONE &&
+                                stop.kind == STOP_INTERRUPT;
     if (stop.kind == STOP_SIGNAL)
         make_signal_native(thread, point, regs->pc, native.regs.pc);
     if (thread->state == THREAD_PARKED)
@@ -349,5 +371,6 @@ void thread_take_out(struct attachment *a, struct thread *thread, struct stop st
         path_break(&thread->path, TRACE_EDGE_WINDOW);
     thread->slot.shared->tid = 0;
     a->threads_inside--;
+    a->threads_parked -= thread->state == THREAD_PARKED;
     thread->state = THREAD_RUNNING;
 }

@@ -1,5 +1,6 @@
 /* perch's own system calls in the target are made by one of its threads, the volunteer. */
 #include "control/internal.h"
+#include "target/cgroup.h"
 
 #include <errno.h>
 
@@ -31,21 +32,36 @@ static enum fitness fitness_of(struct attachment *a, pid_t tid)
     return thread && thread->restarted_at ? FIT_WAIT_STARTS_OVER_AGAIN : FIT_WAIT_STARTS_OVER;
 }
 
-/* Stops the thread that minds least, so that it can make perch's system calls. */
-void volunteer_find(struct attachment *a, bool patient)
+static enum fitness find_fittest(struct attachment *a, size_t most_candidates, pid_t *best)
 {
-    pid_t best = 0;
     enum fitness best_fitness = FIT_NOT;
-    process_list_threads(a->process, &a->tids);
-    vec_each (tid, &a->tids) {
+    tid_list tids = {0};
+    process_list_some_threads(a->process, most_candidates, &tids);
+    vec_each (tid, &tids) {
         enum fitness fitness = fitness_of(a, *tid);
         if (fitness < best_fitness) {
-            best = *tid;
+            *best = *tid;
             best_fitness = fitness;
         }
         if (fitness == FIT_RESTARTS_UNSEEN)
             break;
     }
+    vec_free(&tids);
+    return best_fitness;
+}
+
+/* Stops the thread that minds least, so that it can make perch's system calls. */
+void volunteer_find(struct attachment *a, bool patient)
+{
+    enum {
+        FIRST_CANDIDATES = 16
+    };
+    if (cgroup_is_frozen(a->process))
+        return;
+    pid_t best = 0;
+    enum fitness best_fitness = find_fittest(a, FIRST_CANDIDATES, &best);
+    if (best_fitness > FIT_RUNNING)
+        best_fitness = find_fittest(a, SIZE_MAX, &best);
     if (!best || (patient && best_fitness == FIT_WAIT_STARTS_OVER_AGAIN))
         return;
     struct thread *thread = thread_make(a, best);
@@ -53,18 +69,27 @@ void volunteer_find(struct attachment *a, bool patient)
         thread_interrupt(thread);
 }
 
+static bool is_locking_memory(const struct attachment *a)
+{
+    each_thread (thread, a)
+        if (thread->is_locking_memory)
+            return true;
+    return false;
+}
+
 static void give_up_removal(struct attachment *a, struct error *error)
 {
-    attachment_notice(a, "%s; its mappings stay, unused", error->message);
+    recorder_notice(a->recorder, "%s; its mappings stay, unused", error->message);
     error_free(error);
 }
 
-/* Maps the cache and opens the window, or unmaps it, if that is due. Returns whether the thread was
+/* Maps the cache or unmaps it, if that is due. Returns whether the thread was
  * used for it, and so has a stop that is still to be served. */
 bool volunteer_use(struct attachment *a, struct thread *thread)
 {
     bool departing = a->phase >= PHASE_DEPARTING;
-    if (!a->wants_volunteer || (departing && !departure_can_unmap(a)))
+    if (!a->wants_volunteer || (departing ? !departure_can_unmap(a) : is_locking_memory(a)) ||
+        cgroup_is_frozen(a->process))
         return false;
     struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
     if (error && (error->number == ESRCH || process_thread_is_dead(a->process, thread->tid))) {
@@ -78,8 +103,8 @@ bool volunteer_use(struct attachment *a, struct thread *thread)
             give_up_removal(a, error);
     } else if (error) {
         attachment_fail(a, error);
-    } else {
-        window_open(a);
+    } else if (a->is_newborn) {
+        gather_at_once(a);
     }
     return true;
 }

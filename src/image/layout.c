@@ -144,6 +144,8 @@ bool image_layout_read(const struct image_memory *memory, addr_t header, struct 
             add_code(out, segment);
         else if (segment->p_type == PT_NOTE && out->build_id_size == 0)
             read_build_id(memory, segment, out);
+        else if (segment->p_type == PT_GNU_RELRO)
+            out->relocated_data = out->bias + segment->p_vaddr;
     }
     const Elf64_Phdr *unwind = find_segment(segments, elf.e_phnum, PT_GNU_EH_FRAME);
     if (unwind)

@@ -85,6 +85,12 @@ enum {
     SLOT_SIZE = SLOT_VOID + CHUNK_SIZE,
 };
 
+/* How many chunks a ring may hold. */
+static inline uint32_t ring_limit(bool is_frugal)
+{
+    return is_frugal ? RING_CHUNKS / 8 : RING_CHUNKS;
+}
+
 enum {
     MAX_REGISTERS = 32,
     MAX_SLOTS = 1 << 15,
@@ -161,7 +167,7 @@ struct runtime_geometry {
     uint32_t arena_count;
     uint32_t arena_size;
     uint32_t slot_count;
-    uint32_t unused;
+    uint32_t is_frugal; /* rings hold few chunks, whose memory is given back once they are read */
 };
 
 struct runtime_config {
@@ -191,7 +197,7 @@ static inline bool runtime_sees_code_change(const struct runtime_config *config,
     if (!syscall_is_mapping(call))
         return false;
     uint32_t count = atomic_load_explicit(&config->code_range_count, memory_order_acquire);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count && i < MAX_CODE_RANGES; i++)
         if (syscall_touches(call, config->code_ranges[i]))
             return true;
     return syscall_adds_code(call);

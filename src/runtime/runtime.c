@@ -12,7 +12,6 @@
 enum {
     /* The controller's death wakes nobody here, so every wait ends after this long. */
     PATIENCE_NS = 2 * 1000 * 1000,
-    BACKLOG_TO_RING_FOR = RING_CHUNKS / 4,
 };
 
 /* Here alone, a target's address is a pointer. */
@@ -76,9 +75,14 @@ static addr_t put_mark(addr_t at, enum mark mark, addr_t pc)
     return at + sizeof *step;
 }
 
+static uint32_t limit_of(const struct slot *slot)
+{
+    return ring_limit(config_of(slot)->geometry.is_frugal);
+}
+
 static bool has_room(const struct slot *slot, uint32_t chunk)
 {
-    return chunk - atomic_load(&slot->tail) < RING_CHUNKS;
+    return chunk - atomic_load(&slot->tail) < limit_of(slot);
 }
 
 /* Without wait_for_room, waits about as long as the controller may have to wait for a CPU. */
@@ -90,7 +94,7 @@ static bool wait_for_room(struct slot *slot, uint32_t chunk)
     for (int waits = 0; waits < BRIEF_WAITS && !has_room(slot, chunk) && !is_orphaned(slot);) {
         atomic_store(&slot->wants_room, true);
         call_controller(slot);
-        futex_wait(&slot->tail, chunk - RING_CHUNKS);
+        futex_wait(&slot->tail, chunk - limit_of(slot));
         waits += !config_of(slot)->wait_for_room;
     }
     return has_room(slot, chunk);
@@ -121,7 +125,7 @@ static void next_chunk(struct slot *slot)
     put_mark(slot->cursor, room ? MARK_FULL : MARK_LOST, slot->pc);
     atomic_store(&slot->head, head + 1);
     slot->cursor = room ? chunk_address(slot, head + 1) : void_chunk;
-    if (head + 1 - atomic_load(&slot->tail) >= BACKLOG_TO_RING_FOR)
+    if (head + 1 - atomic_load(&slot->tail) >= limit_of(slot) / 4)
         call_controller(slot);
 }
 
@@ -133,6 +137,27 @@ static void change_version(struct slot *slot)
     slot->version = version;
     /* The other version passes the check in front of this branch once more. */
     slot->countdown = config_of(slot)->interval[version] + (slot->reason == EXIT_COUNTED_AT_BRANCH);
+}
+
+static void read_call(const struct slot *slot, uint64_t number, struct syscall *out)
+{
+    cpu_read_syscall(slot->regs, out);
+    out->number = number;
+    out->kind = syscall_kind_in(config_of(slot)->syscall_kinds, number);
+}
+
+/* A signal takes a thread out of the cache. So if its call has failed or ended early, it may have
+ * woken for a signal that another thread took, and that only a tracer's presence had queued. */
+static bool may_have_woken_in_vain(const struct slot *slot)
+{
+    int64_t result = (int64_t)slot->regs[CPU_SYSCALL_RESULT];
+    struct transfer_piece rest;
+    struct syscall call;
+    read_call(slot, slot->syscall_number, &call);
+    if (result <= 0 || !syscall_may_return_short(&call) || call.kind == SYSCALL_BATCH)
+        return result == -EINTR;
+    transfer_plan(&call, (size_t)result, &rest);
+    return rest.buffer.iov_len;
 }
 
 static addr_t start_syscall(struct slot *slot)
@@ -161,9 +186,7 @@ static void finish_transfer(struct slot *slot)
     int64_t (*transfer)(const struct transfer_piece *) = memory_at(config->routines.transfer);
     struct transfer_piece piece;
     struct syscall call;
-    cpu_read_syscall(slot->regs, &call);
-    call.number = slot->syscall_number;
-    call.kind = syscall_kind_in(config->syscall_kinds, call.number);
+    read_call(slot, slot->syscall_number, &call);
     do
         transfer_plan(&call, slot->regs[CPU_SYSCALL_RESULT], &piece);
     while (piece.buffer.iov_len && transfer(&piece) == (int64_t)piece.buffer.iov_len);
@@ -194,11 +217,7 @@ __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
     case EXIT_RING_FULL:
         return carry_on(slot);
     case EXIT_SYSCALL_DONE:
-        /* A signal takes a thread out of the cache. So this one woke for a signal that another
-         * thread took, and the controller has it make the call again. */
-        if (slot->regs[CPU_SYSCALL_RESULT] == (uint64_t)-EINTR)
-            return ask(slot, REQUEST_LEAVE);
-        return carry_on(slot);
+        return may_have_woken_in_vain(slot) ? ask(slot, REQUEST_LEAVE) : carry_on(slot);
     case EXIT_SYSCALL:
         return start_syscall(slot);
     default:

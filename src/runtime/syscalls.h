@@ -42,7 +42,7 @@ enum syscall_kind {
     SYSCALL_NATIVE = TRAIT_NATIVE,
     SYSCALL_SIGRETURN,
     SYSCALL_POLICY, /* may change which calls the thread can make */
-    SYSCALL_LIMIT,  /* may change a resource limit */
+    SYSCALL_LIMIT,  /* may change what the cache costs against a resource limit */
 };
 
 enum {

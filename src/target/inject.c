@@ -17,7 +17,7 @@ static const char signature[] = "perch";
  * A stub whose perch was killed stays for good: a thread may still stand in it, or return to it
  * from a signal handler. Only its system call is taken out, which could now do harm. */
 static addr_t find_padding(const struct process *process, const struct maps *maps,
-                           const struct mapping *mapping)
+                           const struct mapping *mapping, bool disarm)
 {
     static const uint8_t zeros[INJECTION_STUB_SIZE];
     AUTO(image_layout_free) struct image_layout layout = {0};
@@ -36,12 +36,14 @@ static addr_t find_padding(const struct process *process, const struct maps *map
             return room;
         if (memcmp(bytes + CODE_SIZE, signature, strlen(signature)) != 0)
             break;
-        process_write(process, room, arch->syscall_sized_nop, arch->syscall_size);
+        if (disarm)
+            process_write(process, room, arch->syscall_sized_nop, arch->syscall_size);
     }
     return 0;
 }
 
-struct error *inject_find_room(const struct process *process, const struct maps *maps, addr_t *out)
+static struct error *find_room(const struct process *process, const struct maps *maps, bool disarm,
+                               addr_t *out)
 {
     /* The vDSO is the best place: nobody unmaps it, and no file's page gets copied. */
     for (int any_module = 0; any_module <= 1; any_module++) {
@@ -49,7 +51,7 @@ struct error *inject_find_room(const struct process *process, const struct maps 
             if (!mapping->executable || mapping->writable || mapping->shared ||
                 !(any_module ? mapping->inode : !strcmp(mapping->name, "[vdso]")))
                 continue;
-            *out = find_padding(process, maps, mapping);
+            *out = find_padding(process, maps, mapping, disarm);
             if (*out)
                 return NULL;
         }
@@ -57,6 +59,16 @@ struct error *inject_find_room(const struct process *process, const struct maps 
     return advise(fail("no module of pid %d has %d spare bytes after its code", process->pid,
                        INJECTION_STUB_SIZE),
                   "perch needs them for a moment to map its cache; it cannot trace this program");
+}
+
+struct error *inject_find_room(const struct process *process, const struct maps *maps, addr_t *out)
+{
+    return find_room(process, maps, true, out);
+}
+
+struct error *inject_check_room(const struct process *process, const struct maps *maps)
+{
+    return find_room(process, maps, false, &(addr_t){0});
 }
 
 static struct error *thread_lost(struct injection *injection)

@@ -24,6 +24,9 @@ struct injection {
 MUST_USE struct error *inject_find_room(const struct process *process, const struct maps *maps,
                                         addr_t *out);
 
+/* Only looks. */
+MUST_USE struct error *inject_check_room(const struct process *process, const struct maps *maps);
+
 /* The thread is in native code, at an interrupt, a group stop or the exit of a system call. */
 MUST_USE struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,
                                     struct injection *out);

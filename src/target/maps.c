@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 /* start-end rwxp offset major:minor inode name */
 static bool parse_line(char *line, struct mapping *out)
@@ -28,30 +29,88 @@ static bool parse_line(char *line, struct mapping *out)
     return true;
 }
 
+static bool is_plain_memory(const struct mapping *mapping)
+{
+    return !mapping->inode && !mapping->executable && !mapping->name[0];
+}
+
+static void add_mapping(struct maps_reader *reader, const struct mapping *mapping)
+{
+    struct maps *maps = &reader->maps;
+    /* The file comes a page at a time, so a mapping that changed meanwhile may come twice. */
+    while (maps->list.count && vec_last(&maps->list)->range.end > mapping->range.start) {
+        struct mapping *last = vec_last(&maps->list);
+        if (is_plain_memory(last) && last->range.start < mapping->range.start)
+            last->range.end = mapping->range.start;
+        else
+            maps->list.count--;
+    }
+    reader->first_new = MIN(reader->first_new, maps->list.count);
+    struct mapping *last = maps->list.count ? vec_last(&maps->list) : NULL;
+    if (last && last->range.end == mapping->range.start && is_plain_memory(last) &&
+        is_plain_memory(mapping))
+        last->range.end = mapping->range.end;
+    else
+        vec_push(&maps->list, *mapping);
+}
+
+/* With room for more than the kernel's own buffer, each read gives whole lines. */
+static bool read_some(struct maps_reader *reader)
+{
+    char buffer[KIB(128)];
+    ssize_t size = read(reader->fd, buffer, sizeof buffer - 1);
+    if (size < 0)
+        return false;
+    buffer[size] = '\0';
+    reader->is_done = !size;
+    char *rest = text_copy(buffer);
+    vec_push(&reader->maps.texts, rest);
+    struct mapping mapping;
+    for (char *line; (line = strsep(&rest, "\n"));)
+        if (parse_line(line, &mapping))
+            add_mapping(reader, &mapping);
+    return true;
+}
+
+struct error *maps_reader_step(const struct process *process, struct maps_reader *reader)
+{
+    enum {
+        READS_AT_ONCE = 4
+    };
+    if (!reader->is_open)
+        reader->fd = process_open_file(process, process_live_thread(process), "maps", O_RDONLY);
+    bool is_fine = reader->is_open = reader->fd >= 0;
+    reader->first_new = reader->maps.list.count;
+    for (int reads = 0; is_fine && !reader->is_done && reads < READS_AT_ONCE; reads++)
+        is_fine = read_some(reader);
+    return is_fine ? NULL : fail_errno("cannot read the mappings of pid %d", process->pid);
+}
+
+void maps_reader_reset(struct maps_reader *reader)
+{
+    if (reader->is_open)
+        close(reader->fd);
+    maps_free(&reader->maps);
+    *reader = (struct maps_reader){0};
+}
+
 struct error *maps_read(const struct process *process, struct maps *maps)
 {
+    AUTO(maps_reader_reset) struct maps_reader reader = {0};
     maps_free(maps);
-    maps->text = process_read_file(process, process_live_thread(process), "maps", NULL);
-    if (!maps->text)
-        return fail_errno("cannot read the mappings of pid %d", process->pid);
-
-    char *rest = maps->text;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct mapping mapping;
-        if (!parse_line(line, &mapping))
-            continue;
-        /* The file comes a page at a time, so a mapping that changed meanwhile may come twice. */
-        while (maps->list.count && vec_last(&maps->list)->range.end > mapping.range.start)
-            maps->list.count--;
-        vec_push(&maps->list, mapping);
-    }
+    while (!reader.is_done)
+        TRY(maps_reader_step(process, &reader));
+    *maps = reader.maps;
+    reader.maps = (struct maps){0};
     return NULL;
 }
 
 void maps_free(struct maps *maps)
 {
+    vec_each (text, &maps->texts)
+        free(*text);
+    vec_free(&maps->texts);
     vec_free(&maps->list);
-    free(TAKE(maps->text));
 }
 
 static int compare_with_mapping(const void *key, const void *item)

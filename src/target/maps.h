@@ -14,14 +14,27 @@ struct mapping {
     const char *name; /* may be empty; lives as long as the snapshot */
 };
 
+/* Neighbours with no file, name or code are listed as one, which may count as writable or not. */
 struct maps {
     VEC(struct mapping) list;
-    char *text;
+    VEC(char *) texts;
 };
 
 /* Replaces what `maps` held. */
 MUST_USE struct error *maps_read(const struct process *process, struct maps *maps);
 void maps_free(struct maps *maps);
+
+/* The same a little at a time, for a process may have very many. All zero is at the start. */
+struct maps_reader {
+    struct maps maps;
+    size_t first_new; /* in the list, after a step */
+    int fd;
+    bool is_open;
+    bool is_done;
+};
+
+MUST_USE struct error *maps_reader_step(const struct process *process, struct maps_reader *reader);
+void maps_reader_reset(struct maps_reader *reader);
 
 const struct mapping *maps_find(const struct maps *maps, addr_t address);
 

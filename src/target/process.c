@@ -1,10 +1,12 @@
 #include "target/process.h"
 
 #include "arch/arch.h"
+#include "base/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,15 +31,24 @@ void process_close(struct process *process)
     fd_drop(&process->root);
 }
 
+void processes_close(process_list *processes)
+{
+    vec_each (process, processes)
+        process_close(process);
+    vec_free(processes);
+}
+
 struct error *process_open_memory(struct process *process)
 {
     pid_t tid = process_live_thread(process);
+    int memory = process_open_file(process, tid, "mem", O_RDWR);
+    if (memory < 0)
+        return fail_errno("cannot open the memory of pid %d", process->pid);
     fd_drop(&process->memory);
     fd_drop(&process->root);
+    process->memory = memory;
     process->root = process_open_file(process, tid, "root", O_PATH | O_DIRECTORY);
-    process->memory = process_open_file(process, tid, "mem", O_RDWR);
-    return process->memory < 0 ? fail_errno("cannot open the memory of pid %d", process->pid)
-                               : NULL;
+    return NULL;
 }
 
 bool process_read(const struct process *process, addr_t address, void *out, size_t size)
@@ -60,21 +71,28 @@ struct image_memory process_image_memory(const struct process *process)
     return (struct image_memory){read_image, (void *)process};
 }
 
+void process_list_some_threads(const struct process *process, size_t most, tid_list *out)
+{
+    /* The kernel fills all the room that it is given, at some cost for each entry. */
+    _Alignas(struct dirent64) char entries[KIB(32)];
+    size_t room = MIN(most, sizeof entries / sizeof(struct dirent64)) * sizeof(struct dirent64);
+    AUTO(fd_drop) int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    out->count = 0;
+    for (ssize_t size;
+         fd >= 0 && out->count < most && (size = getdents64(fd, entries, room)) > 0;) {
+        for (const char *at = entries; at < entries + size && out->count < most;) {
+            const struct dirent64 *entry = (const void *)at;
+            pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (tid > 0)
+                vec_push(out, tid);
+            at += entry->d_reclen;
+        }
+    }
+}
+
 void process_list_threads(const struct process *process, tid_list *out)
 {
-    out->count = 0;
-    int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
-    if (!tasks) {
-        fd_drop(&fd);
-        return;
-    }
-    for (const struct dirent *entry; (entry = readdir(tasks));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0)
-            vec_push(out, tid);
-    }
-    closedir(tasks);
+    process_list_some_threads(process, SIZE_MAX, out);
 }
 
 pid_t process_live_thread(const struct process *process)
@@ -103,22 +121,7 @@ int process_open_file(const struct process *process, pid_t tid, const char *name
 char *process_read_file(const struct process *process, pid_t tid, const char *name, size_t *size)
 {
     AUTO(fd_drop) int fd = process_open_file(process, tid, name, O_RDONLY);
-    if (fd < 0)
-        return NULL;
-    VEC(char) text = {0};
-    for (ssize_t got = 1; got;) {
-        vec_reserve(&text, 4096);
-        got = read(fd, text.items + text.count, text.capacity - text.count - 1);
-        if (got < 0 && errno != EINTR) {
-            vec_free(&text);
-            return NULL;
-        }
-        text.count += (size_t)MAX(got, 0);
-    }
-    text.items[text.count] = '\0';
-    if (size)
-        *size = text.count;
-    return text.items;
+    return fd < 0 ? NULL : file_read_text(fd, size);
 }
 
 char *process_command(const struct process *process)
@@ -143,12 +146,6 @@ char *process_thread_name(const struct process *process, pid_t tid)
 }
 
 /* Labels start with a newline. The kernel escapes those in a thread's name. */
-static uint64_t status_number(const char *status, const char *label, int base)
-{
-    const char *line = strstr(status, label);
-    return line ? strtoull(line + strlen(label), NULL, base) : 0;
-}
-
 bool process_thread_status(const struct process *process, pid_t tid, struct thread_status *out)
 {
     AUTO(mem_drop) char *status = process_read_file(process, tid, "status", NULL);
@@ -157,24 +154,64 @@ bool process_thread_status(const struct process *process, pid_t tid, struct thre
         return false;
     *out = (struct thread_status){
         .state = state[strlen("\nState:\t")],
-        .tgid = (pid_t)status_number(status, "\nTgid:", 10),
-        .tracer = (pid_t)status_number(status, "\nTracerPid:", 10),
-        .uid = (uid_t)status_number(status, "\nUid:", 10),
-        .is_kernel_thread = status_number(status, "\nKthread:", 10),
-        .seccomp_mode = status_number(status, "\nSeccomp:", 10),
-        .seccomp_filters = status_number(status, "\nSeccomp_filters:", 10),
-        .mapped_bytes = KIB(status_number(status, "\nVmSize:", 10)),
-        .locked_bytes = KIB(status_number(status, "\nVmLck:", 10)),
-        .has_pending_signal =
-            status_number(status, "\nSigPnd:", 16) || status_number(status, "\nShdPnd:", 16),
+        .tgid = (pid_t)text_number_after(status, "\nTgid:", 10),
+        .tracer = (pid_t)text_number_after(status, "\nTracerPid:", 10),
+        .uid = (uid_t)text_number_after(status, "\nUid:", 10),
+        .threads = text_number_after(status, "\nThreads:", 10),
+        .is_kernel_thread = text_number_after(status, "\nKthread:", 10),
+        .seccomp_mode = text_number_after(status, "\nSeccomp:", 10),
+        .seccomp_filters = text_number_after(status, "\nSeccomp_filters:", 10),
+        .mapped_bytes = KIB(text_number_after(status, "\nVmSize:", 10)),
+        .locked_bytes = KIB(text_number_after(status, "\nVmLck:", 10)),
+        .descriptor_room = text_number_after(status, "\nFDSize:", 10),
+        .has_shadow_stack = strstr(status, "_Thread_features:\tshstk"),
+        .has_pending_signal = text_number_after(status, "\nSigPnd:", 16) ||
+                              text_number_after(status, "\nShdPnd:", 16),
+        .heeded_signals =
+            text_number_after(status, "\nSigCgt:", 16) | text_number_after(status, "\nSigIgn:", 16),
     };
     return true;
+}
+
+uint64_t process_limit(const struct process *process, const char *name)
+{
+    AUTO(mem_drop) char *label = text_format("\nMax %s", name);
+    AUTO(mem_drop)
+    char *limits = process_read_file(process, process_live_thread(process), "limits", NULL);
+    return limits ? text_number_after(limits, label, 10) : 0;
+}
+
+DIR *process_list_descriptors(const struct process *process)
+{
+    int fd = process_open_file(process, process_live_thread(process), "fd", O_RDONLY | O_DIRECTORY);
+    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
+    if (!descriptors)
+        fd_drop(&fd);
+    return descriptors;
+}
+
+bool process_can_open_one_more(const struct process *process)
+{
+    uint64_t limit = process_limit(process, "open files");
+    struct thread_status status;
+    if (!process_thread_status(process, process_live_thread(process), &status) ||
+        status.descriptor_room < limit)
+        return true;
+    DIR *descriptors = process_list_descriptors(process);
+    if (!descriptors)
+        return true;
+    uint64_t below_limit = 0;
+    for (const struct dirent *entry; (entry = readdir(descriptors));)
+        below_limit += entry->d_name[0] != '.' && strtoull(entry->d_name, NULL, 10) < limit;
+    closedir(descriptors);
+    return below_limit < limit;
 }
 
 bool process_has_thread(const struct process *process, pid_t tid)
 {
     AUTO(mem_drop) char *path = text_format("task/%d", tid);
-    return !faccessat(process->directory, path, F_OK, 0) || (errno != ENOENT && errno != ESRCH);
+    return !faccessat(process->directory, path, F_OK, 0) ||
+           (errno != ENOENT && errno != ESRCH && errno != EBADF);
 }
 
 bool process_thread_is_dead(const struct process *process, pid_t tid)
@@ -199,4 +236,73 @@ bool process_thread_is_blocked(const struct process *process, pid_t tid, struct 
         call->args[i] = strtoull(next, &next, 16);
     *sp = strtoull(next, NULL, 16);
     return true;
+}
+
+static char *read_file_of(pid_t tid, const char *name)
+{
+    AUTO(process_close) struct process process = NO_PROCESS;
+    return succeeded(process_open(tid, &process)) ? process_read_file(&process, tid, name, NULL)
+                                                  : NULL;
+}
+
+pid_t process_of_thread(pid_t tid)
+{
+    AUTO(mem_drop) char *status = read_file_of(tid, "status");
+    return status ? (pid_t)text_number_after(status, "\nTgid:", 10) : 0;
+}
+
+bool process_lineage(pid_t pid, struct lineage *out)
+{
+    /* Fields count from 1. The second is the name in brackets, and may hold anything. */
+    enum {
+        PARENT_FIELD = 4,
+        START_TIME_FIELD = 22
+    };
+    AUTO(mem_drop) char *stat = read_file_of(pid, "stat");
+    const char *before = stat ? strrchr(stat, ')') : NULL;
+    for (int field = 3; before && (before = strchr(before + 1, ' ')); field++) {
+        if (field == PARENT_FIELD)
+            out->parent = (pid_t)strtol(before, NULL, 10);
+        if (field == START_TIME_FIELD) {
+            out->start_time = strtoull(before, NULL, 10);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A forked child starts with fewer resident pages than its parent. If the parent's change
+ * meanwhile, nothing can be told, and sharing is the safe answer. */
+static bool has_same_memory_use(pid_t pid, pid_t parent)
+{
+    AUTO(mem_drop) char *before = read_file_of(parent, "statm");
+    AUTO(mem_drop) char *own = read_file_of(pid, "statm");
+    AUTO(mem_drop) char *after = read_file_of(parent, "statm");
+    return before && own && after && (!strcmp(own, before) || strcmp(before, after) != 0);
+}
+
+bool process_shares_memory(const struct process *process)
+{
+    struct lineage lineage;
+    if (!process_lineage(process->pid, &lineage) || !lineage.parent)
+        return false;
+    AUTO(process_close) struct process parent = NO_PROCESS;
+    if (!succeeded(process_open(lineage.parent, &parent)))
+        return false;
+    pid_t tid = process_live_thread(&parent);
+    long order = syscall(SYS_kcmp, (long)process->pid, (long)tid, (long)KCMP_VM, 0L, 0L);
+    if (order >= 0)
+        return !order;
+    /* A kernel or a container may lack kcmp. Whoever may open one process's memory may also open
+     * that of another which shares it. */
+    AUTO(fd_drop) int memory = process_open_file(&parent, tid, "mem", O_RDONLY);
+    return memory >= 0 && has_same_memory_use(process->pid, tid);
+}
+
+bool process_self_can(int capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    return !syscall(SYS_capget, &header, sets) &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }

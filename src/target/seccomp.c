@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 
+#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -62,6 +63,16 @@ void seccomp_read(const struct process *process, pid_t tid, struct seccomp *out)
         return;
     seccomp_free(out);
     out->is_unknown |= !has_our_own_filters(process, &status);
+}
+
+enum seccomp_outlook seccomp_outlook(const struct process *process,
+                                     const struct thread_status *status)
+{
+    if (!status->seccomp_mode)
+        return SECCOMP_HARMLESS;
+    if (status->seccomp_filters && process_self_can(CAP_SYS_ADMIN) && !prctl(PR_GET_SECCOMP))
+        return SECCOMP_READABLE;
+    return has_our_own_filters(process, status) ? SECCOMP_HARMLESS : SECCOMP_UNREADABLE;
 }
 
 void seccomp_free(struct seccomp *seccomp)

@@ -16,6 +16,16 @@ struct seccomp {
 void seccomp_read(const struct process *process, pid_t tid, struct seccomp *out);
 void seccomp_free(struct seccomp *seccomp);
 
+/* What seccomp_read will find, as far as can be told without stopping the thread. */
+enum seccomp_outlook {
+    SECCOMP_HARMLESS,
+    SECCOMP_READABLE,
+    SECCOMP_UNREADABLE,
+};
+
+enum seccomp_outlook seccomp_outlook(const struct process *process,
+                                     const struct thread_status *status);
+
 /* A filter that looks at where a call comes from allows none: the cache moves them all. */
 bool seccomp_allows(const struct seccomp *seccomp, const struct syscall *call);
 

@@ -1,6 +1,7 @@
 #include "target/tracee.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "target/wakeup.h"
 
 #include <elf.h>
@@ -45,18 +46,16 @@ static void on_alarm(int number)
 void tracee_start(void)
 {
     struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART | SA_NODEFER};
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &action, NULL);
-    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    thread_unblock(SIGALRM);
     wakeup_on_tracee_news();
 }
 
-int tracee_seize(pid_t tid)
+int tracee_seize(pid_t tid, bool with_children)
 {
-    long options =
-        PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+    const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+                         PTRACE_O_TRACEEXIT |
+                         (with_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
     /* An exec holds a lock that seizing needs, while it waits for us to reap the threads that it
      * has killed. The kernel restarts the request after any handler, so one must jump out. */
     const struct itimerval patience = {.it_value.tv_usec = 20 * 1000};
@@ -92,6 +91,8 @@ static struct stop stop_from(const siginfo_t *info)
         stop.kind = stop.signal == SIGTRAP ? STOP_INTERRUPT : STOP_GROUP;
         break;
     case PTRACE_EVENT_CLONE:
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
         stop.kind = STOP_CLONE;
         break;
     case PTRACE_EVENT_EXEC:

@@ -33,8 +33,9 @@ struct stop {
 /* Makes the calling thread the tracing thread. */
 void tracee_start(void);
 
-/* Returns 0 or an errno. The thread runs on. After EAGAIN it may be seized or not. */
-int tracee_seize(pid_t tid);
+/* Returns 0 or an errno. The thread runs on. After EAGAIN it may be seized or not.
+ * The threads that it starts are seized from birth, and on request the processes too. */
+int tracee_seize(pid_t tid, bool with_children);
 void tracee_interrupt(pid_t tid);
 
 /* A stop of this tracee, or for 0 of any, if there is one. */

@@ -1,5 +1,7 @@
 #include "target/transfer.h"
 
+#include "base/file.h"
+
 #include <fcntl.h>
 #include <linux/major.h>
 #include <poll.h>
@@ -11,28 +13,37 @@
 /* The kernel moves no more than this in one call. */
 #define LARGEST_TRANSFER 0x7ffff000
 
+static bool has_timeout(int socket, int option)
+{
+    struct timeval timeout = {0};
+    socklen_t size = sizeof timeout;
+    return getsockopt(socket, SOL_SOCKET, option, &timeout, &size) || timeout.tv_sec ||
+           timeout.tv_usec;
+}
+
 /* A datagram is never continued, and a pending error is the program's to find. */
-static bool is_healthy_stream(const struct process *process, int number)
+static bool is_healthy_stream(const struct process *process, int number, bool allow_timeout)
 {
     int type = 0;
     socklen_t size = sizeof type;
     AUTO(fd_drop) int handle = (int)syscall(SYS_pidfd_open, process->pid, 0);
     AUTO(fd_drop) int copy = (int)syscall(SYS_pidfd_getfd, handle, number, 0);
     return !getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) && type == SOCK_STREAM &&
+           (allow_timeout ||
+            (!has_timeout(copy, SO_SNDTIMEO) && !has_timeout(copy, SO_RCVTIMEO))) &&
            !poll(&(struct pollfd){.fd = copy}, 1, 0);
 }
 
 static bool is_blocking(const struct process *process, pid_t tid, int number)
 {
-    static const char label[] = "\nflags:";
     AUTO(mem_drop) char *name = text_format("fdinfo/%d", number);
     AUTO(mem_drop) char *info = process_read_file(process, tid, name, NULL);
-    const char *flags = info ? strstr(info, label) : NULL;
-    return flags && !(strtoul(flags + strlen(label), NULL, 8) & O_NONBLOCK);
+    return info && !(text_number_after(info, "\nflags:", 8) & O_NONBLOCK);
 }
 
 /* Whether the call, on this file, does all that it is asked unless a signal comes. */
-static bool file_takes_all(const struct process *process, pid_t tid, const struct syscall *call)
+static bool file_takes_all(const struct process *process, pid_t tid, const struct syscall *call,
+                           bool was_disturbed)
 {
     int number = (int)call->args[0];
     AUTO(mem_drop) char *link = text_format("task/%d/fd/%d", tid, number);
@@ -44,8 +55,9 @@ static bool file_takes_all(const struct process *process, pid_t tid, const struc
     if (!is_blocking(process, tid, number))
         return false;
     if (S_ISSOCK(status.st_mode))
-        return is_healthy_stream(process, number);
-    return S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode) || call->kind == SYSCALL_SENDFILE;
+        return is_healthy_stream(process, number, was_disturbed);
+    return S_ISFIFO(status.st_mode) || (was_disturbed && S_ISCHR(status.st_mode)) ||
+           call->kind == SYSCALL_SENDFILE;
 }
 
 /* How much the call asks for, as far as its registers tell; 0 if it is not one to finish. */
@@ -75,11 +87,14 @@ static uint64_t size_asked(const struct syscall *call)
     }
 }
 
-bool transfer_may_be_cut(const struct process *process, pid_t tid, const struct regs *regs)
+bool transfer_may_be_cut(const struct process *process, pid_t tid, const struct regs *regs,
+                         bool was_disturbed)
 {
     struct syscall call = regs_syscall(regs);
     int64_t done = regs_syscall_result(regs);
     if (done <= 0 || (uint64_t)done >= MIN(size_asked(&call), LARGEST_TRANSFER))
         return false;
-    return call.kind == SYSCALL_RANDOM || file_takes_all(process, tid, &call);
+    if (!was_disturbed && (!syscall_may_return_short(&call) || call.kind == SYSCALL_RECVMSG))
+        return false;
+    return call.kind == SYSCALL_RANDOM || file_takes_all(process, tid, &call, was_disturbed);
 }

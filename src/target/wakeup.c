@@ -1,11 +1,26 @@
 #include "target/wakeup.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define RELAY_SIGNAL SIGUSR1
+
+/* The tracing thread can wait on only one bell. Each other has a thread that passes it on. */
+struct listener {
+    struct runtime_board *board; /* a relay has a mapping of its own */
+    pid_t tracer;
+    atomic_bool is_dismissed;
+    atomic_int users;
+};
 
 static struct runtime_board own_board;
 static struct runtime_board *_Atomic board = &own_board;
@@ -16,7 +31,7 @@ static void on_signal(int number)
 {
     if (number == SIGCHLD)
         tracee_news = true;
-    else
+    else if (number != RELAY_SIGNAL)
         end_requests++;
     board->bell++;
 }
@@ -24,12 +39,9 @@ static void on_signal(int number)
 static void wake_on(int number)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigset_t set;
     sigfillset(&action.sa_mask);
     sigaction(number, &action, NULL);
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    thread_unblock(number);
 }
 
 void wakeup_on_tracee_news(void)
@@ -44,9 +56,83 @@ void wakeup_on_end_requests(void)
     wake_on(SIGHUP);
 }
 
-void wakeup_listen_to(struct runtime_board *shared)
+static void wait_for_bell(struct runtime_board *on, uint32_t ticket, uint64_t deadline)
 {
-    board = shared ? shared : &own_board;
+    struct timespec until = clock_timespec(deadline);
+    on->asleep = true;
+    syscall(SYS_futex, &on->bell, FUTEX_WAIT_BITSET, ticket, &until, NULL, FUTEX_BITSET_MATCH_ANY);
+    on->asleep = false;
+}
+
+static void release_relay(struct listener *listener)
+{
+    if (--listener->users)
+        return;
+    munmap(listener->board, BOARD_SIZE);
+    free(listener);
+}
+
+/* The target can write to the bell, so no wait for it is for ever. */
+static void *relay(void *argument)
+{
+    struct listener *listener = argument;
+    for (uint32_t heard = 0; !listener->is_dismissed;) {
+        wait_for_bell(listener->board, heard, clock_now() + SECOND);
+        uint32_t bell = listener->board->bell;
+        if (bell != heard && !listener->is_dismissed)
+            tgkill(getpid(), listener->tracer, RELAY_SIGNAL);
+        heard = bell;
+    }
+    release_relay(listener);
+    return NULL;
+}
+
+static struct error *start_relay(struct listener *listener)
+{
+    pthread_t thread;
+    wake_on(RELAY_SIGNAL);
+    listener->tracer = gettid();
+    listener->users = 2;
+    listener->board = mremap(listener->board, 0, BOARD_SIZE, MREMAP_MAYMOVE);
+    if (listener->board == MAP_FAILED)
+        return advise(fail_errno("cannot map the cache"), "check `ulimit -v`");
+    int problem = thread_start_without_signals(&thread, relay, listener);
+    if (!problem) {
+        pthread_detach(thread);
+        return NULL;
+    }
+    munmap(listener->board, BOARD_SIZE);
+    errno = problem;
+    return advise(fail_errno("cannot start a thread"), "raise the limit on processes (ulimit -u)");
+}
+
+struct error *wakeup_listen(struct runtime_board *shared, struct listener **out)
+{
+    AUTO(mem_drop) struct listener *listener = NEW(struct listener);
+    listener->board = shared;
+    if (board == &own_board)
+        board = shared;
+    else
+        TRY(start_relay(listener));
+    wakeup_repeat_tracee_news();
+    *out = TAKE(listener);
+    return NULL;
+}
+
+void wakeup_dismiss(struct listener *listener)
+{
+    if (!listener)
+        return;
+    if (listener->board == board) {
+        board = &own_board;
+        wakeup_repeat_tracee_news();
+        free(listener);
+        return;
+    }
+    listener->is_dismissed = true;
+    listener->board->bell++;
+    syscall(SYS_futex, &listener->board->bell, FUTEX_WAKE, 1);
+    release_relay(listener);
 }
 
 uint32_t wakeup_ticket(void)
@@ -54,13 +140,32 @@ uint32_t wakeup_ticket(void)
     return board->bell;
 }
 
-void wakeup_wait(uint32_t ticket, uint64_t deadline)
+/* How long the calling thread has waited for a CPU since it last asked; 0 if that is unknown. */
+static uint64_t time_in_run_queue(void)
 {
-    struct timespec until = clock_timespec(deadline);
-    board->asleep = true;
-    syscall(SYS_futex, &board->bell, FUTEX_WAIT_BITSET, ticket, &until, NULL,
-            FUTEX_BITSET_MATCH_ANY);
-    board->asleep = false;
+    static _Thread_local int file;
+    static _Thread_local uint64_t total;
+    char text[64] = {0};
+    if (!file)
+        file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    const char *second = pread(file, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+    uint64_t before = total;
+    total = second ? strtoull(second, NULL, 10) : before;
+    return total - before;
+}
+
+uint64_t wakeup_wait(uint32_t ticket, uint64_t deadline)
+{
+    const uint64_t negligible = 50 * MICROSECOND;
+    uint64_t start = clock_now();
+    wait_for_bell(board, ticket, deadline);
+    uint64_t end = clock_now();
+    return end - start < negligible ? start : end - MIN(end - start, time_in_run_queue());
+}
+
+void wakeup_ring(void)
+{
+    board->bell++;
 }
 
 bool wakeup_take_tracee_news(void)

@@ -3,18 +3,23 @@
  * The tracing thread must be the only one in its process that takes signals. */
 #pragma once
 
+#include "base/error.h"
 #include "runtime/abi.h"
 
 /* These install handlers, and unblock their signals in the calling thread. */
 void wakeup_on_tracee_news(void);
 void wakeup_on_end_requests(void);
 
-/* Listens to this board's bell from now on, or to none. */
-void wakeup_listen_to(struct runtime_board *shared);
+/* Listens to a board's bell too, until dismissed. */
+struct listener;
+MUST_USE struct error *wakeup_listen(struct runtime_board *shared, struct listener **out);
+void wakeup_dismiss(struct listener *listener);
 
-/* Take a ticket, look for work, then wait: whatever happened since the ticket ends the wait. */
+/* Take a ticket, look for work, then wait: whatever happened since the ticket ends the wait.
+ * That returns when it was woken, which on a busy machine is some time before it got a CPU. */
 uint32_t wakeup_ticket(void);
-void wakeup_wait(uint32_t ticket, uint64_t deadline);
+uint64_t wakeup_wait(uint32_t ticket, uint64_t deadline);
+void wakeup_ring(void);
 
 /* Whether a tracee may have stopped since this was last asked. */
 bool wakeup_take_tracee_news(void);

@@ -67,6 +67,7 @@ static void add_ending(struct catalog *catalog, struct wire_in *in)
     catalog->ending = ending;
     catalog->has_ending = true;
     catalog->max_pause = MAX(catalog->max_pause, ending.max_pause);
+    catalog->pauses = ending.pauses;
     note_time(catalog, ending.time);
 }
 

@@ -75,6 +75,7 @@ struct catalog {
     uint32_t last_window;
     uint64_t window_time;
     uint64_t max_pause;
+    struct trace_pauses pauses;
     uint64_t last_time; /* the latest in any record */
     struct reasons gaps;
     struct reasons losses;

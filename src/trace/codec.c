@@ -266,14 +266,22 @@ void codec_put_ending(struct wire_out *out, const struct trace_ending *ending)
     wire_put_number(out, ending->max_pause);
     wire_put_number(out, ending->recorder_cpu);
     wire_put_text(out, ending->reason);
+    wire_put_number(out, ending->pauses.count);
+    wire_put_number(out, ending->pauses.median);
+    wire_put_number(out, ending->pauses.p99);
 }
 
 struct trace_ending codec_get_ending(struct wire_in *in)
 {
-    struct trace_ending ending;
+    struct trace_ending ending = {0};
     ending.time = wire_get_number(in);
     ending.max_pause = wire_get_number(in);
     ending.recorder_cpu = wire_get_number(in);
     ending.reason = wire_get_text(in);
+    if (in->rest.size) {
+        ending.pauses.count = wire_get_number(in);
+        ending.pauses.median = wire_get_number(in);
+        ending.pauses.p99 = wire_get_number(in);
+    }
     return ending;
 }

@@ -130,10 +130,18 @@ struct trace_loss {
     const char *reason; /* likewise */
 };
 
+/* How long threads were held. The count is 0 in a trace that does not say. */
+struct trace_pauses {
+    uint64_t count;
+    uint64_t median;
+    uint64_t p99;
+};
+
 /* The last record of a whole trace. */
 struct trace_ending {
     uint64_t time;
     uint64_t max_pause;    /* over the whole attachment */
     uint64_t recorder_cpu; /* nanoseconds of CPU time that perch itself used */
     const char *reason;    /* "duration", "interrupted", "target_exited" or "error" */
+    struct trace_pauses pauses;
 };

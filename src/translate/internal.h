@@ -56,6 +56,7 @@ struct translator {
     struct pool pool; /* entries, links and regions */
     struct map entries[VERSIONS];
     struct region *regions;
+    size_t chains_ready;
     uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
 
     /* Working memory. */

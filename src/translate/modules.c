@@ -46,13 +46,22 @@ static bool is_still_mapped(const struct maps *maps, const struct mapping *then)
     return true;
 }
 
-struct error *modules_refresh(struct modules *modules)
+void modules_update(struct modules *modules, struct maps *maps)
 {
-    TRY(maps_read(modules->process, &modules->maps));
+    maps_free(&modules->maps);
+    modules->maps = *maps;
+    *maps = (struct maps){0};
     vec_each (module, &modules->list)
         if (!is_still_mapped(&modules->maps, &(*module)->mapping))
             (*module)->is_stale = true;
-    return NULL;
+}
+
+struct error *modules_refresh(struct modules *modules)
+{
+    struct maps maps = {0};
+    struct error *error = maps_read(modules->process, &maps);
+    modules_update(modules, &maps);
+    return error;
 }
 
 /* The part of the mapping around the address that is no other module's. */
@@ -102,6 +111,43 @@ struct module *modules_at(struct modules *modules, addr_t pc, const char **obsta
     module->next_to_verify = page_count(module);
     vec_push(&modules->list, module);
     return module;
+}
+
+/* The loader protects this part of the data when it has finished with it. */
+static bool is_relocated(const struct modules *modules, const struct module *module)
+{
+    addr_t start = module->layout.relocated_data;
+    const struct mapping *mapping = maps_find(&modules->maps, start);
+    return start && mapping && !mapping->writable && mapping_same_file(mapping, &module->mapping);
+}
+
+bool modules_anticipate(struct modules *modules, size_t *next)
+{
+    const uint64_t large = MIB(1);
+    while (*next < modules->maps.list.count) {
+        const struct mapping *mapping = &modules->maps.list.items[(*next)++];
+        const char *obstacle;
+        if (!mapping->executable || !mapping->inode || range_size(mapping->range) < large)
+            continue;
+        size_t count = modules->list.count;
+        struct module *module = modules_at(modules, mapping->range.start, &obstacle);
+        /* Until then, its restartable sequences cannot be found. */
+        if (modules->list.count > count && !is_relocated(modules, module)) {
+            module_free(module);
+            modules->list.count--;
+        }
+        return true;
+    }
+    return false;
+}
+
+void modules_expect_rseq_signature(struct modules *modules, uint32_t signature)
+{
+    modules->rseq_signature = signature;
+    if (!signature || signature == arch->rseq_signature)
+        return;
+    while (modules->list.count)
+        module_free(modules->list.items[--modules->list.count]);
 }
 
 static bool read_page(const struct modules *modules, struct module *module, size_t page)

@@ -34,11 +34,18 @@ struct modules {
 void modules_free(struct modules *modules);
 void module_free(struct module *module);
 
-/* Reads the mappings again, and marks the modules that no longer match them as stale. */
+/* Takes over new mappings, or reads them, and marks the modules that no longer match as stale. */
+void modules_update(struct modules *modules, struct maps *maps);
 MUST_USE struct error *modules_refresh(struct modules *modules);
 
 /* The module at the address, which may be new. Else NULL, and `obstacle` is a gap's reason. */
 struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle);
+
+/* Makes the next large module from this index in the mappings on. False if there is none. */
+bool modules_anticipate(struct modules *modules, size_t *next);
+
+/* Some thread has registered this signature. Call it before anything is translated. */
+void modules_expect_rseq_signature(struct modules *modules, uint32_t signature);
 
 void module_decode(const struct modules *modules, struct module *module, addr_t pc,
                    struct insn *out);

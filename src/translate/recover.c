@@ -1,6 +1,5 @@
 #include "translate/recover.h"
 
-#include "runtime/image.h"
 #include "target/tracee.h"
 
 #include <errno.h>
@@ -70,7 +69,8 @@ static bool search_section(const struct recovery_tables *tables, size_t arena,
 
 bool recovery_find(const struct recovery_tables *tables, addr_t address, struct point *out)
 {
-    if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) < runtime_image().size) {
+    if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) <
+        CODE_TABLES_OFFSET - CODE_RUNTIME_OFFSET) {
         *out = point_in_runtime();
         return true;
     }
@@ -92,8 +92,7 @@ static bool has_unfinished_call(const struct slot *slot)
 {
     if (slot->reason == EXIT_TRANSFER)
         return slot->in_syscall;
-    return slot->reason == EXIT_SYSCALL_DONE && slot->request == REQUEST_LEAVE &&
-           slot->regs[arch->syscall_result] == (uint64_t)-EINTR;
+    return slot->reason == EXIT_SYSCALL_DONE && slot->request == REQUEST_LEAVE;
 }
 
 struct recovery recover(const struct point *point, const struct slot *slot, const struct regs *regs)

@@ -19,8 +19,19 @@ struct translator *translator_new(struct cache *cache, struct modules *modules, 
         t->empty_arenas[i] = *arena;
     }
     cache->config->routines = cache->arenas[0].routines.runtime;
-    tables_empty_chains(t, 0, TABLE_ENTRIES);
     return t;
+}
+
+bool translator_prepare(struct translator *t)
+{
+    enum {
+        CHAINS_AT_ONCE = TABLE_ENTRIES / 16
+    };
+    if (t->chains_ready == TABLE_ENTRIES)
+        return false;
+    tables_empty_chains(t, t->chains_ready, CHAINS_AT_ONCE);
+    t->chains_ready += CHAINS_AT_ONCE;
+    return true;
 }
 
 static void forget_all_code(struct translator *t)

@@ -14,10 +14,13 @@ struct translation_observer {
     void *context;
 };
 
-/* Fills in the cache's shared routines and tables. The modules and the cache must outlive it. */
+/* Fills in the cache's shared routines. The modules and the cache must outlive it. */
 struct translator *translator_new(struct cache *cache, struct modules *modules, bool bursts,
                                   struct translation_observer observer);
 void translator_free(struct translator *translator);
+
+/* Fills in some of the lookup tables. Nothing can be translated until this returns false. */
+bool translator_prepare(struct translator *translator);
 
 /* A cache address, which is entered in the standard layout; or else why there is none. */
 struct translation {

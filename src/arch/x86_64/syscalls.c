@@ -68,6 +68,7 @@ const uint8_t x64_syscall_kinds[SYSCALL_NUMBERS] = {
     [SYS_rt_sigreturn] = SYSCALL_SIGRETURN,
     [SYS_seccomp] = SYSCALL_POLICY,
     [SYS_prctl] = SYSCALL_POLICY,
+    [SYS_mlockall] = SYSCALL_LIMIT,
     [SYS_setrlimit] = SYSCALL_LIMIT,
     [SYS_prlimit64] = SYSCALL_LIMIT,
 };

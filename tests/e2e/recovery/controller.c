@@ -57,9 +57,11 @@ struct controller *controller_new(struct setup setup)
 
     c->cache->config->wait_for_room = true;
     memcpy(c->cache->config->interval, setup.interval, sizeof setup.interval);
-    cache_guard_code(c->cache, &c->modules.maps);
+    cache_guard_code(c->cache, &c->modules.maps, 0);
     c->translator = translator_new(c->cache, &c->modules, setup.interval[VERSION_RECORDING],
                                    (struct translation_observer){on_module, on_region, NULL});
+    while (translator_prepare(c->translator))
+        continue;
     REQUIRE(slot_take(c->cache, &c->slot), "no slot");
     c->slot.shared->version = setup.first_version;
     coverage_begin_run(c->cache);

@@ -5,6 +5,8 @@
 #include "require.h"
 #include "verify.h"
 
+#include <linux/futex.h>
+
 #include <unistd.h>
 
 /* Called wherever the thread stands in the cache. `seen` is its own to use. */

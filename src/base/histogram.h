@@ -1,0 +1,20 @@
+/* Counts of values, for quantiles that are at most 1/32 too high. All zero is empty. */
+#pragma once
+
+#include "base/core.h"
+
+enum {
+    HISTOGRAM_STEP_BITS = 5,
+    HISTOGRAM_STEPS = 1 << HISTOGRAM_STEP_BITS, /* in each power of two */
+};
+
+struct histogram {
+    uint64_t count;
+    uint64_t max;
+    uint64_t bins[(65 - HISTOGRAM_STEP_BITS) * HISTOGRAM_STEPS];
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+
+/* A value that at least this percentage of all values do not exceed. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);

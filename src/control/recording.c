@@ -1,0 +1,156 @@
+/* The controller's event loop. Each round serves the threads that wait, and then does a little of
+ * whatever else is due, so that no thread waits long. */
+#include "control/internal.h"
+#include "control/preflight.h"
+#include "target/wakeup.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define FLUSH_EVERY SECOND
+
+void recording_end(struct recording *r, const char *reason)
+{
+    if (r->reason)
+        return;
+    r->reason = reason;
+    r->recorder->progress->stage = STAGE_DETACHING;
+    each_attachment(a, r) departure_begin(a);
+}
+
+static void do_chores(struct recording *r, uint64_t now)
+{
+    struct progress *progress = r->recorder->progress;
+    r->next_chores = now + CHORES_EVERY;
+    progress->heartbeat++;
+    if (r->started_at && !r->reason)
+        progress->elapsed = now - r->started_at;
+    recorder_update_progress(r->recorder);
+    if (now >= r->next_flush) {
+        r->next_flush = now + FLUSH_EVERY;
+        trace_writer_flush(r->recorder->writer);
+        each_attachment(a, r) a->wants_scan |= a->phase == PHASE_OPEN;
+    }
+    if (trace_writer_failed(r->recorder->writer))
+        recording_end(r, "error");
+}
+
+/* The duration counts from the first window. If none can open, it is not waited for for ever. */
+static uint64_t ends_at(const struct recording *r)
+{
+    uint64_t duration = r->settings->duration;
+    if (duration == NEVER || r->reason)
+        return NEVER;
+    return r->started_at ? r->started_at + duration : r->began_at + duration + SECOND;
+}
+
+/* Processes take turns at getting ready for a window, one in each round. */
+static uint64_t advance_attachments(struct recording *r, uint64_t now)
+{
+    uint64_t deadline = NEVER;
+    r->is_someone_gathering = false;
+    for (size_t i = r->attachments.count; i--;) {
+        struct attachment *a = r->attachments.items[i];
+        deadline = MIN(deadline, attachment_advance(a, now));
+        if (attachment_is_over(a)) {
+            vec_remove(&r->attachments, i);
+            attachment_free(a);
+            deadline = now;
+        }
+    }
+    return deadline;
+}
+
+/* Does what the time calls for, and returns when it next will. */
+static uint64_t advance(struct recording *r)
+{
+    uint64_t now = clock_now();
+    if (now >= r->next_chores)
+        do_chores(r, now);
+    if (wakeup_end_requests())
+        recording_end(r, "interrupted");
+    if (now >= ends_at(r))
+        recording_end(r, "duration");
+
+    uint64_t deadline = advance_attachments(r, now);
+    if (children_find_if_due(r))
+        deadline = now;
+    if (!r->attachments.count)
+        recording_end(r, "target_exited");
+    if (!r->reason)
+        deadline = MIN(deadline, windows_advance(r, now));
+    return MIN(deadline, MIN(r->next_chores, ends_at(r)));
+}
+
+/* The tracer ends only at a moment when no thread is stopped. */
+static bool has_left(struct recording *r)
+{
+    each_attachment(a, r) if (a->phase != PHASE_DONE) return false;
+    wakeup_repeat_tracee_news();
+    return r->reason && !stops_serve(r);
+}
+
+static void run(struct recording *r)
+{
+    r->quiet_at = clock_now();
+    for (;;) {
+        uint32_t ticket = wakeup_ticket();
+        uint64_t round_start = clock_now();
+        each_attachment(a, r) calls_serve(a);
+        stops_serve(r);
+        uint64_t deadline = advance(r);
+        if (r->reason && has_left(r))
+            return;
+
+        if (ticket != wakeup_ticket())
+            r->quiet_at = round_start;
+        else
+            r->quiet_at = deadline > clock_now() ? wakeup_wait(ticket, deadline) : clock_now();
+    }
+}
+
+static void launch(struct attachment *a, int pipe)
+{
+    a->phase = PHASE_BEFORE_EXEC;
+    if (!thread_seize(a, thread_make(a, a->process->pid)))
+        attachment_fail(a, preflight_explain_refusal(a->process, a->process->pid, EPERM));
+    else if (write(pipe, "", 1) != 1)
+        attachment_fail(a, fail_errno("cannot start the command"));
+    close(pipe);
+}
+
+static void begin(struct recording *r, const struct recording_request *request)
+{
+    vec_each (process, request->processes) {
+        attachment_new(r, *process)->is_named = true;
+        family_add(&r->family, process->pid);
+    }
+    if (request->launch_pipe < 0)
+        return;
+    /* The front adopts the command's orphans. Children that it has by now are not among those. */
+    children_find(r);
+    r->family.outsider_adopts = true;
+    launch(r->attachments.items[0], request->launch_pipe);
+}
+
+struct error *recording_run(const struct recording_request *request, const char **reason)
+{
+    struct recording r = {
+        .settings = request->settings,
+        .recorder = request->recorder,
+        .roster = request->roster,
+        .family.outsider = request->front,
+        .began_at = clock_now(),
+    };
+    tracee_start();
+    wakeup_on_end_requests();
+    begin(&r, request);
+    run(&r);
+
+    windows_finish(&r);
+    each_attachment(a, &r) attachment_free(a);
+    *reason = r.reason;
+    vec_free(&r.attachments);
+    family_free(&r.family);
+    return r.error;
+}
