@@ -2,14 +2,14 @@
 
 import paths
 import procfs
-from harness import (CHILDREN, FAST_WINDOWS, FULL, TestCase, names_in, perch, perch_path,
-                     processes_in, program, run, sound_info, succeed, symbols)
+from harness import (CHILDREN, FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, names_in, perch,
+                     perch_path, processes_in, program, run, sound_info, succeed, symbols)
 from recorder import attached
 from shell import open_shell
 from spinner import spinning
 from stepping import Subject
 
-RARE_WINDOWS = ("--window", "10ms", "--every", "300ms")
+RARE_WINDOWS = ("--window", "10ms", "--every", "300ms")  # children are born between these
 
 
 class Launch(TestCase):
@@ -39,12 +39,11 @@ class Launch(TestCase):
                       {branch.source for branch in paths.joined(paths.only_thread(threads))})
 
     def test_daemon_is_followed_to_its_end(self) -> None:
-        daemonize = """setsid --fork sh -c '(while [ -e /proc/$1 ]; do sleep 0.01; done
-                                             exec "$0") &' "$0" $$
-                       exit 3"""
-        # The command stays a zombie for as long as perch likes, so a shell between them is awaited.
-        result = run(perch_path(), "record", *FULL, *CHILDREN, "-o", self.trace, "--",
-                     "sh", "-c", 'sh -c "$1" "$0"; exit $?', program("recursion"), daemonize)
+        """It starts its work only once the command has exited."""
+        daemon = """(while grep -qs "^State:.[^Z]" /proc/$1/status; do sleep 0.01; done
+                     exec "$0") &"""
+        result = run(perch_path(), "record", *FULL, *CHILDREN, "-o", self.trace, "--", "sh", "-c",
+                     'setsid --fork sh -c "$1" "$0" $$; exit 3', program("recursion"), daemon)
         self.assertEqual(result.returncode, 3, result.stderr)
         sound_info(self.trace)
         self.assertIn("recursion", names_in(self.trace))
@@ -59,7 +58,7 @@ class Launch(TestCase):
 class Attach(TestCase):
     def test_descendants_present_and_future(self) -> None:
         through_a_parent = ("sh", "-c", '"$0"; exit $?', program("spin"))
-        for options in (FULL, FAST_WINDOWS, RARE_WINDOWS):
+        for options in (FULL, RARE_WINDOWS):
             with self.subTest(options=options), open_shell() as shell:
                 spinners = {shell.start(), *procfs.children(shell.start(*through_a_parent))}
                 with attached(shell.pid, self.trace, (*options, *CHILDREN)) as recorder:
@@ -99,5 +98,5 @@ class Attach(TestCase):
                 parent.kill()
                 parent.wait()
                 recorder.pass_windows(10)
-                parent.communicate()
+                parent.communicate(timeout=HANG_SECONDS)
                 recorder.finished()

@@ -75,7 +75,7 @@ class TenThousandWindows(TestCase):
             recorder.pass_windows(2000)
             controller = recorder.controller()
             of_target, of_controller = usage(target.pid), usage(controller)
-            recorder.pass_windows(8000)
+            recorder.pass_windows(10_000 - recorder.so_far()["windows"])
             grown = {"target": self.growth(of_target, target.pid, self.SLACK),
                      "controller": self.growth(of_controller, controller, self.CONTROLLER_SLACK)}
             self.assertGreater(recorder.interrupted()["branches"], 0)

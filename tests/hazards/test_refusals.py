@@ -121,7 +121,9 @@ class Verdicts(TestCase):
             with (self.subTest(options=options), spinning() as target,
                   attached(target.pid, self.folder / "first.trace", options) as first):
                 time.sleep(0.1)
-                self.assert_both_complain(target.pid, "traced|already|another")
+                # The words depend on whether a window is open.
+                for result in (self.attach(target.pid), self.check(target.pid)):
+                    self.assert_error(result, "traced|already|another")
                 first.interrupted()
 
     def test_full_descriptor_table(self) -> None:

@@ -55,8 +55,8 @@ class UntraceableChildren(TestCase):
         command = ("sh", "-c", '"$0" -u; "$1"; exit $?', privileged, self.copy(program("family")))
         require(output_of(*AS_NOBODY, *command).startswith(f"{SOMEBODY}\n"),
                 f"cannot run: set-user-id has no effect in {self.folder}")
-        result = succeed(*AS_NOBODY, self.copy(perch_path()), "record", "-q", *FULL, *CHILDREN,
+        result = succeed(*AS_NOBODY, self.copy(perch_path()), "record", *FULL, *CHILDREN,
                          "-o", self.trace, "--", *command)
         self.assertEqual(result.stdout.splitlines()[0], str(SOMEBODY))
-        self.assertRegex(result.stderr, "set-user-id|privilege")
         self.assertIn("collatz_steps", names_in(self.trace))
+        self.assertRegex(result.stderr, "set-user-id|privilege")
