@@ -69,6 +69,17 @@ class Attach(TestCase):
                 self.assertLessEqual(processes_in(self.trace), set(procfs.tree(shell.pid)))
                 procfs.require_no_trace_of_perch(shell.pid)
 
+    def test_child_is_found_in_the_middle_of_exec(self) -> None:
+        """For a moment it has no code mapped, which is no reason to give it up."""
+        options = ("--window", "200us", "--every", "1ms", *CHILDREN)
+        with open_shell() as shell, attached(shell.pid, self.trace, options) as recorder:
+            for _ in range(100):
+                shell.start(program("idle"))
+            recorder.press_ctrl_c()
+            status, messages = recorder.wait()
+        self.assertEqual(status, 0, messages)
+        self.assertNotIn("not recorded", messages)
+
     def test_children_are_left_alone_unless_asked_for(self) -> None:
         with open_shell() as shell:
             shell.start()
