@@ -36,4 +36,5 @@ if get_option('tests')
   subdir('tests/e2e')
   subdir('tests/hazards')
   subdir('tests/soak')
+  subdir('tests/suites')
 endif

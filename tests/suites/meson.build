@@ -1,0 +1,3 @@
+test('suites', test_python, args: ['-B', '-m', 'tests.suites', '--perch', perch, 'short'],
+  env: {'PYTHONPATH': meson.project_source_root()}, suite: 'suites', timeout: 1200,
+  is_parallel: false)
