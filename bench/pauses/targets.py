@@ -1,5 +1,6 @@
 """The processes that perch attaches to, each with a heartbeat."""
 
+import math
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 from bench.pauses.compiler import build
 from bench.pauses.heartbeat import Heartbeat, heartbeat_in
 from scripts import sysbench
-from scripts.mariadb import DATABASE, SERVER, Server, private_server
+from scripts.mariadb import SERVER, private_server
 from scripts.processes import background, require
 
 OLTP_TEST = "oltp_read_write"
@@ -27,22 +28,6 @@ class Target:
 
 
 @contextmanager
-def _limited_load(server: Server, rate: int) -> Iterator[None]:
-    """Needs sysbench's tables."""
-    log = server.folder / "limited.log"
-    with (server.session() as session, log.open("w") as output,
-          background("sysbench", OLTP_TEST, "--db-driver=mysql", f"--mysql-socket={server.socket}",
-                     "--mysql-user=root", f"--mysql-db={DATABASE}",
-                     f"--tables={len(sysbench.TABLES)}", f"--table-size={sysbench.TABLE_ROWS}",
-                     f"--threads={CLIENTS}", f"--rate={rate}", f"--time={sysbench.MAX_SECONDS}",
-                     "run", stdout=output, stderr=output) as process):
-        load = sysbench.Load(process, log, session)
-        load.wait_for_commits(rate)
-        yield
-        load.check()
-
-
-@contextmanager
 def saturated_mariadb(folder: Path) -> Iterator[Target]:
     with (heartbeat_in(SERVER.name, folder) as heartbeat, private_server() as server,
           sysbench.running_load(server, OLTP_TEST, CLIENTS)):
@@ -54,7 +39,9 @@ def limited_mariadb(folder: Path) -> Iterator[Target]:
     with heartbeat_in(SERVER.name, folder) as heartbeat, private_server() as server:
         with sysbench.running_load(server, OLTP_TEST, CLIENTS) as load:
             capacity = load.throughput(2)
-        with _limited_load(server, max(1, round(LIMITED_SHARE * capacity))):
+        with server.session() as session:
+            session.query(f"DROP TABLE {', '.join(sysbench.TABLES)}")  # each load makes its own
+        with sysbench.running_load(server, OLTP_TEST, CLIENTS, math.ceil(LIMITED_SHARE * capacity)):
             yield Target(server.pid, heartbeat)
 
 
