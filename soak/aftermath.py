@@ -53,7 +53,7 @@ def _attach_again(subject: Subject) -> None:
 
 def _remove_leftovers(subject: Subject, random: Random, tally: KillTally) -> None:
     """perch keeps the cache while a thread is in a signal handler, and says to try again."""
-    remedy = random.choice([_clean, _attach_again])
+    remedy = _attach_again if random.random() < 0.3 else _clean
     for attempt in range(REMEDY_ATTEMPTS):
         tally.retries += attempt > 0
         remedy(subject)

@@ -36,16 +36,16 @@ def _usage(pid: int) -> dict[str, int]:
     return dict(zip(RESOURCES, amounts))
 
 
-def _family_usage(root: int) -> dict[int, dict[str, int]]:
-    return {pid: usage for pid in tree.family(root) if (usage := _usage(pid))["mappings"]}
+def _usage_of_living(pids: list[int]) -> dict[int, dict[str, int]]:
+    return {pid: usage for pid in pids if (usage := _usage(pid))["mappings"]}
 
 
 @contextmanager
-def tracking(root: int, trends: dict[str, Trend]) -> Iterator[None]:
+def tracking(pids: list[int], trends: dict[str, Trend]) -> Iterator[None]:
     """Adds the change over the block, in the processes that live through it."""
-    before = _family_usage(root)
+    before = _usage_of_living(pids)
     yield
-    after = _family_usage(root)
+    after = _usage_of_living(pids)
     for resource in RESOURCES:
         change = sum(after[pid][resource] - before[pid][resource] for pid in after if pid in before)
         trends.setdefault(resource, Trend()).add(change)

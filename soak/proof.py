@@ -1,7 +1,7 @@
 """Has perf, which owes perch nothing, say how much of a server's time is spent in the cache."""
 
 from bench.meters import cache_share, perf_command
-from scripts.processes import Failure, output_of, require, wait_until
+from scripts.processes import Failure, output_of, require
 from soak import tree, watchdog
 from soak.results import Result
 from soak.subject import Subject
@@ -32,8 +32,7 @@ def _sample(subject: Subject, seconds: int) -> float:
 
 def _measure(subject: Subject, result: Result, seconds: int) -> float:
     with subject.recording("--full") as recorder:
-        wait_until(lambda: recorder.has_ended() or tree.cache_spans(subject.server.pid),
-                   "perch attaches")
+        subject.wait_until_attached(recorder)
         subject.server.check()
         share = _sample(subject, seconds)
         recorder.interrupt()

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from scripts.processes import require, wait_until
-from soak import aftermath, tree, watchdog
+from scripts.processes import require
+from soak import aftermath, watchdog
 from soak.aftermath import Victim
 from soak.recorder import Recorder
 from soak.results import KillTally, Result
 from soak.subject import Subject
 
-SECONDS_BEFORE_DETACHING = 0.03
+SECONDS_TO_ENTER = 0.02
 # The number of steps varies with what the server is doing, so one miss is not the end.
 MISSES_TO_END = 3
 
@@ -32,17 +32,15 @@ class Sweep:
                 *(["KILL_FRONT_TOO=1"] if self.victim == Victim.BOTH else []))
 
     def _ask_to_detach(self, recorder: Recorder) -> None:
-        wait_until(lambda: recorder.has_ended() or tree.cache_spans(self.subject.server.pid),
-                   "perch attaches")
-        time.sleep(SECONDS_BEFORE_DETACHING)
+        self.subject.wait_until_attached(recorder)
+        if not recorder.has_ended():
+            time.sleep(SECONDS_TO_ENTER)
         recorder.interrupt()
 
     def _kill_at(self, step: int, random: Random, tally: KillTally) -> bool:
         """False if perch finished in fewer steps."""
-        options = ["--full"] if self.stage == "detach" else ["--full", "-d", "1ms"]
-        with self.subject.recording(*options, prefix=self._environment(step)) as recorder:
-            if self.stage == "detach":
-                self._ask_to_detach(recorder)
+        with self.subject.recording("--full", prefix=self._environment(step)) as recorder:
+            self._ask_to_detach(recorder)
             status, complaints = recorder.wait()
         if status == 0:
             self.subject.require_released()

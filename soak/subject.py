@@ -43,6 +43,14 @@ class Subject(ExitStack):
         with started(command) as recorder:
             yield recorder
 
+    def wait_until_attached(self, recorder: Recorder) -> None:
+        """Returns when each process that was there at first has a cache, or has ended."""
+        root = self.server.pid
+        pids = tree.family(root) if self.species.has_workers else [root]
+        wait_until(lambda: recorder.has_ended()
+                   or all(tree.cache_spans(pid) or not tree.mappings(pid) for pid in pids),
+                   "perch attaches")
+
     def read_trace(self) -> Info:
         info = self.perch.info(self.trace)
         require(info.bad_segments == 0, f"the trace does not replay: {info}")

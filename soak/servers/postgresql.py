@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import struct
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedRWPair
@@ -21,6 +22,8 @@ USER = "perch"
 PORT = 5432  # only a part of the socket's name
 PROTOCOL_VERSION = 3 << 16
 TRANSACTIONS_A_SECOND = 100
+LULL_CHANCE = 0.01
+LULL_SECONDS = 4
 ALARMS = r"WARNING|ERROR|FATAL|PANIC|TRAP|terminated by|exited with|could not"
 SETTINGS = ("listen_addresses=", f"port={PORT}", "fsync=off", "shared_buffers=32MB", "jit=off",
             "restart_after_crash=off", "autovacuum_naptime=5s", "max_connections=20")
@@ -91,6 +94,13 @@ class Visitor:
         self._transactions = before
 
 
+def _stir(server: Server, random: Random) -> None:
+    """A reload signals every process. In a lull some sleep, which makes perch slow to detach."""
+    server.process.send_signal(signal.SIGHUP)
+    if random.random() < LULL_CHANCE:
+        time.sleep(LULL_SECONDS)
+
+
 def _program(name: str) -> Path:
     versions = list(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
     require(versions, "PostgreSQL is not installed")
@@ -132,10 +142,11 @@ def start() -> Iterator[Server]:
                   f"--username={USER}", folder / "data")
         command = [*as_user, _program("postgres"), "-D", folder / "data", "-k", folder,
                    *(f"--{setting}" for setting in SETTINGS)]
-        visitor = Visitor(folder)
+        visitor, random = Visitor(folder), Random(1)
         with (launched(command, folder, "ready to accept", ALARMS, signal.SIGINT) as server,
               _running_pgbench(server),
-              server.serving(Client(visitor.check_sorting, 0.04), Client(visitor.check_books, 1))):
+              server.serving(Client(visitor.check_sorting, 0.04), Client(visitor.check_books, 1),
+                             Client(lambda: _stir(server, random), 0.2))):
             yield server
 
 

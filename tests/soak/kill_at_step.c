@@ -3,7 +3,7 @@
  * only read.
  *
  *   KILL_AT_STEP     which step, from 1
- *   KILL_IN_DETACH   if set, steps count from the front's request to end, not from the start
+ *   KILL_IN_DETACH   if set, the steps after the front's request to end count; else those before
  *   KILL_FRONT_TOO   if set, the front dies first */
 #include <signal.h>
 #include <stdarg.h>
@@ -17,6 +17,7 @@
 
 static pid_t front;
 static bool kills_front;
+static bool kills_in_detach;
 static atomic_long steps_left;
 static atomic_bool *is_counting; /* shared between the front and the controller */
 
@@ -29,8 +30,9 @@ __attribute__((constructor)) static void read_settings(void)
         abort();
     front = getpid();
     kills_front = getenv("KILL_FRONT_TOO");
+    kills_in_detach = getenv("KILL_IN_DETACH");
     steps_left = strtol(step, NULL, 10);
-    *is_counting = !getenv("KILL_IN_DETACH");
+    *is_counting = !kills_in_detach;
 }
 
 static void count_step(void)
@@ -82,6 +84,6 @@ ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 int kill(pid_t pid, int sig)
 {
     if (sig == SIGTERM)
-        *is_counting = true;
+        *is_counting = kills_in_detach;
     return (int)syscall(SYS_kill, (long)pid, (long)sig);
 }
