@@ -9,3 +9,6 @@ int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *
 
 /* Lets the calling thread take the signal. */
 void thread_unblock(int signal);
+
+/* Has the calling thread get a CPU as soon as it wakes, as far as it may ask for that. */
+void thread_hurry(void);

@@ -153,24 +153,29 @@ static struct error *launch_error(const struct options *options, int number)
                                    : "check that it is an executable file");
 }
 
+static struct error *clean_up(struct process *process)
+{
+    enum leftovers leftovers;
+    TRY(session_clean(process, &leftovers));
+    if (leftovers == LEFTOVERS_KEPT)
+        cli_warn(
+            "a thread of pid %d still holds the cache of a killed perch, and may show as a gap",
+            process->pid);
+    return NULL;
+}
+
 /* If one of them will not do, none is touched. */
 static struct error *prepare_processes(const tid_list *pids, process_list *out)
 {
-    vec_each (pid, pids) {
-        unsigned caveats;
+    AUTO(mem_drop) unsigned *caveats = mem_zeroed(pids->count, sizeof *caveats);
+    for (size_t i = 0; i < pids->count; i++) {
         vec_push(out, NO_PROCESS);
-        TRY(process_open(*pid, vec_last(out)));
-        TRY(forecast(vec_last(out), &caveats));
+        TRY(process_open(pids->items[i], &out->items[i]));
+        TRY(forecast(&out->items[i], &caveats[i]));
     }
-    vec_each (process, out) {
-        enum leftovers leftovers = LEFTOVERS_NONE;
-        if (!process_shares_memory(process))
-            TRY(session_clean(process, &leftovers));
-        if (leftovers == LEFTOVERS_KEPT)
-            cli_warn(
-                "a thread of pid %d still holds the cache of a killed perch, and may show as a gap",
-                process->pid);
-    }
+    for (size_t i = 0; i < pids->count; i++)
+        if (caveats[i] & CAVEAT_LEFTOVERS)
+            TRY(clean_up(&out->items[i]));
     return NULL;
 }
 

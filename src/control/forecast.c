@@ -55,7 +55,6 @@ static struct error *check_room(const struct process *process, const struct maps
 
     struct runtime_geometry geometry;
     TRY(geometry_plan(maps, threads, budget, &geometry));
-    *caveats |= leftovers ? CAVEAT_LEFTOVERS : 0;
     *caveats |= geometry.slot_count < threads ? CAVEAT_SMALL_CACHE : 0;
     return inject_check_room(process, maps);
 }
@@ -78,6 +77,9 @@ struct error *forecast(struct process *process, unsigned *caveats)
     }
     TRY(maps_read(process, &maps));
     TRY(rescue_check_owners(process, &maps));
-    TRY(check_descriptors(process));
+    if (rescue_is_needed(process, &maps))
+        *caveats |= CAVEAT_LEFTOVERS;
+    else
+        TRY(check_descriptors(process));
     return check_room(process, &maps, tids.count, caveats);
 }

@@ -56,7 +56,7 @@ static void begin_scan(struct attachment *a)
 bool gather_threads(struct attachment *a)
 {
     enum {
-        THREADS_AT_ONCE = 4
+        THREADS_AT_ONCE = 2
     };
     if (!a->unvisited.count) {
         if (!a->wants_scan)
@@ -112,7 +112,8 @@ static void begin(struct attachment *a)
     a->has_own_memory = a->has_own_memory || !process_shares_memory(a->process);
     if (a->has_own_memory) {
         a->wants_scan = true;
-        space_doubt(a);
+        if (a->space.cache)
+            space_doubt(a);
         return;
     }
     gather_at_exec(a);
@@ -138,10 +139,25 @@ static bool step(struct attachment *a)
     return true;
 }
 
+/* However busy the watched threads keep the controller, gathering must come to an end. */
+static bool take_steps(struct attachment *a)
+{
+    enum {
+        STOPS_PER_STEP = 8
+    };
+    for (size_t left = 1 + a->recording->stops_served / STOPS_PER_STEP; left; left--) {
+        if (!step(a))
+            return false;
+        if (a->phase != PHASE_GATHERING)
+            break;
+    }
+    return true;
+}
+
 uint64_t gather_advance(struct attachment *a, uint64_t now)
 {
     struct recording *r = a->recording;
-    if (r->is_someone_gathering || step(a)) {
+    if (r->is_someone_gathering || take_steps(a)) {
         r->is_someone_gathering = true;
         return now;
     }

@@ -153,7 +153,9 @@ struct recording {
     VEC(struct attachment *) attachments;
     struct family family;
     bool wants_children;
+    bool wants_search;         /* for stops */
     bool is_someone_gathering; /* in this round */
+    size_t stops_served;       /* likewise */
 
     struct schedule schedule;
     struct trace_window window; /* its start_time is 0 between windows */
@@ -162,6 +164,7 @@ struct recording {
     uint64_t started_at; /* when the first window opened, or 0 */
     uint64_t next_chores;
     uint64_t next_flush;
+    uint64_t next_search;
     uint64_t quiet_at; /* no thread was waiting for the controller then */
 };
 
@@ -242,7 +245,8 @@ void thread_introduce(struct attachment *a, struct thread *thread);
 void thread_note_name(struct attachment *a, struct thread *thread);
 
 /* stops.c */
-bool stops_serve(struct recording *r); /* returns whether there were any */
+uint64_t stops_serve(struct recording *r);
+bool stops_serve_all(struct recording *r); /* returns whether there were any */
 
 /* window.c */
 uint64_t window_end_from(const struct settings *settings, uint64_t start);

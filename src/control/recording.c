@@ -1,5 +1,6 @@
 /* The controller's event loop. Each round serves the threads that wait, and then does a little of
  * whatever else is due, so that no thread waits long. */
+#include "base/thread.h"
 #include "control/internal.h"
 #include "control/preflight.h"
 #include "target/wakeup.h"
@@ -86,8 +87,7 @@ static uint64_t advance(struct recording *r)
 static bool has_left(struct recording *r)
 {
     each_attachment(a, r) if (a->phase != PHASE_DONE) return false;
-    wakeup_repeat_tracee_news();
-    return r->reason && !stops_serve(r);
+    return !stops_serve_all(r);
 }
 
 static void run(struct recording *r)
@@ -97,15 +97,15 @@ static void run(struct recording *r)
         uint32_t ticket = wakeup_ticket();
         uint64_t round_start = clock_now();
         each_attachment(a, r) calls_serve(a);
-        stops_serve(r);
-        uint64_t deadline = advance(r);
+        uint64_t deadline = stops_serve(r);
+        deadline = MIN(deadline, advance(r));
         if (r->reason && has_left(r))
             return;
 
-        if (ticket != wakeup_ticket())
-            r->quiet_at = round_start;
-        else
-            r->quiet_at = deadline > clock_now() ? wakeup_wait(ticket, deadline) : clock_now();
+        bool may_sleep = ticket == wakeup_ticket() && deadline > clock_now();
+        uint64_t woken_at = may_sleep ? wakeup_wait(ticket, deadline) : round_start;
+        if (!r->wants_search)
+            r->quiet_at = woken_at;
     }
 }
 
@@ -142,6 +142,7 @@ struct error *recording_run(const struct recording_request *request, const char 
         .family.outsider = request->front,
         .began_at = clock_now(),
     };
+    thread_hurry();
     tracee_start();
     wakeup_on_end_requests();
     begin(&r, request);

@@ -203,6 +203,15 @@ static bool has_our_mappings(const struct maps *maps)
     return false;
 }
 
+bool rescue_is_needed(const struct process *process, const struct maps *maps)
+{
+    fd_list descriptors = {0};
+    find_descriptors(process, &descriptors);
+    bool has_descriptors = descriptors.count;
+    vec_free(&descriptors);
+    return has_descriptors || has_our_mappings(maps);
+}
+
 struct error *rescue(struct process *process, enum leftovers *out)
 {
     AUTO(maps_free) struct maps maps = {0};

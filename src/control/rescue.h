@@ -13,5 +13,6 @@ enum leftovers {
  * It is an error if a controller is alive. Runs in the tracing thread. */
 MUST_USE struct error *rescue(struct process *process, enum leftovers *out);
 
-/* Fails if the controller of some cache there is alive. It only looks. */
+/* These only look. The second fails if the controller of some cache there is alive. */
+bool rescue_is_needed(const struct process *process, const struct maps *maps);
 MUST_USE struct error *rescue_check_owners(const struct process *process, const struct maps *maps);

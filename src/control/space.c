@@ -19,10 +19,16 @@ static void on_region(void *context, struct module *module, addr_t function, con
                         list);
 }
 
+/* Reading the mappings can take long, and old ones do if the room is in the vDSO. */
 static struct error *begin_injection(struct attachment *a, pid_t volunteer, struct injection *out)
 {
+    struct maps *maps = &a->space.modules.maps;
     addr_t room;
-    TRY(inject_find_room(a->process, &a->space.modules.maps, &room));
+    if (!succeeded(inject_find_room(a->process, maps, &room)) ||
+        strcmp(maps_find(maps, room)->name, "[vdso]") != 0) {
+        TRY(maps_read(a->process, maps));
+        TRY(inject_find_room(a->process, maps, &room));
+    }
     return inject_begin(a->process, volunteer, room, out);
 }
 
@@ -41,6 +47,8 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
     struct space *space = &a->space;
     modules_expect_rseq_signature(&space->modules, tracee_rseq_signature(volunteer));
     TRY(preflight_program(a->process));
+    /* The cache goes where the process is unlikely to map anything, so only an exec matters. */
+    space->are_maps_current &= process_memory_is_alive(a->process);
     TRY(process_open_memory(a->process));
     if (!space->are_maps_current)
         TRY(modules_refresh(&space->modules));
@@ -66,23 +74,11 @@ static bool has_lost_cache(struct attachment *a)
     return a->space.cache && !cache_is_mapped(a->space.cache, a->process);
 }
 
-/* Reading the mappings can take long, and old ones do if the room is in the vDSO. */
-static struct error *refresh_for_injection(struct attachment *a)
-{
-    struct maps *maps = &a->space.modules.maps;
-    addr_t room;
-    if (succeeded(inject_find_room(a->process, maps, &room)) &&
-        !strcmp(maps_find(maps, room)->name, "[vdso]"))
-        return NULL;
-    return maps_read(a->process, maps);
-}
-
 struct error *space_remove(struct attachment *a, pid_t volunteer)
 {
     AUTO(inject_end) struct injection injection = {0};
     if (has_lost_cache(a))
         return NULL;
-    TRY(refresh_for_injection(a));
     TRY(begin_injection(a, volunteer, &injection));
     return cache_remove(&injection, &a->space.cache->geometry);
 }

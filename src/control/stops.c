@@ -320,6 +320,7 @@ static struct attachment *attachment_of(struct recording *r, struct stop stop)
 
 static void serve(struct recording *r, struct stop stop)
 {
+    r->stops_served++;
     struct attachment *a = attachment_of(r, stop);
     if (!a)
         return;
@@ -347,30 +348,55 @@ static void serve(struct recording *r, struct stop stop)
  * asking for each thread is both faster and fair. */
 static void sweep(struct recording *r)
 {
-    tid_list seized = {0};
+    AUTO(tid_list_free) tid_list seized = {0};
     struct stop stop;
     each_attachment(a, r) each_thread (thread, a) if (thread->state != THREAD_FREE)
         vec_push(&seized, thread->tid);
     vec_each (tid, &seized)
         if (tracee_poll(*tid, &stop))
             serve(r, stop);
-    vec_free(&seized);
 }
 
-bool stops_serve(struct recording *r)
+/* With thousands of tracees, finding that none is stopped takes long. So the next search waits. */
+static void search(struct recording *r)
 {
     enum {
-        MOST_BEFORE_SWEEP = 16
+        MOST_BEFORE_SWEEP = 16,
+        REST_PER_SEARCH = 3
     };
-    if (!wakeup_take_tracee_news())
-        return false;
-    struct stop stop;
     for (int served = 0; served < MOST_BEFORE_SWEEP; served++) {
-        if (!tracee_poll(0, &stop))
-            return served;
+        struct stop stop;
+        uint64_t start = clock_now();
+        if (!tracee_poll(0, &stop)) {
+            uint64_t end = clock_now();
+            r->next_search = end + MIN(REST_PER_SEARCH * (end - start), POLL_EVERY / 2);
+            r->wants_search = false;
+            return;
+        }
         serve(r, stop);
     }
     sweep(r);
-    wakeup_repeat_tracee_news();
-    return true;
+}
+
+uint64_t stops_serve(struct recording *r)
+{
+    enum {
+        MOST_HINTS = 16
+    };
+    struct stop stop;
+    r->stops_served = 0;
+    r->wants_search |= wakeup_take_tracee_news();
+    for (pid_t tid, taken = 0; taken < MOST_HINTS && (tid = wakeup_take_hint()); taken++)
+        if (tracee_poll(tid, &stop))
+            serve(r, stop);
+    if (r->wants_search && clock_now() >= r->next_search)
+        search(r);
+    return r->wants_search ? r->next_search : NEVER;
+}
+
+bool stops_serve_all(struct recording *r)
+{
+    r->stops_served = 0;
+    search(r);
+    return r->stops_served;
 }

@@ -134,6 +134,9 @@ struct slot {
     _Alignas(64) _Atomic uint32_t head;
     _Atomic uint32_t wants_room;
     _Alignas(64) _Atomic uint32_t tail;
+
+    /* Checks to be skipped after the countdown. In slices, a thread soon sees that perch died. */
+    _Alignas(64) uint64_t checks_deferred;
 };
 
 /* How threads get the controller's attention: set the slot's bit, then ring the bell. */

@@ -12,6 +12,7 @@
 enum {
     /* The controller's death wakes nobody here, so every wait ends after this long. */
     PATIENCE_NS = 2 * 1000 * 1000,
+    CHECKS_IN_A_SLICE = 8192,
 };
 
 /* Here alone, a target's address is a pointer. */
@@ -132,11 +133,21 @@ static void next_chunk(struct slot *slot)
 static void change_version(struct slot *slot)
 {
     bool starting = slot->version != VERSION_RECORDING;
-    enum version version = starting ? VERSION_RECORDING : VERSION_CHECKING;
     slot->cursor = put_mark(slot->cursor, starting ? MARK_BURST_START : MARK_BURST_END, slot->pc);
-    slot->version = version;
-    /* The other version passes the check in front of this branch once more. */
-    slot->countdown = config_of(slot)->interval[version] + (slot->reason == EXIT_COUNTED_AT_BRANCH);
+    slot->version = starting ? VERSION_RECORDING : VERSION_CHECKING;
+}
+
+static void restart_countdown(struct slot *slot)
+{
+    uint64_t checks = slot->version == VERSION_RECORDING ? 0 : slot->checks_deferred;
+    if (!checks) {
+        change_version(slot);
+        checks = config_of(slot)->interval[slot->version];
+    }
+    uint64_t slice = slot->version == VERSION_RECORDING ? checks : MIN(checks, CHECKS_IN_A_SLICE);
+    slot->checks_deferred = checks - slice;
+    /* The thread passes the check in front of this branch once more. */
+    slot->countdown = slice + (slot->reason == EXIT_COUNTED_AT_BRANCH);
 }
 
 static void read_call(const struct slot *slot, uint64_t number, struct syscall *out)
@@ -212,7 +223,7 @@ __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
         return ask(slot, REQUEST_TRANSLATION);
     case EXIT_COUNTED_AT_ENTRY:
     case EXIT_COUNTED_AT_BRANCH:
-        change_version(slot);
+        restart_countdown(slot);
         return carry_on(slot);
     case EXIT_RING_FULL:
         return carry_on(slot);

@@ -51,6 +51,13 @@ struct error *process_open_memory(struct process *process)
     return NULL;
 }
 
+/* Memory that is gone reads as empty, where an unmapped address gives an error. */
+bool process_memory_is_alive(const struct process *process)
+{
+    char byte;
+    return process->memory >= 0 && pread(process->memory, &byte, 1, 0) != 0;
+}
+
 bool process_read(const struct process *process, addr_t address, void *out, size_t size)
 {
     return pread(process->memory, out, size, (off_t)address) == (ssize_t)size;

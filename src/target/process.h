@@ -33,6 +33,9 @@ void processes_close(process_list *processes);
 /* Opens the address space, which each exec replaces. If that fails, the one before stays open. */
 MUST_USE struct error *process_open_memory(struct process *process);
 
+/* False after an exec, until the memory is opened again. */
+bool process_memory_is_alive(const struct process *process);
+
 bool process_read(const struct process *process, addr_t address, void *out, size_t size);
 bool process_write(const struct process *process, addr_t address, const void *data, size_t size);
 struct image_memory process_image_memory(const struct process *process);

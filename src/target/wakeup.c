@@ -27,18 +27,26 @@ static struct runtime_board *_Atomic board = &own_board;
 static atomic_bool tracee_news;
 static atomic_uint end_requests;
 
-static void on_signal(int number)
+/* The senders of the last few SIGCHLDs. */
+static _Atomic pid_t hints[64];
+static atomic_uint hints_given;
+static unsigned hints_taken;
+
+static void on_signal(int number, siginfo_t *info, void *context)
 {
-    if (number == SIGCHLD)
+    (void)context;
+    if (number == SIGCHLD) {
+        hints[hints_given++ % COUNT_OF(hints)] = info->si_pid;
         tracee_news = true;
-    else if (number != RELAY_SIGNAL)
+    } else if (number != RELAY_SIGNAL) {
         end_requests++;
+    }
     board->bell++;
 }
 
 static void wake_on(int number)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
     sigfillset(&action.sa_mask);
     sigaction(number, &action, NULL);
     thread_unblock(number);
@@ -171,6 +179,13 @@ void wakeup_ring(void)
 bool wakeup_take_tracee_news(void)
 {
     return atomic_exchange(&tracee_news, false);
+}
+
+pid_t wakeup_take_hint(void)
+{
+    unsigned given = hints_given;
+    hints_taken = given - MIN(given - hints_taken, (unsigned)COUNT_OF(hints));
+    return hints_taken == given ? 0 : hints[hints_taken++ % COUNT_OF(hints)];
 }
 
 void wakeup_repeat_tracee_news(void)

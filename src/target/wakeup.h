@@ -25,5 +25,8 @@ void wakeup_ring(void);
 bool wakeup_take_tracee_news(void);
 void wakeup_repeat_tracee_news(void);
 
+/* A tracee that has probably stopped, or 0. Stops that come close together give only one hint. */
+pid_t wakeup_take_hint(void);
+
 /* How often SIGINT, SIGTERM or SIGHUP has come. */
 unsigned wakeup_end_requests(void);
