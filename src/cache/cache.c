@@ -95,9 +95,10 @@ static struct error *map_with(const struct shared_file *file, struct piece piece
                  (uint64_t)file->remote, piece.file_offset},
     };
     struct error *error = inject_call(file->injection, "map the cache", &call, NULL);
-    return error ? advise(error, "check its limits on address space and locked memory, and that no "
-                                 "policy denies it executable mappings")
-                 : NULL;
+    return error && !error->remedy
+               ? advise(error, "check its limits on address space and locked memory, and that no "
+                               "policy denies it executable mappings")
+               : error;
 }
 
 /* How far mapping has come. */

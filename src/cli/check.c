@@ -32,10 +32,17 @@ static const struct {
     {CAVEAT_SMALL_CACHE, "its limits leave room for only some threads; the rest will be gaps"},
 };
 
-static struct error *check(struct process *process)
+static struct error *check(struct process *process, bool is_named)
 {
     unsigned caveats;
-    TRY(forecast(process, &caveats));
+    AUTO(error_drop) struct error *error = forecast(process, &caveats);
+    if (error && is_named)
+        return TAKE(error);
+    if (error) {
+        if (process_live_thread(process))
+            cli_warn("%s; it will not be recorded", error->message);
+        return NULL;
+    }
     AUTO(mem_drop) char *name = process_thread_name(process, process->pid);
     AUTO(mem_drop) char *printable = cli_printable(name);
     printf("pid %d (%s): perch can %sattach\n", process->pid, printable,

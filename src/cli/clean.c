@@ -18,10 +18,13 @@ static const char help[] =
     "Examples:\n"
     "  perch clean -p 1234\n";
 
-static struct error *clean(struct process *process)
+static struct error *clean(struct process *process, bool is_named)
 {
     pid_t pid = process->pid;
     enum leftovers leftovers;
+    /* A child that perch could not record holds nothing, or else holds its parent's cache. */
+    if (!is_named && (!succeeded(preflight_program(process)) || process_shares_memory(process)))
+        return NULL;
     TRY(preflight(process));
     TRY(session_clean(process, &leftovers));
     if (leftovers == LEFTOVERS_KEPT)

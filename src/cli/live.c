@@ -87,15 +87,14 @@ static void add_descendants(tid_list *pids)
 }
 
 /* Those after the named ones were merely found, and may have ended since. */
-static int run_on_each(const tid_list *pids, size_t named,
-                       struct error *(*action)(struct process *process))
+static int run_on_each(const tid_list *pids, size_t named, live_action *action)
 {
     int status = EXIT_SUCCESS;
     for (size_t i = 0; i < pids->count; i++) {
         AUTO(process_close) struct process process = NO_PROCESS;
         struct error *error = process_open(pids->items[i], &process);
         if (!error)
-            error = action(&process);
+            error = action(&process, i < named);
         if (i < named || (error && process_live_thread(&process)))
             status |= cli_finish(error);
         else
@@ -104,8 +103,7 @@ static int run_on_each(const tid_list *pids, size_t named,
     return status;
 }
 
-int live_run_on_processes(const struct command *command, int argc, char **argv,
-                          struct error *(*action)(struct process *process))
+int live_run_on_processes(const struct command *command, int argc, char **argv, live_action *action)
 {
     static const struct option known[] = {
         {"pid", required_argument, NULL, 'p'},

@@ -1,7 +1,7 @@
 /* The descendants of the processes that were named. Those born in a window are seized from birth,
  * and the rest are found in /proc. One that cannot be recorded is left alone, with a notice. */
-#include "control/forecast.h"
 #include "control/internal.h"
+#include "control/preflight.h"
 #include "control/rescue.h"
 
 #include <unistd.h>
@@ -29,13 +29,16 @@ static void pass_over(struct recording *r, struct process *process, struct error
     process_close(process);
 }
 
+/* What else may stand in the way shows when its cache is made. */
 static struct error *examine(const struct recording *r, struct process *process)
 {
+    AUTO(maps_free) struct maps maps = {0};
     enum leftovers leftovers;
-    unsigned caveats;
     TRY(check_room(r, process->pid));
-    TRY(forecast(process, &caveats));
-    return caveats & CAVEAT_LEFTOVERS ? rescue(process, &leftovers) : NULL;
+    TRY(preflight(process));
+    TRY(maps_read(process, &maps));
+    bool has_leftovers = rescue_is_needed(process, &maps) && !process_shares_memory(process);
+    return has_leftovers ? rescue(process, &leftovers) : NULL;
 }
 
 static void admit(struct recording *r, pid_t pid)

@@ -1,5 +1,6 @@
 #include "control/forecast.h"
 
+#include "base/clock.h"
 #include "cache/cache.h"
 #include "control/budget.h"
 #include "control/preflight.h"
@@ -59,7 +60,7 @@ static struct error *check_room(const struct process *process, const struct maps
     return inject_check_room(process, maps);
 }
 
-struct error *forecast(struct process *process, unsigned *caveats)
+static struct error *check_all(struct process *process, unsigned *caveats)
 {
     *caveats = 0;
     TRY(check_kernel());
@@ -82,4 +83,20 @@ struct error *forecast(struct process *process, unsigned *caveats)
     else
         TRY(check_descriptors(process));
     return check_room(process, &maps, tids.count, caveats);
+}
+
+/* A process that has only just been started may be in the middle of an exec. */
+struct error *forecast(struct process *process, unsigned *caveats)
+{
+    const struct timespec pause = clock_timespec(MILLISECOND);
+    for (uint64_t deadline = clock_now() + SECOND;; nanosleep(&pause, NULL)) {
+        bool was_loading = process_is_loading(process);
+        struct error *error = check_all(process, caveats);
+        bool has_changed = process_is_loading(process) ||
+                           (process->memory >= 0 && !process_memory_is_alive(process));
+        if (!error || !(was_loading || has_changed) || clock_now() > deadline ||
+            !process_live_thread(process))
+            return error;
+        error_free(error);
+    }
 }

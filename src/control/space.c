@@ -20,16 +20,14 @@ static void on_region(void *context, struct module *module, addr_t function, con
 }
 
 /* Reading the mappings can take long, and old ones do if the room is in the vDSO. */
-static struct error *begin_injection(struct attachment *a, pid_t volunteer, struct injection *out)
+static struct error *find_room(struct attachment *a, addr_t *room)
 {
     struct maps *maps = &a->space.modules.maps;
-    addr_t room;
-    if (!succeeded(inject_find_room(a->process, maps, &room)) ||
-        strcmp(maps_find(maps, room)->name, "[vdso]") != 0) {
-        TRY(maps_read(a->process, maps));
-        TRY(inject_find_room(a->process, maps, &room));
-    }
-    return inject_begin(a->process, volunteer, room, out);
+    if (succeeded(inject_find_room(a->process, maps, room)) &&
+        !strcmp(maps_find(maps, *room)->name, "[vdso]"))
+        return NULL;
+    TRY(maps_read(a->process, maps));
+    return inject_find_room(a->process, maps, room);
 }
 
 static struct error *map_cache(struct attachment *a, pid_t volunteer)
@@ -37,8 +35,10 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
     struct space *space = &a->space;
     struct runtime_geometry geometry;
     AUTO(inject_end) struct injection injection = {0};
+    addr_t room;
+    TRY(find_room(a, &room));
     TRY(geometry_plan(&space->modules.maps, a->threads.count, a->budget, &geometry));
-    TRY(begin_injection(a, volunteer, &injection));
+    TRY(inject_begin(a->process, volunteer, room, &injection));
     return cache_create(&injection, &geometry, &space->cache);
 }
 
@@ -79,7 +79,9 @@ struct error *space_remove(struct attachment *a, pid_t volunteer)
     AUTO(inject_end) struct injection injection = {0};
     if (has_lost_cache(a))
         return NULL;
-    TRY(begin_injection(a, volunteer, &injection));
+    addr_t room;
+    TRY(find_room(a, &room));
+    TRY(inject_begin(a->process, volunteer, room, &injection));
     return cache_remove(&injection, &a->space.cache->geometry);
 }
 

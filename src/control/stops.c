@@ -123,6 +123,9 @@ static void install_policy(struct attachment *a, struct thread *thread)
 static void spare_for_exec(struct attachment *a, struct thread *thread, addr_t pc)
 {
     const uint64_t time_to_exec = 100 * MILLISECOND;
+    recorder_notice(a->recorder,
+                    "pid %d runs a program that gains privileges, which only root can record",
+                    a->process->pid);
     let_go(thread, 0);
     thread->spared_until = clock_now() + time_to_exec;
     thread_begin_gap(a, thread, "privileged_exec", pc);

@@ -148,8 +148,9 @@ struct error *inject_call(struct injection *injection, const char *what, const s
         return thread_lost(injection);
     if (!seccomp_allows(&injection->seccomp, call)) {
         errno = EPERM;
-        return fail_errno("the seccomp filter of pid %d may not let it %s", injection->process->pid,
-                          what);
+        return advise(fail_errno("the seccomp filter of pid %d may not let it %s",
+                                 injection->process->pid, what),
+                      "allow the system calls that docs/safety.md lists");
     }
     injection->has_moved = true;
     aim_at_stub(injection, call);

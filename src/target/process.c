@@ -258,24 +258,35 @@ pid_t process_of_thread(pid_t tid)
     return status ? (pid_t)text_number_after(status, "\nTgid:", 10) : 0;
 }
 
+/* Fields count from 1. The second is the name in brackets, and may hold anything. */
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_START_TIME = 22,
+    STAT_SIZE = 23,
+    STAT_CODE_START = 26,
+};
+
+static uint64_t stat_number(const char *stat, enum stat_field wanted)
+{
+    const char *before = strrchr(stat, ')');
+    for (unsigned field = 2; before && field < wanted; field++)
+        before = strchr(before + 1, ' ');
+    return before ? strtoull(before, NULL, 10) : 0;
+}
+
 bool process_lineage(pid_t pid, struct lineage *out)
 {
-    /* Fields count from 1. The second is the name in brackets, and may hold anything. */
-    enum {
-        PARENT_FIELD = 4,
-        START_TIME_FIELD = 22
-    };
     AUTO(mem_drop) char *stat = read_file_of(pid, "stat");
-    const char *before = stat ? strrchr(stat, ')') : NULL;
-    for (int field = 3; before && (before = strchr(before + 1, ' ')); field++) {
-        if (field == PARENT_FIELD)
-            out->parent = (pid_t)strtol(before, NULL, 10);
-        if (field == START_TIME_FIELD) {
-            out->start_time = strtoull(before, NULL, 10);
-            return true;
-        }
-    }
-    return false;
+    if (stat)
+        *out = (struct lineage){(pid_t)stat_number(stat, STAT_PARENT),
+                                stat_number(stat, STAT_START_TIME)};
+    return stat;
+}
+
+bool process_is_loading(const struct process *process)
+{
+    AUTO(mem_drop) char *stat = process_read_file(process, process->pid, "stat", NULL);
+    return stat && stat_number(stat, STAT_SIZE) && !stat_number(stat, STAT_CODE_START);
 }
 
 /* A forked child starts with fewer resident pages than its parent. If the parent's change

@@ -99,6 +99,9 @@ struct lineage {
 
 bool process_lineage(pid_t pid, struct lineage *out);
 
+/* Whether an exec has given it new memory, and is still filling that. */
+bool process_is_loading(const struct process *process);
+
 /* Whether it runs in its parent's address space, as after vfork. */
 bool process_shares_memory(const struct process *process);
 
