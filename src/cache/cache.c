@@ -87,12 +87,12 @@ static struct error *shared_file_seal(const struct shared_file *file, void *memo
 }
 
 static struct error *map_with(const struct shared_file *file, struct piece piece,
-                              uint64_t protection, uint64_t placing)
+                              uint64_t protection)
 {
     struct syscall call = {
         .number = SYS_mmap,
-        .args = {piece.range.start, range_size(piece.range), protection, MAP_SHARED | placing,
-                 (uint64_t)file->remote, piece.file_offset},
+        .args = {piece.range.start, range_size(piece.range), protection,
+                 MAP_SHARED | MAP_FIXED_NOREPLACE, (uint64_t)file->remote, piece.file_offset},
     };
     struct error *error = inject_call(file->injection, "map the cache", &call, NULL);
     return error && !error->remedy
@@ -107,30 +107,59 @@ struct mapping_state {
     bool locks; /* new mappings, after mlockall */
 };
 
-static bool has_locked_memory(const struct injection *injection)
+static struct piece first_page_of(struct piece piece)
 {
-    struct thread_status status;
-    return process_thread_status(injection->process, injection->tid, &status) &&
-           status.locked_bytes;
+    piece.range.end = piece.range.start + (uint64_t)getpagesize();
+    return piece;
 }
 
-/* A locked mapping is filled in at once, unless it is inaccessible. So the first starts out that
- * way, which shows whether the process locks them. */
+static uint64_t locked_bytes(const struct injection *injection)
+{
+    struct thread_status status = {0};
+    process_thread_status(injection->process, injection->tid, &status);
+    return status.locked_bytes;
+}
+
+/* Whether the process locks each new mapping, as after mlockall. */
+static struct error *probe_locking(const struct shared_file *file, struct piece piece, bool *locks)
+{
+    struct injection *injection = file->injection;
+    struct piece page = first_page_of(piece);
+    uint64_t before = locked_bytes(injection);
+    TRY(map_with(file, page, PROT_NONE));
+    *locks = locked_bytes(injection) > before;
+    return remote_call(injection, "unmap the cache", SYS_munmap, page.range, 0);
+}
+
+static struct error *grow_unlocked(struct injection *injection, struct range page,
+                                   struct range whole)
+{
+    TRY(remote_call(injection, "unlock the cache", SYS_munlock, page, 0));
+    return remote_call(injection, "map the cache", SYS_mremap, page, range_size(whole));
+}
+
+/* A locked mapping would be filled in at once, and count against a limit. */
+static struct error *map_unlocked(const struct shared_file *file, struct piece piece,
+                                  uint64_t protection)
+{
+    struct piece page = first_page_of(piece);
+    TRY(map_with(file, page, protection));
+    struct error *error = grow_unlocked(file->injection, page.range, piece.range);
+    if (error)
+        error_free(remote_call(file->injection, "unmap the cache", SYS_munmap, page.range, 0));
+    return error && !error->remedy ? advise(error, "check its limits and its security policy")
+                                   : error;
+}
+
 static struct error *map_piece(const struct shared_file *file, struct piece piece,
                                struct mapping_state *state)
 {
     struct injection *injection = file->injection;
     uint64_t protection = PROT_READ | (piece.is_data ? PROT_WRITE : PROT_EXEC);
-    bool is_wary = !state->pieces || state->locks;
-    TRY(map_with(file, piece, is_wary ? PROT_NONE : protection, MAP_FIXED_NOREPLACE));
-    if (!state->pieces++)
-        state->locks = has_locked_memory(injection);
-    if (state->locks) {
-        TRY(remote_call(injection, "unlock the cache", SYS_munlock, piece.range, 0));
-        TRY(remote_call(injection, "open the cache", SYS_mprotect, piece.range, protection));
-    } else if (is_wary) {
-        TRY(map_with(file, piece, protection, MAP_FIXED));
-    }
+    if (!state->pieces)
+        TRY(probe_locking(file, piece, &state->locks));
+    TRY(state->locks ? map_unlocked(file, piece, protection) : map_with(file, piece, protection));
+    state->pieces++;
     TRY(remote_call(injection, "keep the cache from its children", SYS_madvise, piece.range,
                     MADV_DONTFORK));
     return remote_call(injection, "keep the cache out of core dumps", SYS_madvise, piece.range,

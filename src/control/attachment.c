@@ -46,14 +46,15 @@ void attachment_fail(struct attachment *a, struct error *error)
 {
     struct recording *r = a->recording;
     bool was_recorded = a->phase >= PHASE_DEPARTING;
-    if (a->is_named) {
+    if (!process_live_thread(a->process)) {
+        departure_begin(a);
+    } else if (a->is_named) {
         if (!r->error)
             r->error = TAKE(error);
         recording_end(r, "error");
     } else {
-        if (process_live_thread(a->process))
-            recorder_notice(a->recorder, "%s; %s", error->message,
-                            was_recorded && error->remedy ? error->remedy : "it is not recorded");
+        recorder_notice(a->recorder, "%s; %s", error->message,
+                        was_recorded && error->remedy ? error->remedy : "it is not recorded");
         departure_begin(a);
     }
     error_free(error);

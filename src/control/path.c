@@ -156,6 +156,8 @@ static void pay_owed_step(struct path *path, uint8_t *chunk, size_t *size, struc
 void path_collect_all(struct path *path, struct slot_handle *slot, struct path_end end)
 {
     collect_chunks(path, slot, RING_CHUNKS, true);
+    if (slot->shared->head != slot->tail)
+        slot_clear_ring(slot);
     uint8_t *chunk = chunk_at_tail(slot);
     uint64_t offset = end.cursor - slot->address;
     size_t size = offset - slot_chunk_offset(slot->tail);

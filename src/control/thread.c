@@ -72,7 +72,7 @@ bool thread_seize(struct attachment *a, struct thread *thread)
     int problem = tracee_seize(thread->tid, a->settings->children);
     bool is_alive = problem && problem != ESRCH &&
                     process_thread_status(a->process, thread->tid, &status) &&
-                    status.state != 'Z' && status.state != 'X';
+                    !process_thread_is_dead(a->process, thread->tid);
     bool is_ours = is_alive && status.tracer == gettid();
     if (!problem || (problem == EAGAIN && is_ours)) {
         thread->state = THREAD_SEIZED;

@@ -11,6 +11,23 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Fields count from 1. The second is the name in brackets, and may hold anything. */
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_START_TIME = 22,
+    STAT_SIZE = 23,
+    STAT_CODE_START = 26,
+};
+
+static uint64_t stat_number(const char *stat, enum stat_field wanted)
+{
+    const char *before = strrchr(stat, ')');
+    for (unsigned field = 2; before && field < wanted; field++)
+        before = strchr(before + 1, ' ');
+    return before ? strtoull(before, NULL, 10) : 0;
+}
+
 struct error *process_open(pid_t pid, struct process *out)
 {
     AUTO(mem_drop) char *path = text_format("/proc/%d", pid);
@@ -221,12 +238,14 @@ bool process_has_thread(const struct process *process, pid_t tid)
            (errno != ENOENT && errno != ESRCH && errno != EBADF);
 }
 
+/* One that has begun to exit runs no more code, and may have given up its memory. */
 bool process_thread_is_dead(const struct process *process, pid_t tid)
 {
-    struct thread_status status;
-    if (!process_thread_status(process, tid, &status))
-        return !process_has_thread(process, tid);
-    return status.state == 'Z' || status.state == 'X';
+    enum {
+        FLAG_EXITING = 4
+    };
+    AUTO(mem_drop) char *stat = process_read_file(process, tid, "stat", NULL);
+    return stat ? stat_number(stat, STAT_FLAGS) & FLAG_EXITING : !process_has_thread(process, tid);
 }
 
 bool process_thread_is_blocked(const struct process *process, pid_t tid, struct syscall *call,
@@ -256,22 +275,6 @@ pid_t process_of_thread(pid_t tid)
 {
     AUTO(mem_drop) char *status = read_file_of(tid, "status");
     return status ? (pid_t)text_number_after(status, "\nTgid:", 10) : 0;
-}
-
-/* Fields count from 1. The second is the name in brackets, and may hold anything. */
-enum stat_field {
-    STAT_PARENT = 4,
-    STAT_START_TIME = 22,
-    STAT_SIZE = 23,
-    STAT_CODE_START = 26,
-};
-
-static uint64_t stat_number(const char *stat, enum stat_field wanted)
-{
-    const char *before = strrchr(stat, ')');
-    for (unsigned field = 2; before && field < wanted; field++)
-        before = strchr(before + 1, ' ');
-    return before ? strtoull(before, NULL, 10) : 0;
 }
 
 bool process_lineage(pid_t pid, struct lineage *out)

@@ -126,8 +126,7 @@ static void play_with_plain_corruption(uint64_t *random)
 
     AUTO(story_drop) struct story story = finish(scene);
     assert_true(story.corruptions > 0);
-    if (scene->slot.shared->head == scene->ring.head)
-        assert_true(ring_is_wiped(&scene->ring));
+    assert_true(ring_is_wiped(&scene->ring));
 }
 
 static uint8_t random_tag(uint64_t *random)
