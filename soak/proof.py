@@ -8,7 +8,7 @@ from soak.subject import Subject
 
 LEAST_SHARE = 0.99
 SAMPLES_A_SECOND = 10_000
-ATTEMPT_SECONDS = (1, 3, 9)
+ATTEMPT_SECONDS = (1, 3, 9, 27)
 PERF_STARTS = 10
 
 
@@ -30,26 +30,30 @@ def _sample(subject: Subject, seconds: int) -> float:
     raise refusal
 
 
-def _measure(subject: Subject, result: Result, seconds: int) -> float:
-    with subject.recording("--full") as recorder:
-        subject.wait_until_attached(recorder)
-        subject.server.check()
+def _is_enough(subject: Subject, share: float) -> bool:
+    return share > 0 if subject.species.has_jit else share >= LEAST_SHARE
+
+
+def _measure(subject: Subject) -> float:
+    """At first threads mostly wait for translation, so a later, longer sample overrules."""
+    for seconds in ATTEMPT_SECONDS:
         share = _sample(subject, seconds)
-        recorder.interrupt()
-        recorder.require_success()
-    subject.require_released()
-    info = subject.read_whole_trace()
-    require((len(info.processes) > 1) == subject.species.has_workers,
-            f"the trace has the wrong processes: {info.processes}")
-    result.cache_share, result.gaps = share, info.gaps
+        if _is_enough(subject, share):
+            break
     return share
 
 
 def run(subject: Subject, result: Result) -> None:
-    """A short measurement has few samples, so a longer one overrules it."""
-    for seconds in ATTEMPT_SECONDS:
-        watchdog.feed()
-        share = _measure(subject, result, seconds)
-        if share >= LEAST_SHARE or (subject.species.has_jit and share > 0):
-            return
-    raise Failure(f"only {share:.2%} of the samples fell in the cache; gaps: {result.gaps}")
+    watchdog.feed()
+    with subject.recording("--full") as recorder:
+        subject.wait_until_attached(recorder)
+        subject.server.check()
+        share = _measure(subject)
+        recorder.interrupt()
+        recorder.require_success()
+    subject.require_released()
+    info = subject.read_whole_trace()
+    result.cache_share, result.gaps = share, info.gaps
+    require(_is_enough(subject, share), f"only {share:.2%} of the samples fell in the cache")
+    require((len(info.processes) > 1) == subject.species.has_workers,
+            f"the trace has the wrong processes: {info.processes}")
