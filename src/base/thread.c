@@ -1,9 +1,10 @@
 #include "base/thread.h"
 
+#include "base/clock.h"
+
 #include <signal.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,23 +27,36 @@ void thread_unblock(int signal)
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-void thread_hurry(void)
+/* glibc has no wrapper for this call. */
+static bool schedule_as(uint32_t policy, int32_t nice, uint64_t slice)
 {
     struct {
-        uint32_t size, policy;
+        uint32_t size;
+        uint32_t policy;
         uint64_t flags;
         int32_t nice;
         uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } wish = {.size = sizeof wish};
-    const char *m = getenv("HURRY");
-    if (!m)
+        uint64_t runtime;
+        uint64_t deadline;
+        uint64_t period;
+    } wish = {.size = sizeof wish, .policy = policy, .nice = nice, .runtime = slice};
+    return !syscall(SYS_sched_setattr, 0, &wish, 0);
+}
+
+/* Since Linux 6.12, a thread that asks for a short slice displaces those with longer ones. */
+void thread_hurry(void)
+{
+    const int32_t highest_priority = -20;
+    const uint64_t slice = 100 * MICROSECOND;
+    int32_t nice = getpriority(PRIO_PROCESS, 0);
+    if (sched_getscheduler(0) != SCHED_OTHER)
         return;
-    if (strchr(m, 's'))
-        wish.runtime = 100000;
-    if (strchr(m, 'n'))
-        wish.nice = -20;
-    if (strchr(m, 'f'))
-        wish.policy = SCHED_RR, wish.priority = 1;
-    syscall(SYS_sched_setattr, 0, &wish, 0);
+    if (nice > 0 || !schedule_as(SCHED_OTHER, highest_priority, slice))
+        schedule_as(SCHED_OTHER, nice, slice);
+}
+
+void thread_give_way(void)
+{
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        schedule_as(SCHED_BATCH, getpriority(PRIO_PROCESS, 0), 20 * MILLISECOND);
 }

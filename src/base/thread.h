@@ -10,5 +10,9 @@ int thread_start_without_signals(pthread_t *thread, void *(*run)(void *), void *
 /* Lets the calling thread take the signal. */
 void thread_unblock(int signal);
 
-/* Has the calling thread get a CPU as soon as it wakes, as far as it may ask for that. */
+/* Has the calling thread get a CPU as soon as it wakes, as far as it may ask for that.
+ * A lower priority or another policy that the user has chosen stays. */
 void thread_hurry(void);
+
+/* The opposite: it keeps its share of the time, but displaces no other. */
+void thread_give_way(void);

@@ -84,7 +84,7 @@ void slot_advance_tail(struct slot_handle *slot)
         madvise(slot_memory(slot, slot_chunk_offset(slot->tail)), CHUNK_SIZE, MADV_REMOVE);
     slot->shared->tail = ++slot->tail;
     /* Waking a thread for every chunk would cost more than the chunk is worth. */
-    bool is_roomy = slot->shared->head - slot->tail <= ring_limit(slot->is_frugal) / 2;
+    bool is_roomy = slot->shared->head - slot->tail <= 3 * ring_limit(slot->is_frugal) / 4;
     if (is_roomy && slot->shared->wants_room) {
         slot->shared->wants_room = false;
         wake(&slot->shared->tail);

@@ -31,6 +31,7 @@ void attachment_free(struct attachment *a)
         free(thread);
     map_free(&a->threads);
     vec_free(&a->unvisited);
+    vec_free(&a->to_collect);
     process_close(a->process);
     free(a->process);
     free(a);
@@ -139,12 +140,14 @@ uint64_t attachment_advance(struct attachment *a, uint64_t now)
 {
     if (now >= a->next_chores)
         do_chores(a, now);
-    else if (a->has_backlog)
+    else if (a->has_backlog && trace_writer_has_room(a->recorder->writer))
         calls_serve_all(a);
     if (a->closes_at && now >= a->closes_at)
         window_close(a);
 
     uint64_t deadline = advance_phase(a, now);
+    if (calls_collect(a))
+        return now;
     if (a->closes_at)
         deadline = MIN(deadline, a->closes_at);
     if (a->has_backlog)

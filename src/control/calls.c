@@ -1,6 +1,5 @@
 /* What threads in the cache call the controller for: code, room in their rings, and to leave. */
 #include "control/internal.h"
-#include "target/wakeup.h"
 
 static void serve_miss(struct attachment *a, struct thread *thread)
 {
@@ -17,28 +16,56 @@ static void serve_miss(struct attachment *a, struct thread *thread)
     slot_answer(&thread->slot, translation.address);
 }
 
-/* Reads a little of the ring, and leaves the rest for the next round. */
-static void collect(struct attachment *a, struct thread *thread)
+/* Reads one chunk. Returns whether there are more. */
+static bool collect(struct attachment *a, struct thread *thread)
 {
-    enum {
-        CHUNKS_AT_ONCE = 2
-    };
     struct slot_handle *slot = &thread->slot;
-    bool was_waiting = slot->shared->wants_room;
-    if (!was_waiting)
+    uint32_t tail = slot->tail;
+    a->has_backlog |= !path_collect_some(&thread->path, slot, 1);
+    if (thread->wants_room_since && !slot->shared->wants_room)
+        attachment_note_pause(a, thread);
+    return slot->tail != tail && slot->tail != slot->shared->head;
+}
+
+/* A thread that waits for room comes first, and the others take turns. */
+static size_t choose_ring(struct attachment *a)
+{
+    for (size_t i = 0; i < a->to_collect.count; i++) {
+        const struct thread *thread = thread_find(a, a->to_collect.items[i]);
+        if (!thread || thread->wants_room_since)
+            return i;
+    }
+    return 0;
+}
+
+bool calls_collect(struct attachment *a)
+{
+    tid_list *queue = &a->to_collect;
+    if (!queue->count)
+        return false;
+    size_t chosen = choose_ring(a);
+    struct thread *thread = thread_find(a, queue->items[chosen]);
+    memmove(queue->items + chosen, queue->items + chosen + 1,
+            (--queue->count - chosen) * sizeof(pid_t));
+    if (!thread)
+        return true;
+    thread->has_chunks = thread->state == THREAD_CACHED && collect(a, thread);
+    if (thread->has_chunks)
+        vec_push(queue, thread->tid);
+    return true;
+}
+
+static void queue_ring(struct attachment *a, struct thread *thread)
+{
+    const struct slot_handle *slot = &thread->slot;
+    if (!slot->shared->wants_room)
         thread->wants_room_since = 0;
     else if (!thread->wants_room_since)
         thread->wants_room_since = MAX(a->recording->quiet_at, thread->resumed_at);
-
-    uint32_t tail = slot->tail;
-    if (!path_collect_some(&thread->path, slot, CHUNKS_AT_ONCE)) {
-        a->has_backlog = true;
-    } else if (slot->tail != tail && slot->shared->head != slot->tail) {
-        a->space.cache->board->calling[slot->index / 64] |= UINT64_C(1) << slot->index % 64;
-        wakeup_ring();
-    }
-    if (was_waiting && !slot->shared->wants_room)
-        attachment_note_pause(a, thread);
+    if (thread->has_chunks || slot->tail == slot->shared->head)
+        return;
+    thread->has_chunks = true;
+    vec_push(&a->to_collect, thread->tid);
 }
 
 static void serve_call(struct attachment *a, struct thread *thread)
@@ -51,7 +78,7 @@ static void serve_call(struct attachment *a, struct thread *thread)
     else if (request != REQUEST_NONE)
         thread_interrupt(thread);
     else if (thread->state == THREAD_CACHED)
-        collect(a, thread);
+        queue_ring(a, thread);
 }
 
 void calls_serve(struct attachment *a)

@@ -82,6 +82,7 @@ struct thread {
     bool is_disturbed;      /* an interrupt may cut its present system call short */
     bool call_has_returned; /* by itself, before its present stop */
     bool is_locking_memory; /* so that no cache must be mapped until its call has returned */
+    bool has_chunks;        /* and is in the queue to have them read */
     bool signal_is_ours;    /* the fault that it stopped with came from inserted code */
     bool policy_is_checked; /* since it was seized, or since a filter was installed */
     enum errand errand;
@@ -122,8 +123,10 @@ struct attachment {
 
     enum phase phase;
     struct space space;
-    struct map threads; /* by tid */
-    tid_list unvisited; /* by the present scan */
+    struct space retired_space; /* freeing takes milliseconds, which a volunteer must not wait */
+    struct map threads;         /* by tid */
+    tid_list unvisited;         /* by the present scan */
+    tid_list to_collect;        /* from their rings */
     uint32_t scan;
     size_t threads_inside;
     size_t threads_parked;
@@ -206,6 +209,7 @@ bool children_find_if_due(struct recording *r); /* returns whether there were an
 /* calls.c */
 void calls_serve(struct attachment *a);
 void calls_serve_all(struct attachment *a);
+bool calls_collect(struct attachment *a); /* a step */
 
 /* gather.c */
 uint64_t gather_advance(struct attachment *a, uint64_t now);
@@ -217,7 +221,9 @@ void gather_retry(struct attachment *a);
 /* space.c */
 MUST_USE struct error *space_create(struct attachment *a, pid_t volunteer);
 MUST_USE struct error *space_remove(struct attachment *a, pid_t volunteer);
-void space_drop(struct attachment *a);
+void space_retire(struct attachment *a);
+void space_free_retired(struct attachment *a);
+void space_drop(struct attachment *a);       /* both */
 bool space_anticipate(struct attachment *a); /* a step */
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */

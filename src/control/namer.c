@@ -173,6 +173,7 @@ static void *namer_run(void *argument)
 {
     struct namer *namer = argument;
     struct work work;
+    thread_give_way();
     do {
         work = wait_for_work(namer);
         vec_each (module, &work.modules)

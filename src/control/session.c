@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -147,6 +148,7 @@ static _Noreturn void become_controller(const struct session *session, pid_t fro
     setsid();
     raise_descriptor_limit();
     offer_as_victim();
+    mallopt(M_TOP_PAD, MIB(16)); /* a thread may be waiting while the heap grows */
     prctl(PR_SET_TIMERSLACK, 1L);
     prctl(PR_SET_PDEATHSIG, (long)SIGTERM);
     if (getppid() != front)

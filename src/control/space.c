@@ -85,13 +85,20 @@ struct error *space_remove(struct attachment *a, pid_t volunteer)
     return cache_remove(&injection, &a->space.cache->geometry);
 }
 
-void space_drop(struct attachment *a)
+void space_retire(struct attachment *a)
 {
-    struct space *space = &a->space;
     each_thread (thread, a) {
         thread->slot.shared = NULL;
         thread->path = (struct path){.recorder = a->recorder};
     }
+    space_free_retired(a);
+    a->retired_space = a->space;
+    a->space = (struct space){.subject.process = a->process, .modules.process = a->process};
+}
+
+void space_free_retired(struct attachment *a)
+{
+    struct space *space = &a->retired_space;
     wakeup_dismiss(space->listener);
     vec_each (module, &space->modules.list)
         namer_drop_module(a->recorder->namer, (*module)->id);
@@ -100,7 +107,13 @@ void space_drop(struct attachment *a)
     modules_free(&space->modules);
     cache_free(space->cache);
     free(space->by_slot);
-    *space = (struct space){.subject.process = a->process, .modules.process = a->process};
+    *space = (struct space){0};
+}
+
+void space_drop(struct attachment *a)
+{
+    space_retire(a);
+    space_free_retired(a);
 }
 
 /* The target has run unwatched, so all that the cache was made from is in doubt. */

@@ -98,7 +98,7 @@ bool volunteer_use(struct attachment *a, struct thread *thread)
     }
     a->wants_volunteer = false;
     if (departing) {
-        space_drop(a);
+        space_retire(a);
         if (error)
             give_up_removal(a, error);
     } else if (error) {

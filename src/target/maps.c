@@ -74,16 +74,13 @@ static bool read_some(struct maps_reader *reader)
 
 struct error *maps_reader_step(const struct process *process, struct maps_reader *reader)
 {
-    enum {
-        READS_AT_ONCE = 4
-    };
     if (!reader->is_open)
         reader->fd = process_open_file(process, process_live_thread(process), "maps", O_RDONLY);
-    bool is_fine = reader->is_open = reader->fd >= 0;
+    reader->is_open = reader->fd >= 0;
     reader->first_new = reader->maps.list.count;
-    for (int reads = 0; is_fine && !reader->is_done && reads < READS_AT_ONCE; reads++)
-        is_fine = read_some(reader);
-    return is_fine ? NULL : fail_errno("cannot read the mappings of pid %d", process->pid);
+    if (reader->is_open && read_some(reader))
+        return NULL;
+    return fail_errno("cannot read the mappings of pid %d", process->pid);
 }
 
 void maps_reader_reset(struct maps_reader *reader)

@@ -171,11 +171,6 @@ uint64_t wakeup_wait(uint32_t ticket, uint64_t deadline)
     return end - start < negligible ? start : end - MIN(end - start, time_in_run_queue());
 }
 
-void wakeup_ring(void)
-{
-    board->bell++;
-}
-
 bool wakeup_take_tracee_news(void)
 {
     return atomic_exchange(&tracee_news, false);

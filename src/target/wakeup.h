@@ -19,7 +19,6 @@ void wakeup_dismiss(struct listener *listener);
  * That returns when it was woken, which on a busy machine is some time before it got a CPU. */
 uint32_t wakeup_ticket(void);
 uint64_t wakeup_wait(uint32_t ticket, uint64_t deadline);
-void wakeup_ring(void);
 
 /* Whether a tracee may have stopped since this was last asked. */
 bool wakeup_take_tracee_news(void);

@@ -30,6 +30,12 @@ struct chunk_header {
     uint64_t checksum; /* of the stored bytes */
 };
 
+/* A body on its way to the file, in two parts so that the large one need not be copied. */
+struct chunk_body {
+    struct wire_out head;
+    struct wire_out tail;
+};
+
 uint64_t chunk_checksum(struct bytes stored);
 void chunk_header_store(uint8_t to[CHUNK_HEADER_SIZE], const struct chunk_header *header);
 MUST_USE bool chunk_header_load(const uint8_t from[CHUNK_HEADER_SIZE], struct chunk_header *out);

@@ -39,8 +39,8 @@ struct packer {
     uint64_t total_steps;
     uint64_t last_time;
     struct wire_out segments;
-    size_t token_bytes; /* of ended segments; the draft's follow them */
-    uint8_t tokens[CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES];
+    size_t token_bytes;     /* of ended segments; the draft's follow them */
+    struct wire_out tokens; /* only its room is used */
     struct address_book book;
 };
 
@@ -76,18 +76,20 @@ struct packer *packer_new(void)
 {
     struct packer *packer = NEW(struct packer);
     packer->book.count = 1;
+    vec_reserve(&packer->tokens, CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES);
     return packer;
 }
 
 void packer_free(struct packer *packer)
 {
     vec_free(&packer->segments);
+    vec_free(&packer->tokens);
     free(packer);
 }
 
 static uint8_t *token_cursor(struct packer *packer)
 {
-    return packer->tokens + packer->token_bytes + packer->draft.token_bytes;
+    return packer->tokens.items + packer->token_bytes + packer->draft.token_bytes;
 }
 
 /* Packs whole tokens while one is sure to fit the input, and returns where it stopped.
@@ -211,16 +213,20 @@ bool packer_is_full(const struct packer *packer)
            packer->book.count + SEGMENT_MAX_ADDRESSES > PATHS_MAX_ADDRESSES;
 }
 
-struct wire_out packer_take(struct packer *packer)
+struct chunk_body packer_take(struct packer *packer, struct wire_out *spare)
 {
-    struct wire_out body = {0};
+    struct chunk_body body = {0};
     struct address_book *book = &packer->book;
     if (packer->segments.count) {
-        wire_put_number(&body, book->count - 1);
+        wire_put_number(&body.head, book->count - 1);
         for (size_t i = 1; i < book->count; i++)
-            wire_put_near(&body, book->addresses[i], book->addresses[i - 1]);
-        wire_put_bytes(&body, wire_written(&packer->segments));
-        wire_put_raw(&body, (struct bytes){packer->tokens, packer->token_bytes});
+            wire_put_near(&body.head, book->addresses[i], book->addresses[i - 1]);
+        wire_put_bytes(&body.head, wire_written(&packer->segments));
+        body.tail = packer->tokens;
+        body.tail.count = packer->token_bytes;
+        packer->tokens = (struct wire_out){spare->items, 0, spare->capacity};
+        *spare = (struct wire_out){0};
+        vec_reserve(&packer->tokens, CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES);
     }
     if (book->count > 1)
         memset(book->slots, 0, sizeof book->slots);

@@ -22,5 +22,6 @@ bool packer_is_mid_segment(const struct packer *packer);
 /* Whether the chunk must be taken before another segment begins. */
 bool packer_is_full(const struct packer *packer);
 
-/* Between segments: gives away the chunk's body, empty if it has no segment, and starts anew. */
-struct wire_out packer_take(struct packer *packer);
+/* Between segments: gives away the chunk's body, empty if it has no segment, and starts anew.
+ * If it gives a tail away, it takes over the spare one, which may be empty. */
+struct chunk_body packer_take(struct packer *packer, struct wire_out *spare);

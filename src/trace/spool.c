@@ -18,7 +18,7 @@ enum {
 struct job {
     struct job *next;
     enum chunk_type type;
-    struct wire_out body;
+    struct chunk_body body;
 };
 
 struct spool {
@@ -26,6 +26,7 @@ struct spool {
     int fd;
     char *path;
     ZSTD_CCtx *compressor;
+    struct wire_out joined;
     struct wire_out stored;
     struct error *error;
 
@@ -39,6 +40,7 @@ struct spool {
     struct job *first;
     struct job **last;
     _Atomic size_t backlog; /* bytes of the jobs that are queued or being written */
+    struct wire_out spare;
     bool closing;
 };
 
@@ -102,24 +104,43 @@ static struct job *take_job(struct spool *spool)
     return job;
 }
 
+/* Only what was written to is resident, but the number of tails must have a bound too. */
+static size_t weight_of(const struct chunk_body *body)
+{
+    return body->head.capacity + MAX(body->tail.count, body->tail.capacity / 32);
+}
+
+static struct bytes join(struct spool *spool, const struct chunk_body *body)
+{
+    spool->joined.count = 0;
+    wire_put_raw(&spool->joined, wire_written(&body->head));
+    wire_put_raw(&spool->joined, wire_written(&body->tail));
+    return wire_written(&spool->joined);
+}
+
 static void finish_job(struct spool *spool, struct job *job)
 {
-    size_t size = job->body.capacity;
-    vec_free(&job->body);
-    free(job);
-
     pthread_mutex_lock(&spool->lock);
-    spool->backlog -= size;
-    pthread_cond_broadcast(&spool->changed);
+    spool->backlog -= weight_of(&job->body);
+    if (!spool->spare.capacity) {
+        spool->spare = job->body.tail;
+        job->body.tail = (struct wire_out){0};
+    }
     pthread_mutex_unlock(&spool->lock);
+    pthread_cond_broadcast(&spool->changed);
+
+    vec_free(&job->body.head);
+    vec_free(&job->body.tail);
+    free(job);
 }
 
 static void *write_jobs(void *argument)
 {
     struct spool *spool = argument;
+    thread_give_way();
     for (struct job *job; (job = take_job(spool));) {
         if (!spool->error)
-            spool->error = write_chunk(spool, job->type, wire_written(&job->body));
+            spool->error = write_chunk(spool, job->type, join(spool, &job->body));
         spool->failed = spool->error != NULL;
         finish_job(spool, job);
     }
@@ -146,7 +167,9 @@ static void spool_drop(struct spool **pointer)
     fd_drop(&spool->fd);
     free(spool->path);
     ZSTD_freeCCtx(spool->compressor);
+    vec_free(&spool->joined);
     vec_free(&spool->stored);
+    vec_free(&spool->spare);
     pthread_mutex_destroy(&spool->lock);
     pthread_cond_destroy(&spool->changed);
     free(spool);
@@ -192,19 +215,29 @@ struct error *spool_close(struct spool *spool)
     return error;
 }
 
-void spool_add(struct spool *spool, enum chunk_type type, struct wire_out *body)
+void spool_add(struct spool *spool, enum chunk_type type, struct chunk_body *body)
 {
-    if (!body->count)
+    if (!body->head.count)
         return;
     struct job *job = NEW(struct job);
     *job = (struct job){.type = type, .body = *body};
-    *body = (struct wire_out){0};
+    *body = (struct chunk_body){0};
 
     pthread_mutex_lock(&spool->lock);
     *spool->last = job;
     spool->last = &job->next;
-    spool->backlog += job->body.capacity;
+    spool->backlog += weight_of(&job->body);
+    pthread_mutex_unlock(&spool->lock);
     pthread_cond_broadcast(&spool->changed);
+}
+
+void spool_recycle(struct spool *spool, struct wire_out *spare)
+{
+    if (spare->capacity)
+        return;
+    pthread_mutex_lock(&spool->lock);
+    *spare = spool->spare;
+    spool->spare = (struct wire_out){0};
     pthread_mutex_unlock(&spool->lock);
 }
 
@@ -215,6 +248,8 @@ bool spool_has_room(struct spool *spool)
 
 void spool_wait(struct spool *spool)
 {
+    if (spool->backlog < MAX_BACKLOG)
+        return;
     pthread_mutex_lock(&spool->lock);
     while (spool->backlog >= MAX_BACKLOG)
         pthread_cond_wait(&spool->changed, &spool->lock);

@@ -15,7 +15,10 @@ MUST_USE struct error *spool_open(int fd, const char *path, struct bytes first_r
 MUST_USE struct error *spool_close(struct spool *spool);
 
 /* Takes over the body, and leaves it empty. Never waits for the file. */
-void spool_add(struct spool *spool, enum chunk_type type, struct wire_out *body);
+void spool_add(struct spool *spool, enum chunk_type type, struct chunk_body *body);
+
+/* Hands back the memory of a tail that has been written, if `spare` has none. */
+void spool_recycle(struct spool *spool, struct wire_out *spare);
 
 /* Turns false well before spool_wait starts to wait. */
 bool spool_has_room(struct spool *spool);

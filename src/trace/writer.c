@@ -13,11 +13,12 @@ enum {
 struct trace_writer {
     struct spool *spool;
     struct packer *packer;
+    struct wire_out spare;
     bool flush_after_segment; /* a flush came while one was under way */
 
     /* The lock guards the rest. Nobody waits for the file while holding it. */
     pthread_mutex_t lock;
-    struct wire_out records;
+    struct chunk_body records;
     struct wire_out fields; /* of the record being written */
 };
 
@@ -30,9 +31,9 @@ static struct wire_out *begin_record(struct trace_writer *writer)
 
 static void end_record(struct trace_writer *writer, enum record_type type)
 {
-    wire_put_number(&writer->records, type);
-    wire_put_bytes(&writer->records, wire_written(&writer->fields));
-    bool full = writer->spool && writer->records.count >= RECORDS_GOAL;
+    wire_put_number(&writer->records.head, type);
+    wire_put_bytes(&writer->records.head, wire_written(&writer->fields));
+    bool full = writer->spool && writer->records.head.count >= RECORDS_GOAL;
     if (full)
         spool_add(writer->spool, CHUNK_RECORDS, &writer->records);
     pthread_mutex_unlock(&writer->lock);
@@ -51,7 +52,8 @@ static void writer_free(struct trace_writer *writer)
 {
     packer_free(writer->packer);
     pthread_mutex_destroy(&writer->lock);
-    vec_free(&writer->records);
+    vec_free(&writer->spare);
+    vec_free(&writer->records.head);
     vec_free(&writer->fields);
     free(writer);
 }
@@ -65,12 +67,12 @@ struct error *trace_writer_open(int fd, const char *path, const struct trace_rec
 
     codec_put_recording(begin_record(writer), recording);
     end_record(writer, RECORD_RECORDING);
-    struct error *error = spool_open(fd, path, wire_written(&writer->records), &writer->spool);
+    struct error *error = spool_open(fd, path, wire_written(&writer->records.head), &writer->spool);
     if (error) {
         writer_free(writer);
         return error;
     }
-    writer->records.count = 0;
+    writer->records.head.count = 0;
     *out = writer;
     return NULL;
 }
@@ -93,7 +95,8 @@ void trace_writer_flush(struct trace_writer *writer)
     send_records(writer);
     writer->flush_after_segment = packer_is_mid_segment(writer->packer);
     if (!writer->flush_after_segment) {
-        struct wire_out paths = packer_take(writer->packer);
+        spool_recycle(writer->spool, &writer->spare);
+        struct chunk_body paths = packer_take(writer->packer, &writer->spare);
         spool_add(writer->spool, CHUNK_PATHS, &paths);
     }
     spool_wait(writer->spool);

@@ -5,7 +5,7 @@
 #include "translate/modules.h"
 
 enum {
-    MAX_REGION_INSNS = 4096,
+    MAX_REGION_INSNS = 512, /* a thread waits while they are translated, and others behind it */
     MAX_REGION_SPAN = 1 << 18
 };
 

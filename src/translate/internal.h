@@ -45,6 +45,11 @@ struct pending_site {
     enum arrival arrival;
 };
 
+/* A thread waits while a map grows, so there are many small ones. */
+enum {
+    ENTRY_MAPS = 256
+};
+
 struct translator {
     struct cache *cache;
     struct modules *modules;
@@ -54,7 +59,7 @@ struct translator {
     struct arena empty_arenas[MAX_ARENAS]; /* with only their routines */
 
     struct pool pool; /* entries, links and regions */
-    struct map entries[VERSIONS];
+    struct map entries[VERSIONS][ENTRY_MAPS];
     struct region *regions;
     size_t chains_ready;
     uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */

@@ -2,9 +2,14 @@
 #include "translate/internal.h"
 #include "translate/passes.h"
 
+static size_t map_for(addr_t pc)
+{
+    return pc / MODULE_PAGE_SIZE % ENTRY_MAPS;
+}
+
 struct entry *entry_find(const struct translator *t, enum version version, addr_t pc)
 {
-    return map_get_pointer(&t->entries[version], pc);
+    return map_get_pointer(&t->entries[version][map_for(pc)], pc);
 }
 
 struct entry *entry_make(struct translator *t, enum version version, addr_t pc)
@@ -13,7 +18,7 @@ struct entry *entry_make(struct translator *t, enum version version, addr_t pc)
     if (!entry) {
         entry = pool_alloc(&t->pool, sizeof *entry);
         entry->pc = pc;
-        map_set_pointer(&t->entries[version], pc, entry);
+        map_set_pointer(&t->entries[version][map_for(pc)], pc, entry);
     }
     return entry;
 }

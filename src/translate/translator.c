@@ -39,7 +39,8 @@ static void forget_all_code(struct translator *t)
     pool_free(&t->pool);
     t->regions = NULL;
     for (enum version version = 0; version < VERSIONS; version++)
-        map_free(&t->entries[version]);
+        for (size_t i = 0; i < ENTRY_MAPS; i++)
+            map_free(&t->entries[version][i]);
 }
 
 void translator_free(struct translator *t)
