@@ -28,7 +28,7 @@ static const struct {
     {CAVEAT_STOPPED, "it is stopped, and stays so; there is nothing to record until it goes on"},
     {CAVEAT_SHADOW_STACK, "its threads with a shadow stack will run natively, as gaps"},
     {CAVEAT_SHARED_MEMORY, "it shares its parent's memory, and will run natively until exec"},
-    {CAVEAT_LEFTOVERS, "it holds the cache of a killed perch, which will be removed first"},
+    {CAVEAT_LEFTOVERS, "a killed perch has left something in it, which will be removed first"},
     {CAVEAT_SMALL_CACHE, "its limits leave room for only some threads; the rest will be gaps"},
 };
 

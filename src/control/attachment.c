@@ -43,22 +43,19 @@ bool attachment_is_over(const struct attachment *a)
     return a->phase == PHASE_DONE && !threads_seized(a);
 }
 
+/* A child that cannot be recorded is only left alone. One that cannot be left is an error. */
 void attachment_fail(struct attachment *a, struct error *error)
 {
     struct recording *r = a->recording;
-    bool was_recorded = a->phase >= PHASE_DEPARTING;
-    if (!process_live_thread(a->process)) {
-        departure_begin(a);
-    } else if (a->is_named) {
-        if (!r->error)
-            r->error = TAKE(error);
-        recording_end(r, "error");
-    } else {
-        recorder_notice(a->recorder, "%s; %s", error->message,
-                        was_recorded && error->remedy ? error->remedy : "it is not recorded");
-        departure_begin(a);
-    }
+    bool matters = process_live_thread(a->process);
+    if (matters && !a->is_named && a->phase < PHASE_DEPARTING)
+        recorder_notice(a->recorder, "%s; it is not recorded", error->message);
+    else if (matters && !r->error)
+        r->error = TAKE(error);
     error_free(error);
+    if (matters && a->is_named)
+        recording_end(r, "error");
+    departure_begin(a);
 }
 
 /* An upper bound: the thread cannot have been waiting when the controller last found none was. */
@@ -129,8 +126,7 @@ static uint64_t advance_phase(struct attachment *a, uint64_t now)
     case PHASE_OPEN:
         return advance_open(a, now);
     case PHASE_DEPARTING:
-        departure_advance(a);
-        return now + POLL_EVERY;
+        return departure_advance(a);
     default:
         return NEVER;
     }

@@ -79,7 +79,7 @@ void children_find(struct recording *r)
 /* A process may have forked just before it was seized, or left an orphan as it ended. */
 bool children_find_if_due(struct recording *r)
 {
-    if (r->attachments.count && (!r->wants_children || r->is_someone_gathering))
+    if (r->attachments.count && (!r->wants_children || r->is_turn_taken))
         return false;
     size_t before = r->attachments.count;
     children_find(r);

@@ -16,7 +16,6 @@
 static bool is_settled(const struct attachment *a, const struct thread *thread)
 {
     struct syscall call;
-    addr_t sp;
     if (thread->state == THREAD_RUNNING || thread->state == THREAD_CALLING)
         return false;
     bool is_fragile =
@@ -24,7 +23,7 @@ static bool is_settled(const struct attachment *a, const struct thread *thread)
     bool is_stopping = thread->is_interrupted || thread->is_disturbed;
     if (!is_stopping && !is_fragile)
         return true;
-    if (!process_thread_is_blocked(a->process, thread->tid, &call, &sp))
+    if (!process_thread_is_blocked(a->process, thread->tid, &call))
         return process_thread_is_dead(a->process, thread->tid);
     if (is_stopping)
         return call.kind == SYSCALL_NATIVE;
@@ -50,9 +49,19 @@ static bool may_need_cache(const struct attachment *a, const struct thread *thre
     return is_transferring && clock_now() - a->departing_since < PATIENCE;
 }
 
+/* The running threads of all processes are stopped at once, and must not wait for an unmapping. */
+static bool are_others_leaving(const struct attachment *a)
+{
+    if (!a->recording->reason || clock_now() - a->departing_since > BRIEF_PATIENCE)
+        return false;
+    each_attachment(other,
+                    a->recording) if (other->threads_inside > other->threads_parked) return true;
+    return false;
+}
+
 bool departure_can_unmap(const struct attachment *a)
 {
-    if (a->threads_inside)
+    if (a->threads_inside || are_others_leaving(a))
         return false;
     each_thread (thread, a)
         if (may_need_cache(a, thread))
@@ -64,11 +73,10 @@ bool departure_can_unmap(const struct attachment *a)
 static bool can_be_woken(const struct attachment *a, const struct thread *thread)
 {
     struct syscall call;
-    addr_t sp;
     return thread->state == THREAD_IN_CALL && syscall_may_fail_when_stopped(&thread->call) &&
            !syscall_may_return_short(&thread->call) &&
            (!thread->restarted_at || syscall_waits_for_ever(&thread->call)) &&
-           process_thread_is_blocked(a->process, thread->tid, &call, &sp);
+           process_thread_is_blocked(a->process, thread->tid, &call);
 }
 
 /* Stops a few at a time, since each then waits for those before it. Returns a thread that cannot
@@ -110,6 +118,7 @@ void departure_begin(struct attachment *a)
         thread_note_name(a, thread);
     a->phase = PHASE_DEPARTING;
     a->departing_since = a->last_awaited_at = clock_now();
+    a->next_look = 0;
     a->end_requests_seen = wakeup_end_requests();
     a->wants_volunteer = a->space.cache;
     stop_remaining_threads(a);
@@ -127,9 +136,8 @@ static void give_up(struct attachment *a)
     a->phase = PHASE_DONE;
 }
 
-void departure_advance(struct attachment *a)
+static void look_again(struct attachment *a, uint64_t now)
 {
-    uint64_t now = clock_now();
     pid_t awaited = stop_remaining_threads(a);
     if (awaited) {
         a->recorder->progress->awaited_thread = awaited;
@@ -153,4 +161,17 @@ void departure_advance(struct attachment *a)
     } else if (a->space.cache && departure_can_unmap(a) && (is_settled_down || !is_patient)) {
         volunteer_find(a, is_patient);
     }
+}
+
+/* A look is dear. Processes take turns, and look less often the longer they have waited. */
+uint64_t departure_advance(struct attachment *a)
+{
+    uint64_t now = clock_now();
+    struct recording *r = a->recording;
+    if (now < a->next_look || r->is_turn_taken)
+        return MAX(now, a->next_look);
+    r->is_turn_taken = true;
+    look_again(a, now);
+    a->next_look = now + MIN(POLL_EVERY + (now - a->departing_since) / 8, CHORES_EVERY);
+    return a->next_look;
 }

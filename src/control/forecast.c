@@ -57,7 +57,8 @@ static struct error *check_room(const struct process *process, const struct maps
     struct runtime_geometry geometry;
     TRY(geometry_plan(maps, threads, budget, &geometry));
     *caveats |= geometry.slot_count < threads ? CAVEAT_SMALL_CACHE : 0;
-    return inject_check_room(process, maps);
+    AUTO(padding_free) struct padding padding = padding_survey(process, maps);
+    return padding.stubs.count ? NULL : padding_require_room(process, &padding);
 }
 
 static struct error *check_all(struct process *process, unsigned *caveats)

@@ -7,11 +7,10 @@
 static void gather_thread(struct attachment *a, struct thread *thread)
 {
     struct syscall call;
-    addr_t sp;
     if (thread->spared_until > clock_now()) {
         thread->retry_at = thread->spared_until;
         a->next_retry = MIN(a->next_retry, thread->retry_at);
-    } else if (process_thread_is_blocked(a->process, thread->tid, &call, &sp) &&
+    } else if (process_thread_is_blocked(a->process, thread->tid, &call) &&
                syscall_may_return_short(&call)) {
         thread_begin_gap(a, thread, "blocked_transfer", 0);
     } else if (thread_seize(a, thread)) {
@@ -157,18 +156,18 @@ static bool take_steps(struct attachment *a)
 uint64_t gather_advance(struct attachment *a, uint64_t now)
 {
     struct recording *r = a->recording;
-    if (r->is_someone_gathering || take_steps(a)) {
-        r->is_someone_gathering = true;
+    if (r->is_turn_taken || take_steps(a)) {
+        r->is_turn_taken = true;
         return now;
     }
-    if (!a->wants_volunteer || now >= a->next_volunteer) {
+    if (!a->wants_volunteer || now >= a->next_look) {
         a->wants_volunteer = true;
-        a->next_volunteer = now + 4 * POLL_EVERY;
+        a->next_look = now + 4 * POLL_EVERY;
         if (now >= a->next_retry)
             gather_retry(a);
         volunteer_find(a, false);
     }
-    return a->next_volunteer;
+    return a->next_look;
 }
 
 void gather_at_once(struct attachment *a)

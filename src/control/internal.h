@@ -142,7 +142,7 @@ struct attachment {
     unsigned end_requests_seen; /* by then; one more means not to wait for a transfer */
     uint64_t next_chores;
     uint64_t next_retry;
-    uint64_t next_volunteer;
+    uint64_t next_look; /* for a volunteer, or at how leaving goes */
     uint64_t next_budget_check;
 };
 
@@ -156,9 +156,9 @@ struct recording {
     VEC(struct attachment *) attachments;
     struct family family;
     bool wants_children;
-    bool wants_search;         /* for stops */
-    bool is_someone_gathering; /* in this round */
-    size_t stops_served;       /* likewise */
+    bool wants_search;   /* for stops */
+    bool is_turn_taken;  /* at gathering or departing, in this round */
+    size_t stops_served; /* likewise */
 
     struct schedule schedule;
     struct trace_window window; /* its start_time is 0 between windows */
@@ -267,5 +267,5 @@ bool volunteer_use(struct attachment *a, struct thread *thread);
 
 /* departure.c */
 void departure_begin(struct attachment *a);
-void departure_advance(struct attachment *a);
+uint64_t departure_advance(struct attachment *a);
 bool departure_can_unmap(const struct attachment *a);

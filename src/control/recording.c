@@ -45,11 +45,10 @@ static uint64_t ends_at(const struct recording *r)
     return r->started_at ? r->started_at + duration : r->began_at + duration + SECOND;
 }
 
-/* Processes take turns at getting ready for a window, one in each round. */
 static uint64_t advance_attachments(struct recording *r, uint64_t now)
 {
     uint64_t deadline = NEVER;
-    r->is_someone_gathering = false;
+    r->is_turn_taken = false;
     for (size_t i = r->attachments.count; i--;) {
         struct attachment *a = r->attachments.items[i];
         deadline = MIN(deadline, attachment_advance(a, now));

@@ -1,6 +1,7 @@
 #include "control/rescue.h"
 
-#include "base/clock.h"
+#include "control/stubs.h"
+#include "control/visit.h"
 #include "target/cgroup.h"
 #include "translate/recover.h"
 
@@ -16,40 +17,6 @@ struct stranded {
 typedef VEC(struct stranded) stranded_list;
 typedef VEC(uint64_t) fd_list;
 
-/* A stop would cut a transfer short, and never come to the parent of a vfork. */
-static bool cannot_stop(const struct process *process, pid_t tid)
-{
-    struct syscall call;
-    addr_t sp;
-    return process_thread_is_blocked(process, tid, &call, &sp) &&
-           (syscall_may_return_short(&call) || syscall_runs_natively(&call));
-}
-
-static bool stop_thread(const struct process *process, pid_t tid)
-{
-    if (cannot_stop(process, tid) || tracee_seize(tid, false))
-        return false;
-    tracee_interrupt(tid);
-    return true;
-}
-
-/* Waits for the stop, and undoes what it did to a system call. False if the thread has ended. */
-static bool await_thread(const struct process *process, pid_t tid, struct stop *stop,
-                         struct regs *regs)
-{
-    *stop = tracee_await(process, tid);
-    if (stop->kind == STOP_DEAD || !tracee_get_regs(tid, regs))
-        return false;
-    if (regs_undo_eintr(regs))
-        tracee_set_regs(tid, regs);
-    return true;
-}
-
-static void release_thread(struct stop stop)
-{
-    tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
-}
-
 /* Returns whether the thread is rid of the cache. One that has a slot but runs elsewhere took a
  * signal with no tracer there, and its handler will return into the cache. */
 static bool take_out(const struct process *process, const struct runtime_config *config,
@@ -61,7 +28,7 @@ static bool take_out(const struct process *process, const struct runtime_config 
     struct point point;
     struct slot slot;
     bool is_out = true;
-    if (await_thread(process, thread.tid, &stop, &regs)) {
+    if (visit_await(process, thread.tid, &stop, &regs)) {
         bool is_inside = regs.pc && recovery_find(&tables, regs.pc, &point);
         is_out = is_inside ? process_read(process, thread.slot, &slot, sizeof slot)
                            : regs.slot != thread.slot;
@@ -71,7 +38,11 @@ static bool take_out(const struct process *process, const struct runtime_config 
                             &native);
         }
     }
-    release_thread(stop);
+    /* The next try need not stop it again. */
+    if (is_out)
+        process_write(process, thread.slot + offsetof(struct slot, tid), &(uint32_t){0},
+                      sizeof slot.tid);
+    visit_end(stop);
     return is_out;
 }
 
@@ -86,7 +57,7 @@ static bool evacuate(const struct process *process, const struct runtime_config 
         if (!process_read(process, slot + offsetof(struct slot, tid), &tid, sizeof tid) ||
             tid <= 0 || process_thread_is_dead(process, tid))
             continue;
-        if (stop_thread(process, tid))
+        if (visit_begin(process, tid))
             vec_push(&stopping, (struct stranded){tid, slot});
         else
             all_out &= process_thread_is_dead(process, tid);
@@ -131,12 +102,9 @@ static bool evacuate_all(const struct process *process, const struct maps *maps)
 /* A signal handler that will return into the cache is usually about to. */
 static bool evacuate_patiently(const struct process *process, const struct maps *maps)
 {
-    for (uint64_t pause = MILLISECOND; !evacuate_all(process, maps); pause *= 4) {
-        struct timespec time = clock_timespec(pause);
-        if (pause > 100 * MILLISECOND)
+    for (uint64_t pause = 0; !evacuate_all(process, maps);)
+        if (!visit_pause(&pause))
             return false;
-        nanosleep(&time, NULL);
-    }
     return true;
 }
 
@@ -182,16 +150,16 @@ static bool try_removing(const struct process *process, pid_t tid, const struct 
 {
     struct stop stop;
     struct regs regs;
-    if (!stop_thread(process, tid))
+    if (!visit_begin(process, tid))
         return false;
-    bool is_usable = await_thread(process, tid, &stop, &regs);
+    bool is_usable = visit_await(process, tid, &stop, &regs);
     while (is_usable && stop.kind == STOP_SIGNAL) {
         tracee_deliver(tid, stop.signal);
-        is_usable = await_thread(process, tid, &stop, &regs);
+        is_usable = visit_await(process, tid, &stop, &regs);
     }
     bool removed = is_usable && (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) &&
                    succeeded(remove_through(process, tid, maps, descriptors));
-    release_thread(tracee_await(process, tid));
+    visit_end(tracee_await(process, tid));
     return removed;
 }
 
@@ -205,11 +173,12 @@ static bool has_our_mappings(const struct maps *maps)
 
 bool rescue_is_needed(const struct process *process, const struct maps *maps)
 {
+    AUTO(padding_free) struct padding padding = padding_survey(process, maps);
     fd_list descriptors = {0};
     find_descriptors(process, &descriptors);
     bool has_descriptors = descriptors.count;
     vec_free(&descriptors);
-    return has_descriptors || has_our_mappings(maps);
+    return padding.stubs.count || has_descriptors || has_our_mappings(maps);
 }
 
 struct error *rescue(struct process *process, enum leftovers *out)
@@ -221,11 +190,12 @@ struct error *rescue(struct process *process, enum leftovers *out)
     TRY(maps_read(process, &maps));
     TRY(rescue_check_owners(process, &maps));
     /* A frozen thread can be made to do nothing. */
-    bool all_out = !cgroup_is_frozen(process) && evacuate_patiently(process, &maps);
+    bool is_frozen = cgroup_is_frozen(process);
+    bool all_out = !is_frozen && evacuate_patiently(process, &maps);
 
     /* What an old stub is about to do must be done, or not, before the leftovers are counted. */
-    addr_t room;
-    error_free(inject_find_room(process, &maps, &room));
+    if (!is_frozen)
+        stubs_retire(process, &maps);
     TRY(maps_read(process, &maps));
 
     fd_list descriptors = {0};

@@ -1,7 +1,9 @@
 #include "control/session.h"
 
 #include "base/clock.h"
+#include "control/preflight.h"
 #include "control/recording.h"
+#include "target/family.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -270,20 +272,37 @@ static int supervise(const struct session *session, struct session_result *resul
     }
 }
 
-/* Returns a process that could not be cleaned, or 0. */
+static bool rescue_process(pid_t pid, bool was_attached)
+{
+    AUTO(process_close) struct process process = NO_PROCESS;
+    enum leftovers leftovers = LEFTOVERS_NONE;
+    if (!succeeded(process_open(pid, &process)))
+        return true;
+    if (!was_attached && (!succeeded(preflight(&process)) || process_shares_memory(&process)))
+        return true;
+    return (succeeded(session_clean(&process, &leftovers)) && leftovers != LEFTOVERS_KEPT) ||
+           !process_live_thread(&process);
+}
+
+/* A child that was forked before its parent's rescue may have inherited leftovers.
+ * Returns a process that could not be cleaned, or 0. */
 static pid_t rescue_all(const struct roster *roster)
 {
+    struct family family = {0};
+    AUTO(tid_list_free) tid_list children = {0};
     pid_t unclean = 0;
     for (size_t i = 0; i < MAX_PROCESSES; i++) {
-        AUTO(process_close) struct process process = NO_PROCESS;
-        enum leftovers leftovers = LEFTOVERS_NONE;
-        if (!roster->pids[i] || !succeeded(process_open(roster->pids[i], &process)))
-            continue;
-        bool is_clean =
-            succeeded(session_clean(&process, &leftovers)) && leftovers != LEFTOVERS_KEPT;
-        if (!is_clean && process_live_thread(&process))
-            unclean = process.pid;
+        pid_t pid = roster->pids[i];
+        if (pid && !rescue_process(pid, true))
+            unclean = pid;
+        if (pid)
+            family_add(&family, pid);
     }
+    family_find_new(&family, &children);
+    family_free(&family);
+    vec_each (pid, &children)
+        if (!rescue_process(*pid, false))
+            unclean = *pid;
     return unclean;
 }
 

@@ -327,8 +327,10 @@ static void serve(struct recording *r, struct stop stop)
     struct attachment *a = attachment_of(r, stop);
     if (!a)
         return;
-    if (a->phase == PHASE_DONE)
+    if (a->phase >= PHASE_DEPARTING) {
         a->phase = PHASE_DEPARTING;
+        a->next_look = 0;
+    }
     if (stop.kind == STOP_EXEC) {
         on_exec(a, stop.tid);
         return;

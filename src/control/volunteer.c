@@ -18,10 +18,9 @@ static enum fitness fitness_of(struct attachment *a, pid_t tid)
 {
     const struct thread *thread = thread_find(a, tid);
     struct syscall call;
-    addr_t sp;
     if ((thread && thread->is_interrupted) || process_thread_is_dead(a->process, tid))
         return FIT_NOT;
-    if (!process_thread_is_blocked(a->process, tid, &call, &sp))
+    if (!process_thread_is_blocked(a->process, tid, &call))
         return FIT_RUNNING;
     if (syscall_may_return_short(&call))
         return FIT_NOT;

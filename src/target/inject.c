@@ -4,71 +4,12 @@
 
 #include <errno.h>
 
-/* The stub's code leaves this much of its room free. */
-enum {
-    STRING_SIZE = 16,
-    CODE_SIZE = INJECTION_STUB_SIZE - STRING_SIZE
-};
-
-/* Every string starts like this, so a stub whose perch was killed can be told from other bytes. */
-static const char signature[] = "perch";
-
-/* Looks from the end of the mapping downward, and returns 0 if there is no room.
- * A stub whose perch was killed stays for good: a thread may still stand in it, or return to it
- * from a signal handler. Only its system call is taken out, which could now do harm. */
-static addr_t find_padding(const struct process *process, const struct maps *maps,
-                           const struct mapping *mapping, bool disarm)
-{
-    static const uint8_t zeros[INJECTION_STUB_SIZE];
-    AUTO(image_layout_free) struct image_layout layout = {0};
-    if (!maps_read_layout(process, maps, mapping, &layout))
-        return 0;
-    addr_t code_end = mapping->range.start;
-    vec_each (segment, &layout.code)
-        if (range_overlaps(*segment, mapping->range))
-            code_end = MAX(code_end, segment->end);
-
-    uint8_t bytes[INJECTION_STUB_SIZE];
-    for (addr_t room = mapping->range.end - sizeof bytes; room >= code_end; room -= sizeof bytes) {
-        if (!process_read(process, room, bytes, sizeof bytes))
-            break;
-        if (!memcmp(bytes, zeros, sizeof bytes))
-            return room;
-        if (memcmp(bytes + CODE_SIZE, signature, strlen(signature)) != 0)
-            break;
-        if (disarm)
-            process_write(process, room, arch->syscall_sized_nop, arch->syscall_size);
-    }
-    return 0;
-}
-
-static struct error *find_room(const struct process *process, const struct maps *maps, bool disarm,
-                               addr_t *out)
-{
-    /* The vDSO is the best place: nobody unmaps it, and no file's page gets copied. */
-    for (int any_module = 0; any_module <= 1; any_module++) {
-        vec_each (mapping, &maps->list) {
-            if (!mapping->executable || mapping->writable || mapping->shared ||
-                !(any_module ? mapping->inode : !strcmp(mapping->name, "[vdso]")))
-                continue;
-            *out = find_padding(process, maps, mapping, disarm);
-            if (*out)
-                return NULL;
-        }
-    }
-    return advise(fail("no module of pid %d has %d spare bytes after its code", process->pid,
-                       INJECTION_STUB_SIZE),
-                  "perch needs them for a moment to map its cache; it cannot trace this program");
-}
-
 struct error *inject_find_room(const struct process *process, const struct maps *maps, addr_t *out)
 {
-    return find_room(process, maps, true, out);
-}
-
-struct error *inject_check_room(const struct process *process, const struct maps *maps)
-{
-    return find_room(process, maps, false, &(addr_t){0});
+    AUTO(padding_free) struct padding padding = padding_survey(process, maps);
+    padding_disarm(process, &padding);
+    *out = padding.room;
+    return padding_require_room(process, &padding);
 }
 
 static struct error *thread_lost(struct injection *injection)
@@ -88,7 +29,7 @@ static struct error *adopt_state(struct injection *injection)
     uint8_t stub[INJECTION_STUB_SIZE] = {0};
     struct regs resume = regs_after_restart(&injection->resume);
     arch->write_injection_stub(stub, &resume);
-    if (!process_write(injection->process, injection->stub, stub, CODE_SIZE))
+    if (!process_write(injection->process, injection->stub, stub, STUB_CODE_SIZE))
         return advise(fail_errno("cannot write to the memory of pid %d", injection->process->pid),
                       "the kernel must allow a tracer to do so; see proc_mem.force_override");
     return NULL;
@@ -102,14 +43,14 @@ struct error *inject_begin(const struct process *process, pid_t tid, addr_t room
         return thread_lost(out);
     seccomp_read(process, tid, &out->seccomp);
     out->stub = room;
-    inject_string(out, signature);
+    inject_string(out, STUB_SIGNATURE);
     return adopt_state(out);
 }
 
 addr_t inject_string(struct injection *injection, const char *text)
 {
-    addr_t address = injection->stub + CODE_SIZE;
-    char string[STRING_SIZE] = {0};
+    addr_t address = injection->stub + STUB_CODE_SIZE;
+    char string[STUB_STRING_SIZE] = {0};
     memcpy(string, text, strnlen(text, sizeof string - 1));
     process_write(injection->process, address, string, sizeof string);
     return address;
@@ -190,8 +131,7 @@ void inject_end(struct injection *injection)
             tracee_set_regs(injection->tid, &injection->resume);
     }
     seccomp_free(&injection->seccomp);
-    static const uint8_t zeros[INJECTION_STUB_SIZE];
-    process_write(injection->process, injection->stub, zeros, sizeof zeros);
+    padding_erase(injection->process, injection->stub);
     injection->stub = 0;
     wakeup_repeat_tracee_news();
 }

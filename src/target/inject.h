@@ -5,7 +5,7 @@
  * meanwhile is delivered, and the calls go on from the first instruction of its handler. */
 #pragma once
 
-#include "target/maps.h"
+#include "target/padding.h"
 #include "target/seccomp.h"
 #include "target/tracee.h"
 
@@ -23,9 +23,6 @@ struct injection {
  * using the process; no thread needs to be stopped. */
 MUST_USE struct error *inject_find_room(const struct process *process, const struct maps *maps,
                                         addr_t *out);
-
-/* Only looks. */
-MUST_USE struct error *inject_check_room(const struct process *process, const struct maps *maps);
 
 /* The thread is in native code, at an interrupt, a group stop or the exit of a system call. */
 MUST_USE struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,

@@ -248,8 +248,7 @@ bool process_thread_is_dead(const struct process *process, pid_t tid)
     return stat ? stat_number(stat, STAT_FLAGS) & FLAG_EXITING : !process_has_thread(process, tid);
 }
 
-bool process_thread_is_blocked(const struct process *process, pid_t tid, struct syscall *call,
-                               addr_t *sp)
+bool process_thread_is_blocked(const struct process *process, pid_t tid, struct syscall *call)
 {
     /* "running", or -1 outside a call, or the number, the arguments, SP and PC. */
     AUTO(mem_drop) char *text = process_read_file(process, tid, "syscall", NULL);
@@ -260,8 +259,17 @@ bool process_thread_is_blocked(const struct process *process, pid_t tid, struct 
     call->kind = syscall_kind_in(arch->syscall_kinds, call->number);
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         call->args[i] = strtoull(next, &next, 16);
-    *sp = strtoull(next, NULL, 16);
     return true;
+}
+
+bool process_thread_position(const struct process *process, pid_t tid, struct position *out)
+{
+    AUTO(mem_drop) char *text = process_read_file(process, tid, "syscall", NULL);
+    char *pc = text ? strrchr(text, ' ') : NULL;
+    const char *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+    if (sp)
+        *out = (struct position){strtoull(sp, NULL, 16), strtoull(pc, NULL, 16)};
+    return sp;
 }
 
 static char *read_file_of(pid_t tid, const char *name)

@@ -85,9 +85,16 @@ bool process_can_open_one_more(const struct process *process);
 bool process_has_thread(const struct process *process, pid_t tid);
 bool process_thread_is_dead(const struct process *process, pid_t tid);
 
-/* Whether the thread is asleep in a system call, and which, with its stack pointer. */
-bool process_thread_is_blocked(const struct process *process, pid_t tid, struct syscall *call,
-                               addr_t *sp);
+/* Whether the thread is asleep in a system call, and which. */
+bool process_thread_is_blocked(const struct process *process, pid_t tid, struct syscall *call);
+
+struct position {
+    addr_t sp;
+    addr_t pc;
+};
+
+/* False while the thread runs. */
+bool process_thread_position(const struct process *process, pid_t tid, struct position *out);
 
 /* The process that any thread belongs to, or 0. */
 pid_t process_of_thread(pid_t tid);

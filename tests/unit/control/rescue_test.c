@@ -86,16 +86,12 @@ static void be_child(int pipe)
 
 static addr_t pc_once_blocked(const struct process *process)
 {
-    for (;; usleep(100)) {
-        size_t size;
-        struct syscall call;
-        addr_t sp;
-        if (!process_thread_is_blocked(process, process->pid, &call, &sp) ||
-            call.number != SYS_read)
-            continue;
-        AUTO(mem_drop) char *text = process_read_file(process, process->pid, "syscall", &size);
-        return strtoull(strrchr(text, ' '), NULL, 16);
-    }
+    struct syscall call;
+    struct position position;
+    while (!process_thread_is_blocked(process, process->pid, &call) || call.number != SYS_read ||
+           !process_thread_position(process, process->pid, &position))
+        usleep(100);
+    return position.pc;
 }
 
 static void play(uint64_t *random)

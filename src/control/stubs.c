@@ -1,0 +1,74 @@
+#include "control/stubs.h"
+
+#include "control/visit.h"
+#include "target/padding.h"
+
+#include <unistd.h>
+
+static bool points_into(addr_t stub, addr_t address)
+{
+    return address - stub < INJECTION_STUB_SIZE;
+}
+
+/* A thread that runs has left any system call by the time it stops. */
+static bool locate(const struct process *process, pid_t tid, struct position *out)
+{
+    struct stop stop;
+    struct regs regs;
+    if (process_thread_position(process, tid, out))
+        return true;
+    if (!visit_begin(process, tid))
+        return false;
+    bool is_alive = visit_await(process, tid, &stop, &regs);
+    if (is_alive)
+        *out = (struct position){regs.gpr[arch->sp], regs.pc};
+    visit_end(stop);
+    return is_alive;
+}
+
+static void keep_stub_at(struct padding *unneeded, addr_t address)
+{
+    for (size_t i = unneeded->stubs.count; i--;)
+        if (points_into(unneeded->stubs.items[i], address))
+            vec_remove(&unneeded->stubs, i);
+}
+
+/* A signal may have come while the thread was in a stub. Then the handler's frame points there. */
+static void keep_stubs_of(const struct process *process, struct position position,
+                          struct padding *unneeded)
+{
+    addr_t stack[KIB(128) / sizeof(addr_t)];
+    ssize_t size =
+        pread(process->memory, stack, sizeof stack, (off_t)align_down(position.sp, sizeof(addr_t)));
+    keep_stub_at(unneeded, position.pc);
+    for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof(addr_t); i++)
+        keep_stub_at(unneeded, stack[i]);
+}
+
+/* Returns whether none is left. */
+static bool retire_once(const struct process *process, const struct maps *maps)
+{
+    AUTO(padding_free) struct padding padding = padding_survey(process, maps);
+    AUTO(tid_list_free) tid_list tids = {0};
+    size_t count = padding.stubs.count;
+    if (!count)
+        return true;
+    padding_disarm(process, &padding);
+    process_list_threads(process, &tids);
+    vec_each (tid, &tids) {
+        struct position position;
+        if (locate(process, *tid, &position))
+            keep_stubs_of(process, position, &padding);
+        else if (!process_thread_is_dead(process, *tid))
+            return false;
+    }
+    vec_each (stub, &padding.stubs)
+        padding_erase(process, *stub);
+    return padding.stubs.count == count;
+}
+
+void stubs_retire(const struct process *process, const struct maps *maps)
+{
+    for (uint64_t pause = 0; !retire_once(process, maps) && visit_pause(&pause);)
+        continue;
+}
