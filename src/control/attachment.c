@@ -25,6 +25,8 @@ struct attachment *attachment_new(struct recording *r, struct process process)
 
 void attachment_free(struct attachment *a)
 {
+    each_thread (thread, a)
+        thread_note_name(a, thread);
     space_drop(a);
     a->recording->roster->pids[a->place_in_roster] = 0;
     each_thread (thread, a)

@@ -114,8 +114,6 @@ void departure_begin(struct attachment *a)
             a->process->pid);
     if (a->phase != PHASE_IDLE)
         window_close(a);
-    each_thread (thread, a)
-        thread_note_name(a, thread);
     a->phase = PHASE_DEPARTING;
     a->departing_since = a->last_awaited_at = clock_now();
     a->next_look = 0;

@@ -146,6 +146,16 @@ struct attachment {
     uint64_t next_budget_check;
 };
 
+struct watch {
+    pid_t expected[8]; /* to stop soon; 0 for none */
+    size_t next_expected;
+    bool wants_search;
+    uint64_t next_search;
+    uint64_t all_served_at; /* no stop from before then is left */
+    size_t found_in_a_row;
+    size_t stops_served; /* in this round */
+};
+
 struct recording {
     const struct settings *settings;
     struct recorder *recorder;
@@ -154,11 +164,10 @@ struct recording {
     const char *reason;  /* why it is ending, or NULL */
 
     VEC(struct attachment *) attachments;
+    struct watch watch;
     struct family family;
     bool wants_children;
-    bool wants_search;   /* for stops */
-    bool is_turn_taken;  /* at gathering or departing, in this round */
-    size_t stops_served; /* likewise */
+    bool is_turn_taken; /* at gathering or departing, in this round */
 
     struct schedule schedule;
     struct trace_window window; /* its start_time is 0 between windows */
@@ -167,7 +176,6 @@ struct recording {
     uint64_t started_at; /* when the first window opened, or 0 */
     uint64_t next_chores;
     uint64_t next_flush;
-    uint64_t next_search;
     uint64_t quiet_at; /* no thread was waiting for the controller then */
 };
 
@@ -221,9 +229,8 @@ void gather_retry(struct attachment *a);
 /* space.c */
 MUST_USE struct error *space_create(struct attachment *a, pid_t volunteer);
 MUST_USE struct error *space_remove(struct attachment *a, pid_t volunteer);
-void space_retire(struct attachment *a);
-void space_free_retired(struct attachment *a);
-void space_drop(struct attachment *a);       /* both */
+void space_retire(struct attachment *a); /* to be freed by space_drop */
+void space_drop(struct attachment *a);
 bool space_anticipate(struct attachment *a); /* a step */
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
@@ -251,8 +258,13 @@ void thread_introduce(struct attachment *a, struct thread *thread);
 void thread_note_name(struct attachment *a, struct thread *thread);
 
 /* stops.c */
-uint64_t stops_serve(struct recording *r);
-bool stops_serve_all(struct recording *r); /* returns whether there were any */
+void stop_serve(struct recording *r, struct stop stop);
+
+/* watch.c */
+uint64_t watch_serve(struct recording *r);
+bool watch_serve_any(struct recording *r); /* returns whether there was a stop */
+void watch_expect(struct recording *r, pid_t tid);
+void watch_forget(struct recording *r, pid_t tid);
 
 /* window.c */
 uint64_t window_end_from(const struct settings *settings, uint64_t start);

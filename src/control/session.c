@@ -1,6 +1,7 @@
 #include "control/session.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "control/preflight.h"
 #include "control/recording.h"
 #include "target/family.h"
@@ -77,6 +78,7 @@ struct cleaning {
 static struct error *run_cleaning(void *context)
 {
     const struct cleaning *cleaning = context;
+    thread_hurry();
     return rescue(cleaning->process, cleaning->out);
 }
 

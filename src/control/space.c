@@ -85,18 +85,7 @@ struct error *space_remove(struct attachment *a, pid_t volunteer)
     return cache_remove(&injection, &a->space.cache->geometry);
 }
 
-void space_retire(struct attachment *a)
-{
-    each_thread (thread, a) {
-        thread->slot.shared = NULL;
-        thread->path = (struct path){.recorder = a->recorder};
-    }
-    space_free_retired(a);
-    a->retired_space = a->space;
-    a->space = (struct space){.subject.process = a->process, .modules.process = a->process};
-}
-
-void space_free_retired(struct attachment *a)
+static void free_retired(struct attachment *a)
 {
     struct space *space = &a->retired_space;
     wakeup_dismiss(space->listener);
@@ -110,10 +99,22 @@ void space_free_retired(struct attachment *a)
     *space = (struct space){0};
 }
 
+void space_retire(struct attachment *a)
+{
+    each_thread (thread, a)
+        thread->slot.shared = NULL;
+    free_retired(a);
+    a->retired_space = a->space;
+    a->space = (struct space){.subject = a->space.subject, .modules.process = a->process};
+}
+
 void space_drop(struct attachment *a)
 {
     space_retire(a);
-    space_free_retired(a);
+    free_retired(a);
+    each_thread (thread, a)
+        thread->path = (struct path){.recorder = a->recorder};
+    a->space.subject = (struct subject){.process = a->process};
 }
 
 /* The target has run unwatched, so all that the cache was made from is in doubt. */

@@ -3,7 +3,6 @@
 #include "control/internal.h"
 #include "target/exec.h"
 #include "target/transfer.h"
-#include "target/wakeup.h"
 
 static bool is_between_windows(const struct attachment *a)
 {
@@ -321,9 +320,9 @@ static struct attachment *attachment_of(struct recording *r, struct stop stop)
     return a;
 }
 
-static void serve(struct recording *r, struct stop stop)
+void stop_serve(struct recording *r, struct stop stop)
 {
-    r->stops_served++;
+    watch_forget(r, stop.tid);
     struct attachment *a = attachment_of(r, stop);
     if (!a)
         return;
@@ -346,62 +345,7 @@ static void serve(struct recording *r, struct stop stop)
     }
     dispatch(a, thread, stop);
     thread->call_has_returned = false;
+    if (thread->state == THREAD_RUNNING || thread->state == THREAD_CALLING)
+        watch_expect(r, thread->tid);
     attachment_note_pause(a, thread);
-}
-
-/* To find any stop the kernel goes through all tracees, always from the same end. With many stops,
- * asking for each thread is both faster and fair. */
-static void sweep(struct recording *r)
-{
-    AUTO(tid_list_free) tid_list seized = {0};
-    struct stop stop;
-    each_attachment(a, r) each_thread (thread, a) if (thread->state != THREAD_FREE)
-        vec_push(&seized, thread->tid);
-    vec_each (tid, &seized)
-        if (tracee_poll(*tid, &stop))
-            serve(r, stop);
-}
-
-/* With thousands of tracees, finding that none is stopped takes long. So the next search waits. */
-static void search(struct recording *r)
-{
-    enum {
-        MOST_BEFORE_SWEEP = 16,
-        REST_PER_SEARCH = 3
-    };
-    for (int served = 0; served < MOST_BEFORE_SWEEP; served++) {
-        struct stop stop;
-        uint64_t start = clock_now();
-        if (!tracee_poll(0, &stop)) {
-            uint64_t end = clock_now();
-            r->next_search = end + MIN(REST_PER_SEARCH * (end - start), POLL_EVERY / 2);
-            r->wants_search = false;
-            return;
-        }
-        serve(r, stop);
-    }
-    sweep(r);
-}
-
-uint64_t stops_serve(struct recording *r)
-{
-    enum {
-        MOST_HINTS = 16
-    };
-    struct stop stop;
-    r->stops_served = 0;
-    r->wants_search |= wakeup_take_tracee_news();
-    for (pid_t tid, taken = 0; taken < MOST_HINTS && (tid = wakeup_take_hint()); taken++)
-        if (tracee_poll(tid, &stop))
-            serve(r, stop);
-    if (r->wants_search && clock_now() >= r->next_search)
-        search(r);
-    return r->wants_search ? r->next_search : NEVER;
-}
-
-bool stops_serve_all(struct recording *r)
-{
-    r->stops_served = 0;
-    search(r);
-    return r->stops_served;
 }
