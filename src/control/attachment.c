@@ -99,6 +99,10 @@ static void do_chores(struct attachment *a, uint64_t now)
 {
     bool is_ending = a->phase == PHASE_OPEN && !a->threads.count;
     a->next_chores = now + (is_ending ? POLL_EVERY : CHORES_EVERY);
+    /* Threads wait for what is in their rings when the window closes, so those are read just
+     * before. */
+    if (a->phase == PHASE_OPEN && now + POLL_EVERY / 2 < a->closes_at)
+        a->next_chores = MIN(a->next_chores, a->closes_at - POLL_EVERY / 2);
     calls_serve_all(a);
     if (now >= a->next_budget_check)
         check_memory(a, now);

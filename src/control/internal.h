@@ -131,8 +131,11 @@ struct attachment {
     size_t threads_inside;
     size_t threads_parked;
     bool wants_scan;
-    bool wants_volunteer; /* the next thread that can makes perch's system calls */
-    bool has_backlog;     /* the writer had no room for some ring */
+    bool wants_volunteer;      /* the next thread that can makes perch's system calls */
+    bool takes_busy_volunteer; /* else only one that is blocked anyway */
+    uint32_t volunteers_asked;
+    pid_t volunteer;  /* while it is at work */
+    bool has_backlog; /* the writer had no room for some ring */
 
     uint64_t
         closes_at; /* 0 outside a window, and until it opens if it is to have its whole length */
@@ -262,7 +265,8 @@ void stop_serve(struct recording *r, struct stop stop);
 
 /* watch.c */
 uint64_t watch_serve(struct recording *r);
-bool watch_serve_any(struct recording *r); /* returns whether there was a stop */
+bool watch_serve_any(struct recording *r);      /* returns whether there was a stop */
+void watch_serve_routine(struct attachment *a); /* while a volunteer is at work */
 void watch_expect(struct recording *r, pid_t tid);
 void watch_forget(struct recording *r, pid_t tid);
 
@@ -275,7 +279,7 @@ void windows_finish(struct recording *r);
 
 /* volunteer.c */
 void volunteer_find(struct attachment *a, bool patient);
-bool volunteer_use(struct attachment *a, struct thread *thread);
+bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle);
 
 /* departure.c */
 void departure_begin(struct attachment *a);

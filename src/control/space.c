@@ -30,6 +30,20 @@ static struct error *find_room(struct attachment *a, addr_t *room)
     return inject_find_room(a->process, maps, room);
 }
 
+static void serve_others(void *attachment)
+{
+    watch_serve_routine(attachment);
+}
+
+static struct error *begin_injection(struct attachment *a, pid_t volunteer, addr_t room,
+                                     struct injection *out)
+{
+    TRY(inject_begin(a->process, volunteer, room, out));
+    out->meanwhile = serve_others;
+    out->context = a;
+    return NULL;
+}
+
 static struct error *map_cache(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
@@ -38,7 +52,7 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
     addr_t room;
     TRY(find_room(a, &room));
     TRY(geometry_plan(&space->modules.maps, a->threads.count, a->budget, &geometry));
-    TRY(inject_begin(a->process, volunteer, room, &injection));
+    TRY(begin_injection(a, volunteer, room, &injection));
     return cache_create(&injection, &geometry, &space->cache);
 }
 
@@ -53,7 +67,9 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
     if (!space->are_maps_current)
         TRY(modules_refresh(&space->modules));
     a->budget.address_space = budget_address_space(a->process, 0);
+    watch_serve_routine(a);
     TRY(map_cache(a, volunteer));
+    watch_serve_routine(a);
 
     struct runtime_config *config = space->cache->config;
     config->wait_for_room = !a->settings->window;
@@ -81,7 +97,7 @@ struct error *space_remove(struct attachment *a, pid_t volunteer)
         return NULL;
     addr_t room;
     TRY(find_room(a, &room));
-    TRY(inject_begin(a->process, volunteer, room, &injection));
+    TRY(begin_injection(a, volunteer, room, &injection));
     return cache_remove(&injection, &a->space.cache->geometry);
 }
 

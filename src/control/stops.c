@@ -56,7 +56,7 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
         return false;
     if (!a->space.cache) {
         a->wants_volunteer |= a->phase == PHASE_GATHERING;
-        return volunteer_use(a, thread);
+        return volunteer_use(a, thread, true);
     }
     thread_finish_transfer(a, thread, regs);
     if (thread->state != THREAD_PARKED)
@@ -87,7 +87,8 @@ static bool is_about_to_lock_memory(const struct thread *thread, const struct re
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
     thread->is_locking_memory = is_about_to_lock_memory(thread, regs);
-    if (volunteer_use(a, thread) || (thread->is_locking_memory && space_give_way(a, thread->tid)))
+    if (volunteer_use(a, thread, regs_will_restart(regs)) ||
+        (thread->is_locking_memory && space_give_way(a, thread->tid)))
         return;
     enum errand errand = thread->errand;
     bool restarts = regs_will_restart(regs);
@@ -199,7 +200,7 @@ static void on_group_stop(struct attachment *a, struct thread *thread, struct re
     hide_interruption(thread, regs);
     thread->state = THREAD_JOB_STOPPED;
     thread->is_disturbed = false;
-    if (volunteer_use(a, thread))
+    if (volunteer_use(a, thread, true))
         return;
     if (is_between_windows(a))
         let_go(thread, 0);
@@ -276,7 +277,7 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
     if (!tracee_get_regs(thread->tid, &regs)) {
         /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
         if (a->phase == PHASE_GATHERING)
-            volunteer_use(a, thread);
+            volunteer_use(a, thread, true);
         if (a->phase == PHASE_DEPARTING)
             let_go(thread, stop.kind == STOP_SIGNAL ? stop.signal : 0);
     } else if (stop.kind == STOP_INTERRUPT) {

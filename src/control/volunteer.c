@@ -61,6 +61,7 @@ void volunteer_find(struct attachment *a, bool patient)
     enum fitness best_fitness = find_fittest(a, FIRST_CANDIDATES, &best);
     if (best_fitness > FIT_RUNNING)
         best_fitness = find_fittest(a, SIZE_MAX, &best);
+    a->takes_busy_volunteer = a->volunteers_asked++ || best_fitness != FIT_RESTARTS_UNSEEN;
     if (!best || (patient && best_fitness == FIT_WAIT_STARTS_OVER_AGAIN))
         return;
     struct thread *thread = thread_make(a, best);
@@ -84,13 +85,17 @@ static void give_up_removal(struct attachment *a, struct error *error)
 
 /* Maps the cache or unmaps it, if that is due. Returns whether the thread was
  * used for it, and so has a stop that is still to be served. */
-bool volunteer_use(struct attachment *a, struct thread *thread)
+bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
 {
     bool departing = a->phase >= PHASE_DEPARTING;
-    if (!a->wants_volunteer || (departing ? !departure_can_unmap(a) : is_locking_memory(a)) ||
+    bool will_do = is_idle || a->takes_busy_volunteer || a->is_newborn || a->threads.count == 1;
+    if (!a->wants_volunteer || a->volunteer || !will_do ||
+        (departing ? !departure_can_unmap(a) : is_locking_memory(a)) ||
         cgroup_is_frozen(a->process))
         return false;
+    a->volunteer = thread->tid;
     struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
+    a->volunteer = 0;
     if (error && (error->number == ESRCH || process_thread_is_dead(a->process, thread->tid))) {
         error_free(error);
         return true;

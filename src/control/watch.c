@@ -4,6 +4,7 @@
  * So those are asked first that have probably stopped: the sender of a SIGCHLD, and threads that
  * were resumed a moment ago and are watched. */
 #include "control/internal.h"
+#include "target/transfer.h"
 #include "target/wakeup.h"
 
 static bool poll_and_serve(struct recording *r, pid_t tid)
@@ -48,7 +49,7 @@ static void search(struct recording *r)
     enum {
         MOST_AT_ONCE = 8,
         REST_PER_SEARCH = 3,
-        SEARCHES_PER_SWEEP = 256,
+        THREADS_SWEPT_PER_SEARCH = 12,
     };
     struct watch *watch = &r->watch;
     for (int served = 0; served < MOST_AT_ONCE; served++, watch->found_in_a_row++) {
@@ -62,7 +63,9 @@ static void search(struct recording *r)
         watch->all_served_at = start;
         return;
     }
-    if (watch->found_in_a_row < SEARCHES_PER_SWEEP)
+    size_t threads = 0;
+    each_attachment(a, r) threads += a->threads.count;
+    if (watch->found_in_a_row < threads / THREADS_SWEPT_PER_SEARCH)
         return;
     watch->found_in_a_row = 0;
     watch->all_served_at = clock_now();
@@ -88,6 +91,48 @@ uint64_t watch_serve(struct recording *r)
         search(r);
     }
     return watch->wants_search ? watch->next_search : NEVER;
+}
+
+static bool is_routine(const struct attachment *a, struct stop stop)
+{
+    struct regs regs;
+    if (!tracee_get_regs(stop.tid, &regs))
+        return false;
+    struct syscall call = regs_syscall(&regs);
+    if (stop.kind == STOP_SYSCALL_ENTRY)
+        return syscall_is_routine(&call);
+    return (stop.kind == STOP_SYSCALL_EXIT || stop.kind == STOP_INTERRUPT) &&
+           !syscall_runs_natively(&call) && !syscall_is_mapping(&call) &&
+           !transfer_may_be_cut(a->process, stop.tid, &regs, true);
+}
+
+static void serve_if_routine(struct attachment *a, pid_t tid)
+{
+    const struct thread *thread = tid == a->volunteer ? NULL : thread_find(a, tid);
+    struct stop stop;
+    if (thread && thread->state != THREAD_FREE && !thread_is_inside(thread) &&
+        tracee_peek(tid, &stop) && is_routine(a, stop))
+        stop_serve(a->recording, stop);
+}
+
+/* Other stops stay for the next search. */
+void watch_serve_routine(struct attachment *a)
+{
+    enum {
+        FEW_THREADS = 48
+    };
+    const struct watch *watch = &a->recording->watch;
+    if (!a->volunteer)
+        return;
+    if (a->threads.count <= FEW_THREADS) {
+        each_thread (thread, a)
+            serve_if_routine(a, thread->tid);
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(watch->expected); i++) {
+        serve_if_routine(a, watch->expected[i]);
+        serve_if_routine(a, wakeup_take_hint());
+    }
 }
 
 bool watch_serve_any(struct recording *r)

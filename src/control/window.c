@@ -31,6 +31,7 @@ void window_open(struct attachment *a)
     if (!a->closes_at)
         a->closes_at = window_end_from(a->settings, now);
     r->closes_at = MAX(r->closes_at, a->closes_at);
+    a->next_chores = now;
 
     space_purge_if_needed(a);
     each_thread (thread, a)
@@ -46,6 +47,8 @@ void window_close(struct attachment *a)
     a->closes_at = 0;
     a->is_newborn = false;
     a->wants_volunteer = false;
+    a->takes_busy_volunteer = false;
+    a->volunteers_asked = 0;
     a->unvisited.count = 0;
     a->next_retry = NEVER;
     each_thread (thread, a) {

@@ -126,7 +126,7 @@ static void next_chunk(struct slot *slot)
     put_mark(slot->cursor, room ? MARK_FULL : MARK_LOST, slot->pc);
     atomic_store(&slot->head, head + 1);
     slot->cursor = room ? chunk_address(slot, head + 1) : void_chunk;
-    if (head + 1 - atomic_load(&slot->tail) >= limit_of(slot) / 4)
+    if (head + 1 - atomic_load(&slot->tail) >= limit_of(slot) / 8)
         call_controller(slot);
 }
 

@@ -18,6 +18,7 @@ enum syscall_trait {
 
 enum syscall_kind {
     SYSCALL_PLAIN,
+    SYSCALL_ROUTINE, /* frequent, and known to leave the table of descriptors alone */
 
     SYSCALL_WAIT = TRAIT_FAILS_WHEN_STOPPED,
     SYSCALL_EPOLL,   /* (fd, events, count, milliseconds) */
@@ -84,6 +85,15 @@ static inline bool syscall_waits_for_ever(const struct syscall *call)
     return (call->number == SYS_rt_sigtimedwait && !args[2]) ||
            (call->number == SYS_io_getevents && !args[4]) ||
            (call->number == SYS_io_uring_enter && !(args[3] & IORING_ENTER_EXT_ARG));
+}
+
+/* Whether the call can neither see nor disturb a descriptor or a mapping that is being set up. */
+static inline bool syscall_is_routine(const struct syscall *call)
+{
+    enum syscall_kind kind = call->kind;
+    return kind == SYSCALL_ROUTINE || kind == SYSCALL_EPOLL || kind == SYSCALL_READ ||
+           kind == SYSCALL_READV || kind == SYSCALL_RECV || kind == SYSCALL_WRITE ||
+           kind == SYSCALL_WRITEV;
 }
 
 static inline bool syscall_is_mapping(const struct syscall *call)

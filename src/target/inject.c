@@ -97,6 +97,8 @@ struct error *inject_call(struct injection *injection, const char *what, const s
     aim_at_stub(injection, call);
     for (struct stop stop = {0}; stop.kind != STOP_SYSCALL_EXIT;) {
         tracee_run_to_syscall(injection->tid);
+        if (injection->meanwhile)
+            injection->meanwhile(injection->context);
         stop = tracee_await(injection->process, injection->tid);
         if (is_ending(stop))
             return thread_lost(injection);

@@ -15,6 +15,8 @@ struct injection {
     addr_t stub; /* 0 once ended */
     struct regs resume;
     struct seccomp seccomp;
+    void (*meanwhile)(void *context); /* if set, it is called while the thread is at work */
+    void *context;
     bool has_moved;
     bool is_lost; /* the thread has ended, and its id may be another's */
 };

@@ -107,15 +107,22 @@ static struct stop stop_from(const siginfo_t *info)
     return stop;
 }
 
-bool tracee_poll(pid_t tid, struct stop *out)
+bool tracee_peek(pid_t tid, struct stop *out)
 {
     siginfo_t info = {0};
     if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, PEEK) || !info.si_pid)
         return false;
     *out = stop_from(&info);
+    return true;
+}
+
+bool tracee_poll(pid_t tid, struct stop *out)
+{
+    if (!tracee_peek(tid, out))
+        return false;
     /* After an exec that changed the thread's id, the kernel takes no request before this. */
     if (out->kind == STOP_DEAD || out->kind == STOP_EXEC)
-        waitid(P_PID, (id_t)out->tid, &info, PEEK & ~WNOWAIT);
+        waitid(P_PID, (id_t)out->tid, &(siginfo_t){0}, PEEK & ~WNOWAIT);
     return true;
 }
 

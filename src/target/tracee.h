@@ -41,6 +41,9 @@ void tracee_interrupt(pid_t tid);
 /* A stop of this tracee, or for 0 of any, if there is one. */
 bool tracee_poll(pid_t tid, struct stop *out);
 
+/* Likewise, but it reaps none. */
+bool tracee_peek(pid_t tid, struct stop *out);
+
 /* Waits for this thread to stop. Reports its death without reaping it. */
 struct stop tracee_await(const struct process *process, pid_t tid);
 

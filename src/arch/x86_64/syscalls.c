@@ -10,6 +10,21 @@ enum {
 };
 
 const uint8_t x64_syscall_kinds[SYSCALL_NUMBERS] = {
+    [SYS_futex] = SYSCALL_ROUTINE,
+    [SYS_poll] = SYSCALL_ROUTINE,
+    [SYS_ppoll] = SYSCALL_ROUTINE,
+    [SYS_select] = SYSCALL_ROUTINE,
+    [SYS_pselect6] = SYSCALL_ROUTINE,
+    [SYS_nanosleep] = SYSCALL_ROUTINE,
+    [SYS_clock_nanosleep] = SYSCALL_ROUTINE,
+    [SYS_restart_syscall] = SYSCALL_ROUTINE,
+    [SYS_sched_yield] = SYSCALL_ROUTINE,
+    [SYS_clock_gettime] = SYSCALL_ROUTINE,
+    [SYS_lseek] = SYSCALL_ROUTINE,
+    [SYS_pwrite64] = SYSCALL_ROUTINE,
+    [SYS_fsync] = SYSCALL_ROUTINE,
+    [SYS_fdatasync] = SYSCALL_ROUTINE,
+
     [SYS_epoll_wait] = SYSCALL_EPOLL,
     [SYS_epoll_pwait] = SYSCALL_EPOLL,
     [SYS_epoll_pwait2] = SYSCALL_WAIT,
