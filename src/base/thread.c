@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 
+#include <linux/sched.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ void thread_unblock(int signal)
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-/* glibc has no wrapper for this call. */
+/* glibc has no wrapper for this call. The threads that this one starts do not inherit it. */
 static bool schedule_as(uint32_t policy, int32_t nice, uint64_t slice)
 {
     struct {
@@ -39,24 +39,28 @@ static bool schedule_as(uint32_t policy, int32_t nice, uint64_t slice)
         uint64_t runtime;
         uint64_t deadline;
         uint64_t period;
-    } wish = {.size = sizeof wish, .policy = policy, .nice = nice, .runtime = slice};
+    } wish = {.size = sizeof wish,
+              .policy = policy,
+              .flags = SCHED_FLAG_RESET_ON_FORK,
+              .nice = nice,
+              .runtime = slice};
     return !syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 /* Since Linux 6.12, a thread that asks for a short slice displaces those with longer ones. */
-void thread_hurry(void)
+void thread_hurry(bool raise_priority)
 {
     const int32_t highest_priority = -20;
     const uint64_t slice = 100 * MICROSECOND;
     int32_t nice = getpriority(PRIO_PROCESS, 0);
     if (sched_getscheduler(0) != SCHED_OTHER)
         return;
-    if (nice > 0 || !schedule_as(SCHED_OTHER, highest_priority, slice))
+    if (!raise_priority || nice > 0 || !schedule_as(SCHED_OTHER, highest_priority, slice))
         schedule_as(SCHED_OTHER, nice, slice);
 }
 
 void thread_give_way(void)
 {
     if (sched_getscheduler(0) == SCHED_OTHER)
-        schedule_as(SCHED_BATCH, getpriority(PRIO_PROCESS, 0), 20 * MILLISECOND);
+        schedule_as(SCHED_BATCH, getpriority(PRIO_PROCESS, 0), 6 * MILLISECOND);
 }

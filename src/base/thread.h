@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* Starts one with all signals blocked, so that they reach only the thread that waits for them.
  * Returns an errno, or 0. */
@@ -12,7 +13,7 @@ void thread_unblock(int signal);
 
 /* Has the calling thread get a CPU as soon as it wakes, as far as it may ask for that.
  * A lower priority or another policy that the user has chosen stays. */
-void thread_hurry(void);
+void thread_hurry(bool raise_priority);
 
 /* The opposite: it keeps its share of the time, but displaces no other. */
 void thread_give_way(void);

@@ -22,8 +22,8 @@ static struct error *clean(struct process *process, bool is_named)
 {
     pid_t pid = process->pid;
     enum leftovers leftovers;
-    /* A child that perch could not record holds nothing, or else holds its parent's cache. */
-    if (!is_named && (!succeeded(preflight_program(process)) || process_shares_memory(process)))
+    /* A child that perch could not record holds nothing. */
+    if (!is_named && !succeeded(preflight_program(process)))
         return NULL;
     TRY(preflight(process));
     TRY(session_clean(process, &leftovers));

@@ -77,7 +77,7 @@ struct error *live_parse_pids(int argc, char **argv, tid_list *pids)
     return NULL;
 }
 
-static void add_descendants(tid_list *pids)
+void live_add_descendants(tid_list *pids)
 {
     struct family family = {0};
     vec_each (pid, pids)
@@ -130,6 +130,6 @@ int live_run_on_processes(const struct command *command, int argc, char **argv, 
                           advise(fail("no process is named"), "give -p PID and no other argument"));
     size_t named = pids.count;
     if (children)
-        add_descendants(&pids);
+        live_add_descendants(&pids);
     return run_on_each(&pids, named, action);
 }

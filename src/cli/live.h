@@ -15,6 +15,8 @@ enum {
  * and may go on in the following arguments. */
 MUST_USE struct error *live_parse_pids(int argc, char **argv, tid_list *pids);
 
+void live_add_descendants(tid_list *pids);
+
 /* A process that is not named is a descendant of one that is. */
 typedef struct error *live_action(struct process *process, bool is_named);
 

@@ -62,3 +62,9 @@ void output_close(struct output *output)
         cli_warn("the former %s is kept as %s", output->path, output->set_aside);
     free(TAKE(output->set_aside));
 }
+
+uint64_t output_size(const struct output *output)
+{
+    struct stat status;
+    return !fstat(output->fd, &status) && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+}

@@ -18,3 +18,6 @@ void output_keep(struct output *output);
 
 /* If the file was not kept, puts back what was there. */
 void output_close(struct output *output);
+
+/* 0 for a pipe or a device. */
+uint64_t output_size(const struct output *output);

@@ -28,7 +28,7 @@ static const char help[] =
     "\n"
     "Options:\n"
     "  -p, --pid PID...     Attach to these processes and all their threads\n"
-    "      --children       Record their descendants too, present and future\n"
+    "      --children       Record their descendants too: the workers, present and future\n"
     "  -o, --output FILE    Write here (default perch.trace); an existing file becomes FILE.old\n"
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
     "      --full           Record every branch, in one window; the target runs slower\n"
@@ -137,7 +137,9 @@ static int command_status(const struct session_result *result)
     if (!result->has_ended && !result->told_to_end) {
         thread_unblock(SIGTERM);
         thread_unblock(SIGHUP);
-        waitpid(result->command, &status, 0);
+        /* Orphans that were adopted during the recording must be reaped too. */
+        for (pid_t pid = 0; pid >= 0 && pid != result->command;)
+            pid = wait(&status);
     } else if (!result->has_ended && !waitpid(result->command, &status, WNOHANG)) {
         cli_warn("the command goes on as pid %d", result->command);
         return EXIT_SUCCESS;
@@ -192,6 +194,15 @@ static void on_progress(void *context, const struct progress *progress)
     status_update(&display->line, progress);
 }
 
+static bool have_children(const tid_list *pids)
+{
+    AUTO(tid_list_free) tid_list all = {0};
+    vec_each (pid, pids)
+        vec_push(&all, *pid);
+    live_add_descendants(&all);
+    return all.count > pids->count;
+}
+
 static int record(const struct options *options)
 {
     AUTO(processes_close) process_list processes = {0};
@@ -223,8 +234,12 @@ static int record(const struct options *options)
         error = launch_error(options, result.launch_errno);
     if (!error || result.progress.windows)
         output_keep(&output);
-    if (!error && !options->quiet)
+    if (!error && !options->quiet) {
+        result.progress.file_bytes = MAX(result.progress.file_bytes, output_size(&output));
         status_summarise(&result.progress, options->path, !strcmp(options->path, DEFAULT_PATH));
+        if (!options->settings.children && have_children(&options->pids))
+            fputs("  its child processes were not recorded; --children includes them\n", stderr);
+    }
     int own_status = cli_finish(error);
     thread_unblock(SIGTSTP);
     int status = result.command ? command_status(&result) : EXIT_SUCCESS;

@@ -49,7 +49,8 @@ bool attachment_is_over(const struct attachment *a)
 void attachment_fail(struct attachment *a, struct error *error)
 {
     struct recording *r = a->recording;
-    bool matters = process_live_thread(a->process);
+    bool is_foretold = a->gains_privileges && !process_memory_is_alive(a->process);
+    bool matters = process_live_thread(a->process) && !is_foretold;
     if (matters && !a->is_named && a->phase < PHASE_DEPARTING)
         recorder_notice(a->recorder, "%s; it is not recorded", error->message);
     else if (matters && !r->error)
@@ -82,17 +83,16 @@ static bool may_have_exited(const struct attachment *a)
     return a == a->recording->attachments.items[0] || (a->phase == PHASE_OPEN && !a->threads.count);
 }
 
-static void check_memory(struct attachment *a, uint64_t now)
+bool attachment_check_memory(struct attachment *a)
 {
-    /* With many processes, each is asked less often. They usually share the limit. */
-    a->next_budget_check = now + CHORES_EVERY * a->recording->attachments.count;
-    if (a->space.cache && a->phase < PHASE_DEPARTING &&
-        budget_is_exhausted(a->process, a->budget.memory))
-        attachment_fail(
-            a,
-            advise(fail("pid %d has come near the memory limit of its cgroup, so perch has left it",
-                        a->process->pid),
-                   "raise that limit"));
+    if (!a->space.cache || a->phase >= PHASE_DEPARTING ||
+        !budget_is_exhausted(a->process, a->budget.memory))
+        return true;
+    attachment_fail(
+        a, advise(fail("pid %d has come near the memory limit of its cgroup, so perch has left it",
+                       a->process->pid),
+                  "raise that limit"));
+    return false;
 }
 
 static void do_chores(struct attachment *a, uint64_t now)
@@ -104,8 +104,6 @@ static void do_chores(struct attachment *a, uint64_t now)
     if (a->phase == PHASE_OPEN && now + POLL_EVERY / 2 < a->closes_at)
         a->next_chores = MIN(a->next_chores, a->closes_at - POLL_EVERY / 2);
     calls_serve_all(a);
-    if (now >= a->next_budget_check)
-        check_memory(a, now);
     if (may_have_exited(a) && !process_live_thread(a->process))
         departure_begin(a);
 }

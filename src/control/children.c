@@ -8,8 +8,9 @@
 
 struct attachment *children_attachment_of(const struct recording *r, pid_t pid)
 {
-    each_attachment(a,
-                    r) if (a->process->pid == pid && process_has_thread(a->process, pid)) return a;
+    each_attachment (a, r)
+        if (a->process->pid == pid && process_has_thread(a->process, pid))
+            return a;
     return NULL;
 }
 
@@ -37,8 +38,7 @@ static struct error *examine(const struct recording *r, struct process *process)
     TRY(check_room(r, process->pid));
     TRY(preflight(process));
     TRY(maps_read(process, &maps));
-    bool has_leftovers = rescue_is_needed(process, &maps) && !process_shares_memory(process);
-    return has_leftovers ? rescue(process, &leftovers) : NULL;
+    return rescue_is_needed(process, &maps) ? rescue(process, &leftovers) : NULL;
 }
 
 static void admit(struct recording *r, pid_t pid)

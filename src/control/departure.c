@@ -54,8 +54,9 @@ static bool are_others_leaving(const struct attachment *a)
 {
     if (!a->recording->reason || clock_now() - a->departing_since > BRIEF_PATIENCE)
         return false;
-    each_attachment(other,
-                    a->recording) if (other->threads_inside > other->threads_parked) return true;
+    each_attachment (other, a->recording)
+        if (other->threads_inside > other->threads_parked)
+            return true;
     return false;
 }
 
@@ -136,6 +137,7 @@ static void give_up(struct attachment *a)
 
 static void look_again(struct attachment *a, uint64_t now)
 {
+    space_notice_exec(a);
     pid_t awaited = stop_remaining_threads(a);
     if (awaited) {
         a->recorder->progress->awaited_thread = awaited;

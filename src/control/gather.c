@@ -112,6 +112,8 @@ static void begin(struct attachment *a)
     a->has_own_memory = a->has_own_memory || !process_shares_memory(a->process);
     if (a->has_own_memory) {
         a->wants_scan = true;
+        space_notice_exec(a);
+        a->space.is_in_the_way = space_is_locked(a);
         if (a->space.cache)
             space_doubt(a);
         return;

@@ -102,6 +102,7 @@ struct space {
     struct modules modules;
     struct maps_reader new_maps;
     bool are_maps_current;
+    bool is_in_the_way;        /* so the cache is to be made anew */
     size_t next_to_anticipate; /* among the mappings */
 
     struct cache *cache; /* NULL until a volunteer has mapped it, and so are the rest */
@@ -117,9 +118,10 @@ struct attachment {
     struct process *process;
     size_t place_in_roster;
     struct budget budget;
-    bool is_named;       /* by the user, so that its failure is the recording's */
-    bool has_own_memory; /* as far as is known */
-    bool is_newborn;     /* by fork or exec, and its window must open before it runs */
+    bool is_named;         /* by the user, so that its failure is the recording's */
+    bool gains_privileges; /* by an exec, after which it cannot be traced */
+    bool has_own_memory;   /* as far as is known */
+    bool is_newborn;       /* by fork or exec, and its window must open before it runs */
 
     enum phase phase;
     struct space space;
@@ -137,8 +139,8 @@ struct attachment {
     pid_t volunteer;  /* while it is at work */
     bool has_backlog; /* the writer had no room for some ring */
 
-    uint64_t
-        closes_at; /* 0 outside a window, and until it opens if it is to have its whole length */
+    /* 0 outside a window, and until it opens if it is to have its whole length. */
+    uint64_t closes_at;
     uint64_t dumps_core_by; /* a fatal signal is on its way until then */
     uint64_t departing_since;
     uint64_t last_awaited_at;   /* when a transfer last kept perch from leaving */
@@ -146,7 +148,6 @@ struct attachment {
     uint64_t next_chores;
     uint64_t next_retry;
     uint64_t next_look; /* for a volunteer, or at how leaving goes */
-    uint64_t next_budget_check;
 };
 
 struct watch {
@@ -168,6 +169,7 @@ struct recording {
 
     VEC(struct attachment *) attachments;
     struct watch watch;
+    size_t next_to_check; /* for its memory */
     struct family family;
     bool wants_children;
     bool is_turn_taken; /* at gathering or departing, in this round */
@@ -209,6 +211,7 @@ void attachment_free(struct attachment *a);
 bool attachment_is_over(const struct attachment *a);
 uint64_t attachment_advance(struct attachment *a, uint64_t now);
 void attachment_fail(struct attachment *a, struct error *error);
+bool attachment_check_memory(struct attachment *a); /* returns whether it has enough */
 void attachment_note_pause(struct attachment *a, struct thread *thread);
 
 /* children.c */
@@ -234,13 +237,16 @@ MUST_USE struct error *space_create(struct attachment *a, pid_t volunteer);
 MUST_USE struct error *space_remove(struct attachment *a, pid_t volunteer);
 void space_retire(struct attachment *a); /* to be freed by space_drop */
 void space_drop(struct attachment *a);
-bool space_anticipate(struct attachment *a); /* a step */
+void space_start_over(struct attachment *a);  /* drops it in the middle of an attachment */
+void space_notice_exec(struct attachment *a); /* by a thread that was not seized */
+bool space_anticipate(struct attachment *a);  /* a step */
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
 void space_after_syscall(struct attachment *a, const struct syscall *call);
 void space_purge_if_needed(struct attachment *a);
 void space_evacuate(struct attachment *a, bool cut_transfers);
 bool space_is_too_large(const struct attachment *a);
+bool space_is_locked(const struct attachment *a);
 bool space_give_way(struct attachment *a, pid_t volunteer);
 
 /* thread.c */

@@ -16,7 +16,17 @@ void recording_end(struct recording *r, const char *reason)
         return;
     r->reason = reason;
     r->recorder->progress->stage = STAGE_DETACHING;
-    each_attachment(a, r) departure_begin(a);
+    each_attachment (a, r)
+        departure_begin(a);
+}
+
+/* Processes usually share their limit, so one is asked at a time, and all if that one is short. */
+static void check_memory(struct recording *r)
+{
+    size_t count = r->attachments.count;
+    if (count && !attachment_check_memory(r->attachments.items[r->next_to_check++ % count]))
+        each_attachment (a, r)
+            attachment_check_memory(a);
 }
 
 static void do_chores(struct recording *r, uint64_t now)
@@ -30,8 +40,10 @@ static void do_chores(struct recording *r, uint64_t now)
     if (now >= r->next_flush) {
         r->next_flush = now + FLUSH_EVERY;
         trace_writer_flush(r->recorder->writer);
-        each_attachment(a, r) a->wants_scan |= a->phase == PHASE_OPEN;
+        each_attachment (a, r)
+            a->wants_scan |= a->phase == PHASE_OPEN;
     }
+    check_memory(r);
     if (trace_writer_failed(r->recorder->writer))
         recording_end(r, "error");
 }
@@ -85,7 +97,9 @@ static uint64_t advance(struct recording *r)
 /* The tracer ends only at a moment when no thread is stopped. */
 static bool has_left(struct recording *r)
 {
-    each_attachment(a, r) if (a->phase != PHASE_DONE) return false;
+    each_attachment (a, r)
+        if (a->phase != PHASE_DONE)
+            return false;
     return !watch_serve_any(r);
 }
 
@@ -95,7 +109,8 @@ static void run(struct recording *r)
     for (;;) {
         uint32_t ticket = wakeup_ticket();
         uint64_t round_start = clock_now();
-        each_attachment(a, r) calls_serve(a);
+        each_attachment (a, r)
+            calls_serve(a);
         uint64_t deadline = watch_serve(r);
         deadline = MIN(deadline, advance(r));
         if (r->reason && has_left(r))
@@ -142,14 +157,15 @@ struct error *recording_run(const struct recording_request *request, const char 
         .family.outsider = request->front,
         .began_at = clock_now(),
     };
-    thread_hurry();
+    thread_hurry(true);
     tracee_start();
     wakeup_on_end_requests();
     begin(&r, request);
     run(&r);
 
     windows_finish(&r);
-    each_attachment(a, &r) attachment_free(a);
+    each_attachment (a, &r)
+        attachment_free(a);
     *reason = r.reason;
     vec_free(&r.attachments);
     family_free(&r.family);

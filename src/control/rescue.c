@@ -185,6 +185,9 @@ struct error *rescue(struct process *process, enum leftovers *out)
 {
     AUTO(maps_free) struct maps maps = {0};
     *out = LEFTOVERS_NONE;
+    /* What it shows is its parent's, whose threads it cannot see. */
+    if (process_shares_memory(process))
+        return NULL;
     tracee_start();
     TRY(process_open_memory(process));
     TRY(maps_read(process, &maps));

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -78,7 +77,7 @@ struct cleaning {
 static struct error *run_cleaning(void *context)
 {
     const struct cleaning *cleaning = context;
-    thread_hurry();
+    thread_hurry(true);
     return rescue(cleaning->process, cleaning->out);
 }
 
@@ -152,7 +151,6 @@ static _Noreturn void become_controller(const struct session *session, pid_t fro
     setsid();
     raise_descriptor_limit();
     offer_as_victim();
-    mallopt(M_TOP_PAD, MIB(16)); /* a thread may be waiting while the heap grows */
     prctl(PR_SET_TIMERSLACK, 1L);
     prctl(PR_SET_PDEATHSIG, (long)SIGTERM);
     if (getppid() != front)
@@ -280,7 +278,7 @@ static bool rescue_process(pid_t pid, bool was_attached)
     enum leftovers leftovers = LEFTOVERS_NONE;
     if (!succeeded(process_open(pid, &process)))
         return true;
-    if (!was_attached && (!succeeded(preflight(&process)) || process_shares_memory(&process)))
+    if (!was_attached && !succeeded(preflight(&process)))
         return true;
     return (succeeded(session_clean(&process, &leftovers)) && leftovers != LEFTOVERS_KEPT) ||
            !process_live_thread(&process);
@@ -360,6 +358,7 @@ struct error *session_record(const struct session_request *request, struct sessi
     sigprocmask(SIG_BLOCK, &signals, &session.original_mask);
     struct error *error = run_session(&session, out);
 
+    prctl(PR_SET_CHILD_SUBREAPER, 0L);
     fd_drop(&session.launch_pipe);
     processes_close(&session.launched);
     out->progress = session.channel->progress;

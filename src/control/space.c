@@ -19,7 +19,8 @@ static void on_region(void *context, struct module *module, addr_t function, con
                         list);
 }
 
-/* Reading the mappings can take long, and old ones do if the room is in the vDSO. */
+/* Reading the mappings can take long. The vDSO stays where it is, so old ones serve for room there.
+ */
 static struct error *find_room(struct attachment *a, addr_t *room)
 {
     struct maps *maps = &a->space.modules.maps;
@@ -44,7 +45,7 @@ static struct error *begin_injection(struct attachment *a, pid_t volunteer, addr
     return NULL;
 }
 
-static struct error *map_cache(struct attachment *a, pid_t volunteer)
+static struct error *try_mapping(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
     struct runtime_geometry geometry;
@@ -56,12 +57,26 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
     return cache_create(&injection, &geometry, &space->cache);
 }
 
+/* The process may have taken the place since its mappings were read. */
+static struct error *map_cache(struct attachment *a, pid_t volunteer)
+{
+    enum {
+        MOST_TRIES = 4
+    };
+    for (int tries = 1;; tries++) {
+        struct error *error = try_mapping(a, volunteer);
+        if (!error || error->number != EEXIST || tries == MOST_TRIES)
+            return error;
+        error_free(error);
+        TRY(modules_refresh(&a->space.modules));
+    }
+}
+
 struct error *space_create(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
     modules_expect_rseq_signature(&space->modules, tracee_rseq_signature(volunteer));
     TRY(preflight_program(a->process));
-    /* The cache goes where the process is unlikely to map anything, so only an exec matters. */
     space->are_maps_current &= process_memory_is_alive(a->process);
     TRY(process_open_memory(a->process));
     if (!space->are_maps_current)
@@ -133,6 +148,29 @@ void space_drop(struct attachment *a)
     a->space.subject = (struct subject){.process = a->process};
 }
 
+void space_start_over(struct attachment *a)
+{
+    each_thread (thread, a) {
+        /* Only after an exec, which has ended it. */
+        if (thread_is_inside(thread))
+            thread_take_out(a, thread, (struct stop){.tid = thread->tid, .kind = STOP_DEAD});
+        path_break(&thread->path, TRACE_EDGE_WINDOW);
+        thread->next_edge = TRACE_EDGE_WINDOW;
+    }
+    space_drop(a);
+    if (a->phase == PHASE_OPEN)
+        a->phase = PHASE_GATHERING;
+    a->is_newborn = a->wants_volunteer = false;
+}
+
+void space_notice_exec(struct attachment *a)
+{
+    if (a->space.cache && !process_memory_is_alive(a->process)) {
+        space_start_over(a);
+        a->wants_scan = true;
+    }
+}
+
 /* The target has run unwatched, so all that the cache was made from is in doubt. */
 void space_doubt(struct attachment *a)
 {
@@ -193,7 +231,7 @@ bool space_check(struct attachment *a)
         return space->cache && (translator_prepare(space->translator) ||
                                 !modules_verify(&space->modules, PAGES_AT_ONCE));
     if (!space->new_maps.is_open && has_lost_cache(a))
-        space_drop(a);
+        space_start_over(a);
     read_some_maps(a);
     return true;
 }
@@ -233,7 +271,8 @@ static void take_out_all(struct attachment *a, enum thread_state state)
 {
     each_thread (thread, a)
         if (thread->state == state && thread->is_interrupted)
-            thread_take_out(a, thread, tracee_await(a->process, thread->tid));
+            thread_take_out(a, thread,
+                            tracee_reach_fault(a->process, tracee_await(a->process, thread->tid)));
     wakeup_repeat_tracee_news();
 }
 
@@ -276,6 +315,17 @@ bool space_is_too_large(const struct attachment *a)
     return size && size > 2 * budget_address_space(a->process, size);
 }
 
+/* After a call of mlockall that perch did not see. */
+bool space_is_locked(const struct attachment *a)
+{
+    struct thread_status status;
+    return a->space.cache &&
+           process_thread_status(a->process, process_live_thread(a->process), &status) &&
+           status.locked_bytes >=
+               status.mapped_bytes -
+                   MIN(status.mapped_bytes, geometry_size(&a->space.cache->geometry) / 2);
+}
+
 /* Unmaps the cache, to be made anew. Returns whether the thread was used, as by volunteer_use. */
 bool space_give_way(struct attachment *a, pid_t volunteer)
 {
@@ -284,14 +334,8 @@ bool space_give_way(struct attachment *a, pid_t volunteer)
     space_evacuate(a, false);
     if (a->threads_inside)
         return false;
-    each_thread (thread, a) {
-        path_break(&thread->path, TRACE_EDGE_WINDOW);
-        thread->next_edge = TRACE_EDGE_WINDOW;
-    }
     struct error *error = space_remove(a, volunteer);
-    space_drop(a);
-    if (a->phase == PHASE_OPEN)
-        a->phase = PHASE_GATHERING;
+    space_start_over(a);
     a->is_newborn = a->wants_volunteer = a->phase == PHASE_GATHERING;
     if (error)
         attachment_fail(a, error);

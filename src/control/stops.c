@@ -76,19 +76,22 @@ static void resume_natively(struct attachment *a, struct thread *thread, bool is
 }
 
 /* The call would make all of the cache's address space resident. */
-static bool is_about_to_lock_memory(const struct thread *thread, const struct regs *regs)
+static bool locks_all_memory(uint64_t number, uint64_t flags)
 {
-    uint64_t flags = regs->gpr[arch->syscall_args[0]];
-    return thread->errand == ERRAND_SYSCALL && regs->gpr[arch->syscall_number] == SYS_mlockall &&
-           flags & MCL_CURRENT;
+    return number == SYS_mlockall && flags & MCL_CURRENT;
 }
 
 /* The thread is between two instructions, or in a system call that is about to start over. */
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
-    thread->is_locking_memory = is_about_to_lock_memory(thread, regs);
+    thread->is_locking_memory =
+        thread->errand == ERRAND_SYSCALL &&
+        locks_all_memory(regs->gpr[arch->syscall_number], regs->gpr[arch->syscall_args[0]]);
+    bool is_in_the_way =
+        thread->is_locking_memory || (a->space.is_in_the_way && a->phase == PHASE_OPEN);
+    a->space.is_in_the_way &= !is_in_the_way;
     if (volunteer_use(a, thread, regs_will_restart(regs)) ||
-        (thread->is_locking_memory && space_give_way(a, thread->tid)))
+        (is_in_the_way && space_give_way(a, thread->tid)))
         return;
     enum errand errand = thread->errand;
     bool restarts = regs_will_restart(regs);
@@ -126,10 +129,21 @@ static void spare_for_exec(struct attachment *a, struct thread *thread, addr_t p
     recorder_notice(a->recorder,
                     "pid %d runs a program that gains privileges, which only root can record",
                     a->process->pid);
+    a->gains_privileges = true;
     let_go(thread, 0);
     thread->spared_until = clock_now() + time_to_exec;
     thread_begin_gap(a, thread, "privileged_exec", pc);
     thread->retry_at = thread->spared_until;
+}
+
+/* The thread skips its call, stops as if after it, and stands before it again. */
+static void postpone_call(struct thread *thread, const struct regs *regs)
+{
+    struct regs before = regs_before_call(regs);
+    tracee_set_regs(thread->tid, &before);
+    thread->call = regs_syscall(&before);
+    thread->errand = ERRAND_SYSCALL;
+    watch(thread, THREAD_IN_CALL);
 }
 
 static void on_syscall_entry(struct attachment *a, struct thread *thread, const struct regs *regs)
@@ -137,6 +151,9 @@ static void on_syscall_entry(struct attachment *a, struct thread *thread, const 
     thread->call = regs_syscall(regs);
     if (a->space.cache && seccomp_is_installed_by(&thread->call))
         install_policy(a, thread);
+    else if (a->space.cache && !thread->is_locking_memory && a->phase < PHASE_DEPARTING &&
+             locks_all_memory(thread->call.number, thread->call.args[0]))
+        postpone_call(thread, regs);
     else if (exec_would_lose_privileges(a->process, thread->tid, &thread->call))
         spare_for_exec(a, thread, regs->pc);
     else
@@ -248,10 +265,10 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
 static void on_exec(struct attachment *a, pid_t tid)
 {
     threads_remove_all(a);
-    space_drop(a);
+    space_start_over(a);
     struct thread *thread = thread_make(a, tid);
     thread->next_edge = TRACE_EDGE_THREAD;
-    if (a->phase == PHASE_BEFORE_EXEC || a->phase == PHASE_OPEN)
+    if (a->phase == PHASE_BEFORE_EXEC)
         a->phase = PHASE_GATHERING;
     a->is_newborn = a->wants_volunteer = a->phase == PHASE_GATHERING;
     a->has_own_memory = true;
@@ -278,7 +295,7 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
         /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
         if (a->phase == PHASE_GATHERING)
             volunteer_use(a, thread, true);
-        if (a->phase == PHASE_DEPARTING)
+        if (a->phase == PHASE_DEPARTING || is_between_windows(a))
             let_go(thread, stop.kind == STOP_SIGNAL ? stop.signal : 0);
     } else if (stop.kind == STOP_INTERRUPT) {
         on_interrupt(a, thread, &regs);
@@ -299,8 +316,7 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
 /* A clone is traced from birth. It may be a process, which is ours only if children are. */
 static struct attachment *attachment_of(struct recording *r, struct stop stop)
 {
-    each_attachment(a, r)
-    {
+    each_attachment (a, r) {
         const struct thread *thread = thread_find(a, stop.tid);
         if (thread && thread->state != THREAD_FREE)
             return a;
@@ -338,8 +354,12 @@ void stop_serve(struct recording *r, struct stop stop)
     struct thread *thread = thread_find(a, stop.tid);
     a->recorder->progress->heartbeat++;
     thread->is_interrupted = false;
-    if (thread_is_inside(thread))
+    if (thread->state == THREAD_SEIZED)
+        space_notice_exec(a);
+    if (thread_is_inside(thread)) {
+        stop = tracee_reach_fault(a->process, stop);
         thread_take_out(a, thread, stop);
+    }
     if (stop.kind == STOP_EXITING || stop.kind == STOP_DEAD) {
         on_end(a, thread, stop);
         return;

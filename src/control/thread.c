@@ -283,19 +283,12 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
         park(a, thread);
 }
 
-static bool is_fault(const siginfo_t *info)
-{
-    int number = info->si_signo;
-    return info->si_code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL ||
-                                 number == SIGFPE || number == SIGTRAP || number == SIGSYS);
-}
-
 /* Some faults name the instruction that caused them. */
 static void make_signal_native(struct thread *thread, const struct point *point, addr_t cache_pc,
                                addr_t native_pc)
 {
     siginfo_t info;
-    if (!tracee_get_siginfo(thread->tid, &info) || !is_fault(&info))
+    if (!tracee_get_siginfo(thread->tid, &info) || !signal_is_fault(&info))
         return;
     bool is_bad_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
     thread->signal_is_ours = is_bad_access && !point_is_programs_own(point);

@@ -100,7 +100,8 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
         error_free(error);
         return true;
     }
-    a->wants_volunteer = false;
+    /* A failure meanwhile may have begun the departure. */
+    a->wants_volunteer = !departing && a->phase >= PHASE_DEPARTING && a->space.cache;
     if (departing) {
         space_retire(a);
         if (error)

@@ -37,8 +37,10 @@ void watch_forget(struct recording *r, pid_t tid)
 static void sweep(struct recording *r)
 {
     AUTO(tid_list_free) tid_list seized = {0};
-    each_attachment(a, r) each_thread (thread, a) if (thread->state != THREAD_FREE)
-        vec_push(&seized, thread->tid);
+    each_attachment (a, r)
+        each_thread (thread, a)
+            if (thread->state != THREAD_FREE)
+                vec_push(&seized, thread->tid);
     vec_each (tid, &seized)
         poll_and_serve(r, *tid);
 }
@@ -64,7 +66,8 @@ static void search(struct recording *r)
         return;
     }
     size_t threads = 0;
-    each_attachment(a, r) threads += a->threads.count;
+    each_attachment (a, r)
+        threads += a->threads.count;
     if (watch->found_in_a_row < threads / THREADS_SWEPT_PER_SEARCH)
         return;
     watch->found_in_a_row = 0;

@@ -73,17 +73,25 @@ void windows_finish(struct recording *r)
     r->closes_at = 0;
 }
 
-/* It lasts until the last thread is out, so that its record has the pauses of closing too. */
-static bool is_under_way(const struct recording *r)
+static bool has_cached_threads(const struct attachment *a)
 {
-    each_attachment(a, r) if (a->phase == PHASE_DUE || a->closes_at ||
-                              a->threads_inside > a->threads_parked) return true;
+    return a->threads_inside > a->threads_parked;
+}
+
+/* It lasts until the last thread is out, so that its record has the pauses of closing too. But one
+ * that sleeps in the kernel must not keep other processes from their windows. */
+static bool is_under_way(const struct recording *r, uint64_t now)
+{
+    bool is_patient = now < r->window.end_time + SECOND && r->window.start_time;
+    each_attachment (a, r)
+        if (a->phase == PHASE_DUE || a->closes_at || (is_patient && has_cached_threads(a)))
+            return true;
     return false;
 }
 
 uint64_t windows_advance(struct recording *r, uint64_t now)
 {
-    if (is_under_way(r) || (r->started_at && !r->settings->window))
+    if (is_under_way(r, now) || (r->started_at && !r->settings->window))
         return NEVER;
     windows_finish(r);
     if (now < r->schedule.opens_at)
@@ -93,10 +101,12 @@ uint64_t windows_advance(struct recording *r, uint64_t now)
         return now + POLL_EVERY;
 
     children_find(r);
-    each_attachment(a, r) if (a->phase == PHASE_IDLE) a->phase = PHASE_DUE;
+    each_attachment (a, r)
+        if (a->phase == PHASE_IDLE && !has_cached_threads(a))
+            a->phase = PHASE_DUE;
     if (r->started_at)
         schedule_advance(&r->schedule, now);
     else
-        r->schedule.opens_at = NEVER;
+        r->schedule.opens_at = r->settings->every ? now + r->settings->every : NEVER;
     return now;
 }

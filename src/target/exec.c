@@ -32,6 +32,8 @@ bool exec_would_lose_privileges(const struct process *process, pid_t tid,
     struct stat status;
     if (!path || stat(path, &status) || !S_ISREG(status.st_mode))
         return false;
-    return status.st_mode & (S_ISUID | S_ISGID) ||
+    /* Only a process of the same user and group can be traced without the capability. */
+    return (status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
+           (status.st_mode & S_ISGID && status.st_gid != getegid()) ||
            getxattr(path, "security.capability", NULL, 0) > 0;
 }

@@ -43,13 +43,21 @@ static void list_newcomers(struct family *family, DIR *proc, newcomer_list *out)
     *family = now;
 }
 
+static bool is_member(const struct family *family, pid_t pid)
+{
+    return map_get(&family->members, (uint64_t)pid);
+}
+
+/* All processes of a session descend from its leader, which finds most orphans. */
 static bool joins(const struct family *family, const struct newcomer *newcomer)
 {
-    pid_t parent = newcomer->lineage.parent;
-    return newcomer->pid != getpid() && newcomer->pid != family->outsider &&
-           !map_get(&family->members, (uint64_t)newcomer->pid) &&
-           (map_get(&family->members, (uint64_t)parent) ||
-            (family->outsider_adopts && parent == family->outsider));
+    const struct lineage *lineage = &newcomer->lineage;
+    if (newcomer->pid == getpid() || newcomer->pid == family->outsider ||
+        is_member(family, newcomer->pid))
+        return false;
+    if (lineage->parent == family->outsider)
+        return family->outsider_adopts;
+    return is_member(family, lineage->parent) || is_member(family, lineage->session);
 }
 
 void family_find_new(struct family *family, tid_list *out)

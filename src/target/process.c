@@ -14,10 +14,16 @@
 /* Fields count from 1. The second is the name in brackets, and may hold anything. */
 enum stat_field {
     STAT_PARENT = 4,
+    STAT_SESSION = 6,
     STAT_FLAGS = 9,
     STAT_START_TIME = 22,
     STAT_SIZE = 23,
     STAT_CODE_START = 26,
+};
+
+enum stat_flag {
+    FLAG_EXITING = 0x4,
+    FLAG_ONLY_FORKED = 0x40,
 };
 
 static uint64_t stat_number(const char *stat, enum stat_field wanted)
@@ -241,9 +247,6 @@ bool process_has_thread(const struct process *process, pid_t tid)
 /* One that has begun to exit runs no more code, and may have given up its memory. */
 bool process_thread_is_dead(const struct process *process, pid_t tid)
 {
-    enum {
-        FLAG_EXITING = 4
-    };
     AUTO(mem_drop) char *stat = process_read_file(process, tid, "stat", NULL);
     return stat ? stat_number(stat, STAT_FLAGS) & FLAG_EXITING : !process_has_thread(process, tid);
 }
@@ -289,8 +292,12 @@ bool process_lineage(pid_t pid, struct lineage *out)
 {
     AUTO(mem_drop) char *stat = read_file_of(pid, "stat");
     if (stat)
-        *out = (struct lineage){(pid_t)stat_number(stat, STAT_PARENT),
-                                stat_number(stat, STAT_START_TIME)};
+        *out = (struct lineage){
+            .parent = (pid_t)stat_number(stat, STAT_PARENT),
+            .session = (pid_t)stat_number(stat, STAT_SESSION),
+            .start_time = stat_number(stat, STAT_START_TIME),
+            .has_called_exec = !(stat_number(stat, STAT_FLAGS) & FLAG_ONLY_FORKED),
+        };
     return stat;
 }
 
@@ -313,7 +320,7 @@ static bool has_same_memory_use(pid_t pid, pid_t parent)
 bool process_shares_memory(const struct process *process)
 {
     struct lineage lineage;
-    if (!process_lineage(process->pid, &lineage) || !lineage.parent)
+    if (!process_lineage(process->pid, &lineage) || !lineage.parent || lineage.has_called_exec)
         return false;
     AUTO(process_close) struct process parent = NO_PROCESS;
     if (!succeeded(process_open(lineage.parent, &parent)))

@@ -101,6 +101,8 @@ pid_t process_of_thread(pid_t tid);
 
 struct lineage {
     pid_t parent;
+    pid_t session;
+    bool has_called_exec;
     uint64_t start_time; /* with the pid, it tells a process from all others */
 };
 

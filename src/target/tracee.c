@@ -147,6 +147,37 @@ struct stop tracee_await(const struct process *process, pid_t tid)
     return (struct stop){.tid = tid, .kind = STOP_DEAD};
 }
 
+bool signal_is_fault(const siginfo_t *info)
+{
+    int number = info->si_signo;
+    return info->si_code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+                                 number == SIGFPE || number == SIGTRAP || number == SIGSYS);
+}
+
+/* The kernel unblocks the signal of a real fault. */
+static bool has_queued_fault(pid_t tid)
+{
+    siginfo_t queued[16];
+    struct __ptrace_peeksiginfo_args place = {.nr = COUNT_OF(queued)};
+    uint64_t blocked;
+    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &place, queued)) > 0;
+         place.off += (uint64_t)count)
+        for (long i = 0; i < count; i++)
+            if (signal_is_fault(&queued[i]) &&
+                !ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked))
+                return !(blocked >> (queued[i].si_signo - 1) & 1);
+    return false;
+}
+
+struct stop tracee_reach_fault(const struct process *process, struct stop stop)
+{
+    while ((stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) && has_queued_fault(stop.tid)) {
+        tracee_run(stop.tid);
+        stop = tracee_await(process, stop.tid);
+    }
+    return stop;
+}
+
 void tracee_run(pid_t tid)
 {
     request(PTRACE_CONT, tid, 0);
@@ -267,4 +298,11 @@ struct regs regs_after_restart(const struct regs *regs)
         after.pc -= arch->syscall_size;
     }
     return after;
+}
+
+struct regs regs_before_call(const struct regs *regs)
+{
+    struct regs interrupted = *regs;
+    interrupted.gpr[arch->syscall_result] = (uint64_t)-ERESTARTNOINTR;
+    return regs_after_restart(&interrupted);
 }

@@ -47,6 +47,13 @@ bool tracee_peek(pid_t tid, struct stop *out);
 /* Waits for this thread to stop. Reports its death without reaping it. */
 struct stop tracee_await(const struct process *process, pid_t tid);
 
+/* Whether the signal comes from an instruction. */
+bool signal_is_fault(const siginfo_t *info);
+
+/* An interrupt or a group stop is reported ahead of a fault that the thread has just had. If so,
+ * this goes on to the fault's stop, and the thread runs no instruction. Else it changes nothing. */
+struct stop tracee_reach_fault(const struct process *process, struct stop stop);
+
 void tracee_run(pid_t tid);
 void tracee_run_to_syscall(pid_t tid);
 void tracee_listen(pid_t tid); /* leaves it in its group stop */
@@ -81,3 +88,6 @@ bool regs_undo_eintr(struct regs *regs);
 
 /* The state from which user code would go on, with a restart carried out. */
 struct regs regs_after_restart(const struct regs *regs);
+
+/* At the entry of a call: the state in which the kernel skips it, and the thread makes it anew. */
+struct regs regs_before_call(const struct regs *regs);

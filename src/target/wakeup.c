@@ -84,6 +84,7 @@ static void release_relay(struct listener *listener)
 static void *relay(void *argument)
 {
     struct listener *listener = argument;
+    thread_hurry(false);
     for (uint32_t heard = 0; !listener->is_dismissed;) {
         wait_for_bell(listener->board, heard, clock_now() + SECOND);
         uint32_t bell = listener->board->bell;

@@ -213,6 +213,20 @@ bool packer_is_full(const struct packer *packer)
            packer->book.count + SEGMENT_MAX_ADDRESSES > PATHS_MAX_ADDRESSES;
 }
 
+static void give_tokens(struct packer *packer, struct chunk_body *body, struct wire_out *spare)
+{
+    const size_t quick_to_copy = KIB(256);
+    packer->tokens.count = packer->token_bytes;
+    if (packer->token_bytes <= quick_to_copy) {
+        wire_put_raw(&body->head, wire_written(&packer->tokens));
+        return;
+    }
+    body->tail = packer->tokens;
+    packer->tokens = (struct wire_out){spare->items, 0, spare->capacity};
+    *spare = (struct wire_out){0};
+    vec_reserve(&packer->tokens, CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES);
+}
+
 struct chunk_body packer_take(struct packer *packer, struct wire_out *spare)
 {
     struct chunk_body body = {0};
@@ -222,11 +236,7 @@ struct chunk_body packer_take(struct packer *packer, struct wire_out *spare)
         for (size_t i = 1; i < book->count; i++)
             wire_put_near(&body.head, book->addresses[i], book->addresses[i - 1]);
         wire_put_bytes(&body.head, wire_written(&packer->segments));
-        body.tail = packer->tokens;
-        body.tail.count = packer->token_bytes;
-        packer->tokens = (struct wire_out){spare->items, 0, spare->capacity};
-        *spare = (struct wire_out){0};
-        vec_reserve(&packer->tokens, CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES);
+        give_tokens(packer, &body, spare);
     }
     if (book->count > 1)
         memset(book->slots, 0, sizeof book->slots);

@@ -104,14 +104,15 @@ static struct job *take_job(struct spool *spool)
     return job;
 }
 
-/* Only what was written to is resident, but the number of tails must have a bound too. */
 static size_t weight_of(const struct chunk_body *body)
 {
-    return body->head.capacity + MAX(body->tail.count, body->tail.capacity / 32);
+    return body->head.capacity + body->tail.capacity;
 }
 
 static struct bytes join(struct spool *spool, const struct chunk_body *body)
 {
+    if (!body->tail.count)
+        return wire_written(&body->head);
     spool->joined.count = 0;
     wire_put_raw(&spool->joined, wire_written(&body->head));
     wire_put_raw(&spool->joined, wire_written(&body->tail));

@@ -61,6 +61,8 @@ struct translator {
     struct pool pool; /* entries, links and regions */
     struct map entries[VERSIONS][ENTRY_MAPS];
     struct region *regions;
+    size_t blocks;         /* in those */
+    size_t dropped_blocks; /* whose memory only a fresh start frees */
     size_t chains_ready;
     uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
 

@@ -91,6 +91,7 @@ static void list_region(struct translator *t, struct module *module, enum versio
 static void start_block(struct translator *t, struct region *region, struct emitter *e, addr_t pc)
 {
     struct entry *entry = entry_make(t, region->version, pc);
+    t->blocks++;
     entry->region = region;
     entry->block = emit_address(e);
     entry->next_in_region = region->entries;

@@ -38,6 +38,7 @@ static void forget_all_code(struct translator *t)
 {
     pool_free(&t->pool);
     t->regions = NULL;
+    t->blocks = t->dropped_blocks = 0;
     for (enum version version = 0; version < VERSIONS; version++)
         for (size_t i = 0; i < ENTRY_MAPS; i++)
             map_free(&t->entries[version][i]);
@@ -164,6 +165,8 @@ static void drop_stale_regions(struct translator *t)
         for (struct entry *entry = dropped->entries, *next; entry; entry = next) {
             next = entry->next_in_region;
             entry_drop(t, entry);
+            t->blocks--;
+            t->dropped_blocks++;
         }
     }
 }
@@ -181,9 +184,12 @@ static void start_afresh(struct translator *t)
 
 void translator_purge(struct translator *t)
 {
+    enum {
+        TOLERABLE_WASTE = 2048
+    };
     if (!t->is_full)
         drop_stale_regions(t);
-    if (t->is_full)
+    if (t->is_full || t->dropped_blocks > t->blocks + TOLERABLE_WASTE)
         start_afresh(t);
     for (size_t i = t->modules->list.count; i--;) {
         if (t->modules->list.items[i]->is_stale) {

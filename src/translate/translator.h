@@ -39,8 +39,8 @@ struct translation translator_serve_miss(struct translator *translator, enum ver
 /* Whether a module is stale or the cache is full. */
 bool translator_needs_purge(const struct translator *translator);
 
-/* Drops the translations of stale modules, or all if the cache is full, and starts a new
- * generation. No thread may be in a region, nor return to one through its mirror. */
+/* Drops the translations of stale modules, or all if the cache is full or mostly waste, and starts
+ * a new generation. No thread may be in a region, nor return to one through its mirror. */
 void translator_purge(struct translator *translator);
 
 uint32_t translator_generation(const struct translator *translator);

@@ -9,7 +9,8 @@ from target import running
 MIB = 1 << 20
 TIGHT_ROOMS = (8 * MIB, 24 * MIB)
 AMPLE_ROOM = 512 * MIB
-TINY_WINDOWS = ("--window", "200us", "--every", "300us")
+# With short bursts little is written, so the writer's queue cannot pass for a leak.
+TINY_WINDOWS = ("--window", "200us", "--every", "300us", "--burst", "10", "--skip", "2000")
 
 
 class CgroupLimit(TestCase):

@@ -167,6 +167,7 @@ round:
     .irp name, plain, light, cursor_busy, scratch_busy, both_busy, all_busy
     call \name
     .endr
+    call far_loop
     call crowded_loop
     call crowded_jump
     call collide
@@ -189,6 +190,13 @@ end
 
 begin leaf_behind
     touch rcx, rax
+    ret
+end
+
+/* Out of reach, the operand's base is still borrowed when the loop's check borrows another. */
+begin_busy far_loop, 1, r10
+4:  cmp rsp, [rip + value64]
+    je 4b
     ret
 end
 
