@@ -16,7 +16,6 @@ from recorder import Refused
 from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
-SECONDS = 0.3
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
 PATIENCE = (1, 2, 4, 8, 16)  # a slow machine gets longer tries, until something is recorded
 
@@ -25,6 +24,7 @@ PATIENCE = (1, 2, 4, 8, 16)  # a slow machine gets longer tries, until something
 class Trial:
     command: Sequence[Word]
     trace: Path
+    seconds: float
 
     def unmet_demands(self, target: Target, facts: Info, whole: bool) -> list[str]:
         """What the trace lacks. Only a whole one must hold what the program asked for."""
@@ -42,7 +42,7 @@ class Trial:
     def record_patiently(self, target: Target, options: Sequence[Word]) -> Info:
         whole = "--full" in options and "--burst" not in options
         for factor in PATIENCE:
-            facts = target.record(self.trace, options, SECONDS * factor)
+            facts = target.record(self.trace, options, self.seconds * factor)
             unmet = self.unmet_demands(target, facts, whole)
             if not unmet:
                 return facts
@@ -67,7 +67,7 @@ class Trial:
         """perch sees the program set itself up, and exit in mid-window."""
         with running(perch_path(), "record", "-q", *FULL, "-o", self.trace, "--",
                      *self.command) as target:
-            target.advance(SECONDS)
+            target.advance(self.seconds)
             target.finish()
             facts = sound_info(self.trace)
             unmet = self.unmet_demands(target, facts, whole=True)
@@ -76,7 +76,7 @@ class Trial:
 
     def native(self) -> object:
         with running(*self.command) as target:
-            target.advance(SECONDS)
+            target.advance(self.seconds)
             return f"{target.rounds()} rounds"
 
 
@@ -105,6 +105,7 @@ def parse_arguments() -> argparse.Namespace:
                                      allow_abbrev=False)
     parser.add_argument("--mode", choices=MODES, action="append", help="default: all of them")
     parser.add_argument("--repeat", type=int, default=1, metavar="N")
+    parser.add_argument("--seconds", type=float, default=0.3, help="of each run, at least")
     parser.add_argument("--load", action="store_true", help="keep every core busy meanwhile")
     arguments, command = parser.parse_known_args()
     if not command:
@@ -117,7 +118,7 @@ def main() -> None:
     arguments = parse_arguments()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perch-test-")))
-        trial = Trial(arguments.command, folder / "hazard.trace")
+        trial = Trial(arguments.command, folder / "hazard.trace", arguments.seconds)
         if arguments.load:
             stack.enter_context(every_core_loaded())
         for mode in (arguments.mode or list(MODES)) * arguments.repeat:
