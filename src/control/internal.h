@@ -239,15 +239,18 @@ void space_retire(struct attachment *a); /* to be freed by space_drop */
 void space_drop(struct attachment *a);
 void space_start_over(struct attachment *a);  /* drops it in the middle of an attachment */
 void space_notice_exec(struct attachment *a); /* by a thread that was not seized */
-bool space_anticipate(struct attachment *a);  /* a step */
+bool space_has_lost_cache(struct attachment *a);
+bool space_is_too_large(const struct attachment *a);
+bool space_is_locked(const struct attachment *a);
+bool space_give_way(struct attachment *a, pid_t volunteer);
+
+/* coherence.c */
+bool space_anticipate(struct attachment *a); /* a step */
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
 void space_after_syscall(struct attachment *a, const struct syscall *call);
 void space_purge_if_needed(struct attachment *a);
 void space_evacuate(struct attachment *a, bool cut_transfers);
-bool space_is_too_large(const struct attachment *a);
-bool space_is_locked(const struct attachment *a);
-bool space_give_way(struct attachment *a, pid_t volunteer);
 
 /* thread.c */
 struct thread *thread_find(struct attachment *a, pid_t tid);

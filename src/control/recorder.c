@@ -141,13 +141,15 @@ static void list_blocks(struct recorder *recorder, const ir_list *list)
     }
 }
 
-void recorder_add_region(struct recorder *recorder, const struct module *module,
-                         uint32_t generation, addr_t function, const ir_list *list)
+void recorder_add_region(struct recorder *recorder, const struct module *module, addr_t function,
+                         const ir_list *list)
 {
     list_blocks(recorder, list);
     if (!recorder->blocks.count)
         return;
-    struct trace_code code = {module->id, generation, function, recorder->blocks.items,
+    /* All of a module's code has one generation. A later, shorter block would otherwise hide one
+     * that is still in use. */
+    struct trace_code code = {module->id, module->generation, function, recorder->blocks.items,
                               recorder->blocks.count};
     trace_write_code(recorder->writer, &code);
 

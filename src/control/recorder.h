@@ -32,8 +32,8 @@ struct subject {
 
 uint32_t recorder_add_subject(struct recorder *recorder, struct subject *subject);
 void recorder_add_module(struct recorder *recorder, struct subject *subject, struct module *module);
-void recorder_add_region(struct recorder *recorder, const struct module *module,
-                         uint32_t generation, addr_t function, const ir_list *list);
+void recorder_add_region(struct recorder *recorder, const struct module *module, addr_t function,
+                         const ir_list *list);
 
 /* Gives the thread an id if `id` is 0, and notes its present name. */
 void recorder_name_thread(struct recorder *recorder, struct subject *subject, pid_t tid,

@@ -1,4 +1,4 @@
-/* The cache, modules and translator of the target's address space, and keeping them true. */
+/* The cache, modules and translator of the target's address space: making and removing them. */
 #include "control/budget.h"
 #include "control/internal.h"
 #include "control/preflight.h"
@@ -9,14 +9,14 @@
 static void on_module(void *context, struct module *module)
 {
     struct attachment *a = context;
+    module->generation = translator_generation(a->space.translator);
     recorder_add_module(a->recorder, &a->space.subject, module);
 }
 
 static void on_region(void *context, struct module *module, addr_t function, const ir_list *list)
 {
     struct attachment *a = context;
-    recorder_add_region(a->recorder, module, translator_generation(a->space.translator), function,
-                        list);
+    recorder_add_region(a->recorder, module, function, list);
 }
 
 /* Reading the mappings can take long. The vDSO stays where it is, so old ones serve for room there.
@@ -99,7 +99,7 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
 }
 
 /* An exec between windows leaves a descriptor for memory that is gone. */
-static bool has_lost_cache(struct attachment *a)
+bool space_has_lost_cache(struct attachment *a)
 {
     error_free(process_open_memory(a->process));
     return a->space.cache && !cache_is_mapped(a->space.cache, a->process);
@@ -108,7 +108,7 @@ static bool has_lost_cache(struct attachment *a)
 struct error *space_remove(struct attachment *a, pid_t volunteer)
 {
     AUTO(inject_end) struct injection injection = {0};
-    if (has_lost_cache(a))
+    if (space_has_lost_cache(a))
         return NULL;
     addr_t room;
     TRY(find_room(a, &room));
@@ -169,143 +169,6 @@ void space_notice_exec(struct attachment *a)
         space_start_over(a);
         a->wants_scan = true;
     }
-}
-
-/* The target has run unwatched, so all that the cache was made from is in doubt. */
-void space_doubt(struct attachment *a)
-{
-    struct space *space = &a->space;
-    maps_reader_reset(&space->new_maps);
-    space->are_maps_current = false;
-    vec_each (module, &space->modules.list)
-        module_doubt(*module);
-}
-
-/* Threads that are watched may change mappings that have been read. Those of code are guarded at
- * once, so that a change to them is seen. */
-static void read_some_maps(struct attachment *a)
-{
-    struct space *space = &a->space;
-    struct maps_reader *reader = &space->new_maps;
-    bool has_begun = reader->is_open;
-    struct error *error = maps_reader_step(a->process, reader);
-    if (space->cache)
-        cache_guard_code(space->cache, &reader->maps, reader->first_new);
-    if (reader->is_done) {
-        modules_update(&space->modules, &reader->maps);
-        space->are_maps_current = true;
-    }
-    if (error || reader->is_done)
-        maps_reader_reset(reader);
-
-    /* The file fails when the thread that it belongs to ends. */
-    if (!error)
-        return;
-    if (!process_live_thread(a->process))
-        departure_begin(a);
-    else if (!has_begun && error->number != ESRCH && error->number != ENOENT)
-        attachment_fail(a, TAKE(error));
-    error_free(error);
-}
-
-/* Large modules take milliseconds to get to know, so that is done while no thread can be waiting.
- */
-bool space_anticipate(struct attachment *a)
-{
-    struct space *space = &a->space;
-    if (space->cache || a->threads.count)
-        return false;
-    if (space->are_maps_current)
-        return modules_anticipate(&space->modules, &space->next_to_anticipate);
-    read_some_maps(a);
-    return true;
-}
-
-bool space_check(struct attachment *a)
-{
-    enum {
-        PAGES_AT_ONCE = 32
-    };
-    struct space *space = &a->space;
-    if (space->are_maps_current)
-        return space->cache && (translator_prepare(space->translator) ||
-                                !modules_verify(&space->modules, PAGES_AT_ONCE));
-    if (!space->new_maps.is_open && has_lost_cache(a))
-        space_start_over(a);
-    read_some_maps(a);
-    return true;
-}
-
-static void refresh(struct attachment *a)
-{
-    struct space *space = &a->space;
-    struct error *error = modules_refresh(&space->modules);
-    if (error && process_live_thread(a->process))
-        attachment_fail(a, error);
-    else
-        error_free(error);
-    cache_guard_code(space->cache, &space->modules.maps, 0);
-    space->are_maps_current |= space->new_maps.is_open;
-    maps_reader_reset(&space->new_maps);
-}
-
-/* NULL stands for any calls at all. */
-void space_after_syscall(struct attachment *a, const struct syscall *call)
-{
-    struct space *space = &a->space;
-    bool matters = a->phase == PHASE_OPEN || a->phase == PHASE_GATHERING;
-    if (!matters || !space->cache ||
-        (call && !runtime_sees_code_change(space->cache->config, call)))
-        return;
-    refresh(a);
-    vec_each (module, &space->modules.list)
-        if (!call || syscall_touches(call, (*module)->mapping.range))
-            module_doubt(*module);
-    if (a->phase == PHASE_OPEN) {
-        modules_verify(&space->modules, SIZE_MAX);
-        space_purge_if_needed(a);
-    }
-}
-
-static void take_out_all(struct attachment *a, enum thread_state state)
-{
-    each_thread (thread, a)
-        if (thread->state == state && thread->is_interrupted)
-            thread_take_out(a, thread,
-                            tracee_reach_fault(a->process, tracee_await(a->process, thread->tid)));
-    wakeup_repeat_tracee_news();
-}
-
-/* Threads are taken out and stay stopped, so that none runs natively meanwhile. They come back in
- * when their stops are served. */
-static void empty_regions(struct attachment *a)
-{
-    each_thread (thread, a)
-        if (thread->state == THREAD_CACHED)
-            thread_recall(a, thread);
-    take_out_all(a, THREAD_CACHED);
-}
-
-void space_purge_if_needed(struct attachment *a)
-{
-    if (!translator_needs_purge(a->space.translator))
-        return;
-    empty_regions(a);
-    vec_each (module, &a->space.modules.list)
-        if ((*module)->is_stale)
-            namer_drop_module(a->recorder->namer, (*module)->id);
-    translator_purge(a->space.translator);
-}
-
-/* Also takes out the threads that are in a system call. */
-void space_evacuate(struct attachment *a, bool cut_transfers)
-{
-    empty_regions(a);
-    each_thread (thread, a)
-        if (thread->state == THREAD_PARKED &&
-            (cut_transfers || !syscall_may_return_short(&thread->call)))
-            thread_interrupt(thread);
-    take_out_all(a, THREAD_PARKED);
 }
 
 /* After the process has lowered its limit on address space, the cache may be in its way. */

@@ -30,6 +30,11 @@ static bool add_leader(const struct walk *walk, addr_t pc)
     return true;
 }
 
+static bool is_full(const struct discovery *found)
+{
+    return found->insn_count >= USUAL_REGION_INSNS;
+}
+
 static bool ends_block(const struct insn *insn)
 {
     return insn->branch != BRANCH_NONE || insn->role != INSN_PLAIN;
@@ -41,13 +46,15 @@ static bool goes_on_after(const struct insn *insn)
            insn->branch != BRANCH_INDIRECT_JUMP && insn->branch != BRANCH_RETURN;
 }
 
+/* A run ends only where a block does. In the trace, a block that was cut elsewhere could hide the
+ * blocks of another region, and lead to an address where none starts. */
 static void decode_run(const struct walk *walk, addr_t pc)
 {
     struct discovery *found = walk->found;
     const struct region_request *request = walk->request;
     struct run run = {pc, (uint32_t)found->insn_count, 0};
 
-    while (found->insn_count < MAX_REGION_INSNS && range_has(request->bounds, pc)) {
+    while (found->insn_count < MAX_REGION_INSNS && range_has(request->module->mapping.range, pc)) {
         if (*mark_at(walk, pc) & MARK_DECODED) {
             add_leader(walk, pc);
             break;
@@ -60,7 +67,7 @@ static void decode_run(const struct walk *walk, addr_t pc)
         if (insn->branch == BRANCH_CONDITIONAL || insn->branch == BRANCH_JUMP)
             add_leader(walk, insn->target);
         pc = insn_end(insn);
-        if (!goes_on_after(insn) || (ends_block(insn) && !add_leader(walk, pc)))
+        if (!goes_on_after(insn) || (ends_block(insn) && (is_full(found) || !add_leader(walk, pc))))
             break;
     }
     if (run.count)
@@ -130,7 +137,7 @@ void discover(struct discovery *discovery, const struct region_request *request,
     discovery->runs.count = 0;
 
     add_leader(&walk, request->start);
-    for (size_t i = 0; i < discovery->leaders.count; i++)
+    for (size_t i = 0; i < discovery->leaders.count && !is_full(discovery); i++)
         decode_run(&walk, discovery->leaders.items[i]);
 
     vec_sort(&discovery->runs, compare_runs);

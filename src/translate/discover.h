@@ -1,11 +1,14 @@
 /* Finds the code of a region, and lists it in the intermediate form. */
 #pragma once
 
-#include "arch/ir.h"
+#include "arch/arch.h"
 #include "translate/modules.h"
 
 enum {
-    MAX_REGION_INSNS = 512, /* a thread waits while they are translated, and others behind it */
+    /* A thread waits while they are translated, and others behind it. So no block begins after this
+     * many. */
+    USUAL_REGION_INSNS = 512,
+    MAX_REGION_INSNS = 8192,
     MAX_REGION_SPAN = 1 << 18
 };
 
@@ -20,7 +23,8 @@ struct run {
 struct discovery {
     struct insn insns[MAX_REGION_INSNS];
     size_t insn_count;
-    uint8_t marks[MAX_REGION_SPAN]; /* for each address in bounds; all zero between regions */
+    /* For each address from the start of the bounds; all zero between regions. */
+    uint8_t marks[MAX_REGION_SPAN + MAX_REGION_INSNS * MAX_INSN_SIZE];
     VEC(addr_t) leaders;
     VEC(struct run) runs;
 };
@@ -29,7 +33,7 @@ struct region_request {
     const struct modules *modules;
     struct module *module;
     addr_t start;
-    struct range bounds; /* at most MAX_REGION_SPAN */
+    struct range bounds; /* of where blocks start; at most MAX_REGION_SPAN */
     bool (*is_translated)(const void *context, addr_t pc);
     const void *context;
 };

@@ -17,7 +17,10 @@ struct module {
     bool *has_page; /* for each MODULE_PAGE_SIZE of the mapping */
     size_t next_to_verify;
     bool is_stale;
-    uint32_t id; /* for whoever observes the translator */
+
+    /* For whoever observes the translator. */
+    uint32_t id;
+    uint32_t generation;
 };
 
 enum {
