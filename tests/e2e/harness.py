@@ -25,7 +25,8 @@ HANG_SECONDS = 60
 FULL = ("--full",)
 FAST_WINDOWS = ("--window", "5ms", "--every", "15ms")
 CHILDREN = ("--children",)
-AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+NOBODY, SOMEBODY = 65534, 65533
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 
 # A test that is told to end, as on a time-out, first ends what it has started.
 signal.signal(signal.SIGTERM, signal.default_int_handler)

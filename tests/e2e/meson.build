@@ -79,6 +79,7 @@ e2e_programs = [
   executable('family', 'programs/family.c', kwargs: static_program),
   executable('narrow', 'programs' / test_cpu / 'narrow.S', c_args: '-m32',
     kwargs: test_program + {'link_args': ['-m32', '-static', '-nostdlib']}),
+  executable('many_checks', 'programs' / test_cpu / 'many_checks.S', kwargs: bare_program),
   executable('lowers_limit', 'programs/lowers_limit.c', kwargs: test_program),
   executable('sanitized', 'programs/sanitized.c',
     kwargs: test_program + {'override_options': ['b_sanitize=thread', 'b_coverage=false']}),

@@ -1,6 +1,7 @@
 """What /proc says of a process. Threads may vanish at any moment, and the leader may be dead."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,6 +56,13 @@ def wait_until_asleep(pid: int) -> None:
         wait_until(lambda: read(task / "syscall")[:1].isdigit(), f"thread {task.name} slept")
 
 
+def stopped_at(pid: int) -> int:
+    """The kernel gives the program counter last, once the thread is off the CPU."""
+    while (fields := read(Path(f"/proc/{pid}/syscall")).split()) == ["running"]:
+        pass
+    return int(fields[-1], 16)
+
+
 def children(pid: int) -> list[int]:
     return [int(child) for task in tasks(pid) for child in read(task / "children").split()]
 
@@ -80,6 +88,12 @@ def descriptors(pid: int) -> dict[str, str]:
 
 def has_perch_mapped(pid: int) -> bool:
     return "memfd:perch" in maps(pid)
+
+
+def locks_on_perch(pid: int) -> set[bool]:
+    """Whether each of perch's mappings is locked in memory."""
+    found = re.findall(r"(?ms)memfd:perch.*?^VmFlags:(.*?)$", read(Path(f"/proc/{pid}/smaps")))
+    return {"lo" in flags.split() for flags in found}
 
 
 def is_traced(pid: int) -> bool:

@@ -10,6 +10,10 @@ from harness import HANG_SECONDS, Process, Word, background, program, require
 PTRACE_SEIZE = 0x4206
 
 
+def send_line(process: Process) -> None:
+    print(file=process.stdin, flush=True)
+
+
 def end(spinner: Process) -> None:
     spinner.communicate(timeout=HANG_SECONDS)
     require(spinner.returncode == 0, f"the target exited with {spinner.returncode}")

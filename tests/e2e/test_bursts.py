@@ -1,6 +1,6 @@
 """Bursts are exactly those that the counting rule selects from the oracle's path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import paths
 from harness import TestCase, program
@@ -8,6 +8,8 @@ from paths import Branch, Edge, Stretch
 from stepping import Subject
 
 SETTINGS = [(1, 1), (1, 6), (2, 3), (7, 1), (10, 90), (100, 37)]
+SLICE = 8192  # the runtime counts a skip in slices of so many checks
+LONG_SKIPS = [(3, SLICE), (2, SLICE + 1), (3, SLICE + 1), (2, 2 * SLICE), (7, 2 * SLICE + 1000)]
 
 
 def with_checks(path: list[Branch]) -> Iterator[Branch | Edge]:
@@ -45,10 +47,11 @@ def burst_edges(stretches: list[Stretch]) -> list[Edge]:
 
 
 class Bursts(TestCase):
-    def check(self, name: str, compare_edges: bool = True) -> None:
+    def check(self, name: str, compare_edges: bool = True,
+              settings: Sequence[tuple[int, int]] = SETTINGS) -> None:
         subject = Subject(self.folder, [program(name)])
         path = paths.joined(paths.only_thread(subject.step().threads))
-        for burst, skip in SETTINGS:
+        for burst, skip in settings:
             with self.subTest(burst=burst, skip=skip):
                 expected = select(path, burst, skip)
                 self.assertLess(len(paths.joined(expected)), len(path))
@@ -79,6 +82,9 @@ class Bursts(TestCase):
 
     def test_shared_libraries(self) -> None:
         self.check("libc_calls_pie")
+
+    def test_skips_of_several_slices(self) -> None:
+        self.check("many_checks", settings=LONG_SKIPS)
 
     def test_signals(self) -> None:
         # Signals split bursts into stretches, some of them without a branch.

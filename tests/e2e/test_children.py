@@ -1,12 +1,17 @@
 """perch record --children"""
 
+import os
+import signal
+import subprocess
+
 import paths
 import procfs
 from harness import (CHILDREN, FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, names_in, perch,
-                     perch_path, processes_in, program, run, sound_info, succeed, symbols)
-from recorder import attached
+                     perch_path, processes_in, program, run, sound_info, succeed, symbols,
+                     wait_until)
+from recorder import attached, started
 from shell import open_shell
-from spinner import spinning
+from spinner import send_line, spinning
 from stepping import Subject
 
 RARE_WINDOWS = ("--window", "10ms", "--every", "300ms")  # children are born between these
@@ -48,6 +53,20 @@ class Launch(TestCase):
         sound_info(self.trace)
         self.assertIn("recursion", names_in(self.trace))
 
+    def test_orphan_is_reaped_after_the_recording(self) -> None:
+        script = "(sleep 1000 >&- 2>&- & echo $$ $!); cat; exit 3"
+        with started(self.trace, *CHILDREN, "-d", "200ms", "--", "sh", "-c", script,
+                     stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+            front = recorder.process
+            assert front.stdout
+            command, orphan = map(int, front.stdout.readline().split())
+            wait_until(lambda: set(procfs.children(front.pid)) <= {command, orphan},
+                       "the controller ended")
+            os.kill(orphan, signal.SIGKILL)
+            wait_until(lambda: procfs.children(front.pid) == [command], "the orphan was reaped")
+            status, messages = recorder.wait()
+        self.assertEqual(status, 3, messages)
+
     def test_perch_does_not_trace_itself(self) -> None:
         succeed("sh", "-c", '"$@" -p $$; exit $?', "sh",
                 perch_path(), "record", *FULL, *CHILDREN, "-d", "200ms", "-o", self.trace)
@@ -79,6 +98,18 @@ class Attach(TestCase):
             status, messages = recorder.wait()
         self.assertEqual(status, 0, messages)
         self.assertNotIn("not recorded", messages)
+
+    def test_orphan_is_found_by_its_session(self) -> None:
+        """Its parent lives only for a moment between two windows."""
+        script = 'echo ready; read -r; ("$0" <&0 >/dev/null & echo $!); cat'
+        with spinning("setsid", "--wait", "bash", "-c", script, program("spin")) as starter:
+            assert starter.stdout
+            (leader,) = procfs.children(starter.pid)
+            with attached(leader, self.trace, (*RARE_WINDOWS, *CHILDREN)) as recorder:
+                recorder.pass_windows(1)
+                send_line(starter)
+                recorder.wait_for_branches({int(starter.stdout.readline())})
+                recorder.interrupted()
 
     def test_children_are_left_alone_unless_asked_for(self) -> None:
         with open_shell() as shell:

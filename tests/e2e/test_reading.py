@@ -36,6 +36,14 @@ class Reading(TestCase):
         self.assertRegex(text, rf"[19]0\.0%.*shop::serve.*biased\.cc:{line_of('% 10')}\b")
         self.assertRegex(text, r"900,?000 .*shop::serve.*shop::sell")
 
+    def test_pauses(self) -> None:
+        self.record(program("dispatch"))
+        facts = json.loads(perch("info", self.trace, "--json"))
+        self.assertGreater(facts["pauses"], 0)
+        self.assertGreater(facts["median_pause_us"], 0)
+        self.assertLessEqual(facts["median_pause_us"], facts["p99_pause_us"])
+        self.assertLessEqual(facts["p99_pause_us"], facts["max_pause_us"])
+
     def test_stripped_code_is_module_and_offset(self) -> None:
         stripped = self.copy(program("biased"))
         output_of("strip", stripped)

@@ -63,6 +63,7 @@ hazard_scenarios = [
   'untraceable_children',
   'shadow_stack',
   'window_edges',
+  'exec',
   'crash',
   'binaries',
   'confinement',
@@ -76,7 +77,8 @@ hazard_scenarios = [
 hazard_includes = [
   test_program['include_directories'], include_directories('support', 'support' / test_cpu)]
 hazard_basics = files('support/rounds.c', 'support/system.c', 'support/work.c')
-hazard_support = static_library('hazard', hazard_basics, 'support/filter.c', 'support/waits.c',
+hazard_support = static_library('hazard', hazard_basics,
+  'support/filter.c', 'support/self.c', 'support/waits.c',
   kwargs: test_program + {'include_directories': hazard_includes})
 hazard_program = {
   'include_directories': hazard_includes, 'link_with': hazard_support, 'dependencies': threads}
@@ -114,7 +116,8 @@ scenario_programs = [
   shared_module('mock_no_ptrace', 'mocks/no_ptrace.c', kwargs: test_program),
 ]
 foreach name : [
-  'coin_tosser', 'endless_waits', 'filtered', 'heavyweight', 'locks_at_end', 'scribbler']
+  'coin_tosser', 'endless_waits', 'exec_between_windows', 'filtered', 'heavyweight', 'late_exec',
+  'locks_at_end', 'locks_between_windows', 'scribbler', 'slow_exec', 'vfork_beside_writer']
   scenario_programs += executable(name, name + '.c', kwargs: test_program + hazard_program)
 endforeach
 

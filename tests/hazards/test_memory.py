@@ -2,7 +2,8 @@
 
 import procfs
 from cgroups import memory_group
-from harness import FULL, TestCase, names_in, perch_path, program, run, sound_info
+from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, names_in, perch_path, program,
+                     require_root, run, sound_info)
 from recorder import attached
 from target import running
 
@@ -43,13 +44,44 @@ class CgroupLimit(TestCase):
 
 
 class Locking(TestCase):
-    def test_all_is_locked_in_a_window(self) -> None:
-        with (running(program("locks_at_end")) as target,
+    def assert_locks_only_its_own(self, *arguments: str) -> None:
+        with (running(program("locks_at_end"), *arguments) as target,
               attached(target.pid, self.trace, FULL) as recorder):
             recorder.wait_for_branches({target.pid})
             target.finish()
             recorder.finished()
+
+    def test_all_is_locked_in_a_window(self) -> None:
+        self.assert_locks_only_its_own()
         self.assertIn("check_size", names_in(self.trace))
+
+    def test_all_is_locked_by_a_native_thread(self) -> None:
+        self.assert_locks_only_its_own("natively")
+        self.assertTrue(sound_info(self.trace)["gaps"].get("writable_code"))
+
+    def test_all_is_locked_between_windows(self) -> None:
+        """The limit keeps the cache small, for it is all resident until the next window."""
+        with (running("prlimit", f"--as={1024 * MIB}", program("locks_between_windows")) as target,
+              attached(target.pid, self.trace, FAST_WINDOWS) as recorder):
+            target.wait_until(lambda: target.said("locked"), "the program locked its memory")
+            target.wait_until(lambda: procfs.locks_on_perch(target.pid) == {False},
+                              "the cache was made anew")
+            target.wait_until(
+                lambda: recorder.processes_so_far() and "after_locking" in names_in(self.trace),
+                "the recording went on")
+            recorder.interrupted()
+            target.require_released()
+            self.assertGreater(procfs.kibibytes(target.pid, "VmLck"), 0)
+
+    def test_future_is_locked_under_a_limit(self) -> None:
+        require_root()
+        with (running("prlimit", f"--memlock={8 * MIB}", *AS_NOBODY,
+                      self.copy(program("locked_memory"))) as target,
+              attached(target.pid, self.trace, FULL) as recorder):
+            recorder.wait_for_branches({target.pid})
+            self.assertEqual(procfs.locks_on_perch(target.pid), {False})
+            recorder.interrupted()
+            target.require_released()
 
 
 def usage(pid: int) -> dict[str, int]:

@@ -7,16 +7,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from signal import SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM
+from signal import SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1
 
 import procfs
 from harness import (CHILDREN, FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, Word, perch, program,
-                     require, sound_info, wait_until)
+                     require, sound_info, symbols, wait_until)
 from recorder import Recorder, attached, started
+from spinner import spinning
 from target import running
 
 FIRST, SECOND = 0, 1
 MOMENTS = 6
+STRIKES = 30
 
 
 def send(handle: int, number: signal.Signals) -> None:
@@ -152,6 +154,57 @@ class CleaningATree(TestCase):
             target.require_released()
 
 
+class ChildSharesTheCache(TestCase):
+    """The child shows its parent's cache as its own, but not the threads that are in it."""
+
+    @contextmanager
+    def recording(self) -> Iterator[tuple[Recorder, int]]:
+        """Yields the recorder and the child."""
+        with (running(program("vfork_beside_writer")) as target,
+              attached(target.pid, self.trace, (*FULL, *CHILDREN)) as recorder):
+            recorder.wait_for_branches({target.pid})
+            os.kill(target.pid, SIGUSR1)
+            target.wait_until(lambda: procfs.children(target.pid), "the child was born")
+            (child,) = procfs.children(target.pid)
+            procfs.wait_until_asleep(child)
+            target.advance(rounds=20)
+            yield recorder, child
+            self.assertTrue(procfs.has_perch_mapped(target.pid), "the writer has lost the cache")
+
+    def test_rescue(self) -> None:
+        with self.recording() as (recorder, _):
+            os.kill(recorder.controller(), SIGKILL)
+            recorder.wait()
+
+    def test_clean(self) -> None:
+        with self.recording() as (recorder, child):
+            kill_at_once(handles_on(self, recorder))
+            recorder.wait()
+            wait_until(lambda: not procfs.is_traced(child), "the child was let go")
+            perch("clean", "-p", child)
+
+
+class BothDieInALongSkip(TestCase):
+    def test_thread_without_system_calls_leaves_the_cache(self) -> None:
+        labels = symbols(program("straight_line"))
+        block = range(labels["block_start"].start, labels["block_end"].start)
+        options = (*FULL, "--burst", 100_000, "--skip", 4_000_000_000)
+        with running(program("straight_line")) as target:
+            with attached(target.pid, self.trace, options) as recorder:
+                recorder.wait_for_branches({target.pid})
+                target.advance(0.1)
+                kill_at_once(handles_on(self, recorder))
+                recorder.wait()
+            target.wait_until(lambda: not procfs.is_traced(target.pid), "the target was let go")
+
+            def is_native() -> bool:
+                with target.stopped():
+                    address = procfs.stopped_at(target.pid)
+                return address in block
+
+            target.wait_until(is_native, "the thread left the cache")
+
+
 class ControllerDiesInInjection(TestCase):
     """The thread that perch borrows from a stopped target is left in the middle of perch's code."""
 
@@ -187,3 +240,20 @@ class ControllerDiesInInjection(TestCase):
 
     def test_new_recording(self) -> None:
         self.assert_survives("record", *FULL, "-d", "20ms", "-o", self.trace)
+
+    def assert_code_is_restored(self, *remedy: Word) -> None:
+        """Each injection takes some of the padding after the code, of which there is little."""
+        with spinning(program("idle")) as target:
+            original = procfs.code(target.pid)
+            for strikes in range(1, STRIKES + 1):
+                self.strike(target.pid, front_too=bool(remedy))
+                if remedy:
+                    perch(*remedy, "-p", target.pid)
+                self.assertTrue(procfs.code(target.pid) == original,
+                                f"the code differs after {strikes} strikes")
+
+    def test_rescue_restores_the_code(self) -> None:
+        self.assert_code_is_restored()
+
+    def test_clean_restores_the_code(self) -> None:
+        self.assert_code_is_restored("clean")

@@ -4,13 +4,11 @@ import os
 from pathlib import Path
 
 import procfs
-from harness import (AS_NOBODY, CHILDREN, FAST_WINDOWS, FULL, TestCase, Word, names_in, output_of,
-                     perch_path, program, require, require_root, sound_info, succeed)
+from harness import (AS_NOBODY, CHILDREN, FAST_WINDOWS, FULL, SOMEBODY, TestCase, Word, names_in,
+                     output_of, perch_path, program, require, require_root, sound_info, succeed)
 from recorder import Recorder, attached
 from shell import Shell, open_shell
 from spinner import traced_by_another
-
-SOMEBODY = 65533
 
 
 class UntraceableChildren(TestCase):

@@ -1,7 +1,6 @@
 """A window that opens or closes in the middle of a block says exactly where."""
 
 import time
-from pathlib import Path
 
 import paths
 import procfs
@@ -11,13 +10,6 @@ from recorder import attached
 from target import running
 
 INSTRUCTION_SIZE = 4
-
-
-def stopped_at(pid: int) -> int:
-    """The kernel gives the program counter last, once the thread is off the CPU."""
-    while (fields := procfs.read(Path(f"/proc/{pid}/syscall")).split()) == ["running"]:
-        pass
-    return int(fields[-1], 16)
 
 
 class WindowEdges(TestCase):
@@ -43,13 +35,19 @@ class WindowEdges(TestCase):
 
     def test_edges_are_where_the_kernel_saw_the_thread(self) -> None:
         with self.target.stopped():
-            first = stopped_at(self.target.pid)
+            first = procfs.stopped_at(self.target.pid)
             recorder = self.enterContext(attached(self.target.pid, self.trace, FULL))
             time.sleep(0.5)  # lets the window open
         self.target.advance(0.1)
         with self.target.stopped():
             recorder.interrupted()
-            last = stopped_at(self.target.pid)
+            last = procfs.stopped_at(self.target.pid)
         stretches = paths.only_thread(paths.dump(self.trace))
         self.assertEqual(stretches[0].start, Edge(first, "window"))
         self.assertEqual(stretches[-1].end and stretches[-1].end.address, last)
+
+
+class FaultsAtEdges(TestCase):
+    def test_fault_queued_behind_the_interrupt_has_a_native_address(self) -> None:
+        with running(program("fault_context")) as target:
+            target.record(self.trace, ("--window", "200us", "--every", "400us"), 2)

@@ -116,6 +116,7 @@ TEST(info_sums_up)
                          "'processes': [{'pid': 100, 'command': 'shop -v'}],"
                          "'kinds': {'taken': 3, 'not-taken': 3, 'jump': 1, 'call': 5, 'ijump': 4,"
                          "          'icall': 0, 'return': 5}");
+    assert_members(info, "'pauses': 0, 'median_pause_us': 0, 'p99_pause_us': 0");
     assert_members(row(info, "modules", 0),
                    "'path': '/opt/shop', 'build_id': 'abcdef01', 'branches': 18");
     assert_members(row(info, "thread_list", 0), "'tid': 101, 'name': 'till\\\\x1b[2J\\\\xff'");

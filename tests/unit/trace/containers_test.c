@@ -1,6 +1,7 @@
 /* Containers and small codecs, held against plain arrays. */
 #include "support.h"
 
+#include "base/histogram.h"
 #include "profile/tally.h"
 
 #include <errno.h>
@@ -101,6 +102,45 @@ TEST(spans_give_the_innermost)
     vec_free(&spans);
 }
 
+static int compare_values(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void assert_percentiles(uint64_t *values, size_t count)
+{
+    struct histogram histogram = {0};
+    for (size_t i = 0; i < count; i++)
+        histogram_add(&histogram, values[i]);
+    qsort(values, count, sizeof *values, compare_values);
+    assert_int_equal(histogram.count, count);
+    assert_int_equal(histogram_percentile(&histogram, 100), values[count - 1]);
+    for (unsigned percent = 1; percent < 100; percent++) {
+        uint64_t exact = values[(percent * count + 99) / 100 - 1];
+        uint64_t estimate = histogram_percentile(&histogram, percent);
+        assert_in_range(estimate, exact, values[count - 1]);
+        assert_in_range(estimate - exact, 0, exact / HISTOGRAM_STEPS);
+    }
+}
+
+TEST(a_histogram_follows_sorted_values)
+{
+    assert_int_equal(histogram_percentile(&(struct histogram){0}, 50), 0);
+    uint64_t values[500];
+    uint64_t random = 0;
+    for (unsigned bits = 0; bits < 64; bits++) {
+        uint64_t power = UINT64_C(1) << bits;
+        uint64_t edges[] = {UINT64_MAX, power + 1, power, power - 1, 0};
+        assert_percentiles(edges, COUNT_OF(edges));
+
+        size_t count = 1 + random_below(&random, COUNT_OF(values));
+        for (size_t i = 0; i < count; i++)
+            values[i] = random_below(&random, power) >> random_below(&random, 8);
+        assert_percentiles(values, count);
+    }
+}
+
 TEST(numbers_survive_the_wire)
 {
     for (unsigned bits = 0; bits < 64; bits++) {
@@ -136,6 +176,7 @@ int main(void)
         cmocka_unit_test(an_error_keeps_its_cause_and_remedy),
         cmocka_unit_test(a_tally_keeps_one_item_for_each_key),
         cmocka_unit_test(spans_give_the_innermost),
+        cmocka_unit_test(a_histogram_follows_sorted_values),
         cmocka_unit_test(numbers_survive_the_wire),
         cmocka_unit_test(text_must_end_inside_the_input),
     };

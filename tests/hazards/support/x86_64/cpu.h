@@ -31,6 +31,18 @@ static inline void cpu_write_function(void *place, uint32_t value)
     memcpy(place, &code, sizeof code);
 }
 
+/* Writes a function that makes this system call with the function's first three arguments. */
+static inline void cpu_write_system_call(void *place, uint32_t number)
+{
+    struct __attribute__((packed)) {
+        uint8_t mov_eax;
+        uint32_t number;
+        uint8_t syscall[2];
+        uint8_t ret;
+    } code = {0xb8, number, {0x0f, 0x05}, 0xc3};
+    memcpy(place, &code, sizeof code);
+}
+
 static inline uint32_t cpu_call_function(void *place)
 {
     return ((uint32_t(*)(void))place)();
