@@ -46,7 +46,11 @@ static bool may_need_cache(const struct attachment *a, const struct thread *thre
         return !is_settled(a, thread);
     bool is_transferring =
         thread->state == THREAD_IN_CALL && syscall_may_return_short(&thread->call);
-    return is_transferring && clock_now() - a->departing_since < PATIENCE;
+    struct thread_status status;
+    if (!is_transferring || clock_now() - a->departing_since < PATIENCE)
+        return is_transferring;
+    return thread->is_disturbed && process_thread_status(a->process, thread->tid, &status) &&
+           status.state != 'S';
 }
 
 /* The running threads of all processes are stopped at once, and must not wait for an unmapping. */

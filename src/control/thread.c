@@ -328,9 +328,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     recovery_commit(a->process, thread->tid, slot->address,
                     a->space.cache->arenas[0].routines.runtime.finish_call, &native);
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
-    thread->call_has_returned = slot->shared->request == REQUEST_LEAVE &&
-                                slot->shared->reason == EXIT_SYSCALL_DONE &&
-                                stop.kind == STOP_INTERRUPT;
+    thread->call_has_returned = native.call_has_returned;
     if (stop.kind == STOP_SIGNAL)
         make_signal_native(thread, point, regs->pc, native.regs.pc);
     if (thread->state == THREAD_PARKED)

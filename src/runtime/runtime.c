@@ -198,9 +198,17 @@ static void finish_transfer(struct slot *slot)
     struct transfer_piece piece;
     struct syscall call;
     read_call(slot, slot->syscall_number, &call);
-    do
+    for (;;) {
         transfer_plan(&call, slot->regs[CPU_SYSCALL_RESULT], &piece);
-    while (piece.buffer.iov_len && transfer(&piece) == (int64_t)piece.buffer.iov_len);
+        int64_t done = piece.buffer.iov_len ? transfer(&piece) : 0;
+        if (done <= 0)
+            return;
+        /* It may have woken in vain once more, which the controller can tell. */
+        if (done < (int64_t)piece.buffer.iov_len) {
+            slot->reason = EXIT_SYSCALL_DONE;
+            return;
+        }
+    }
 }
 
 __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)

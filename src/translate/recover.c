@@ -88,11 +88,11 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
     return false;
 }
 
-static bool has_unfinished_call(const struct slot *slot)
+/* The runtime has not yet seen whether the thread's call did all that it should. */
+static bool has_just_returned(const struct point *point, const struct slot *slot)
 {
-    if (slot->reason == EXIT_TRANSFER)
-        return slot->in_syscall;
-    return slot->reason == EXIT_SYSCALL_DONE && slot->request == REQUEST_LEAVE;
+    return slot->reason == EXIT_SYSCALL_DONE && point->pc_place == PLACE_SLOT &&
+           !(point->flags & POINT_SYSCALL_MADE);
 }
 
 struct recovery recover(const struct point *point, const struct slot *slot, const struct regs *regs)
@@ -115,10 +115,12 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
         native->pc = point->pc_place == PLACE_SLOT ? slot->pc : point->pc;
 
     /* Any other call that the thread is in is the runtime's, and must not be restarted. */
+    bool is_finishing = slot->reason == EXIT_TRANSFER && slot->in_syscall;
+    out.call_has_returned = has_just_returned(point, slot);
     if (point->flags & POINT_SYSCALL_MADE)
         arch->finish_syscall(native);
     else
-        native->syscall = has_unfinished_call(slot) ? slot->syscall_number : NO_SYSCALL;
+        native->syscall = is_finishing || out.call_has_returned ? slot->syscall_number : NO_SYSCALL;
     if (point->flags & POINT_ADDS_RESULT)
         native->gpr[arch->syscall_result] += (uint64_t)MAX(regs_syscall_result(regs), 0);
 
