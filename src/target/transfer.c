@@ -21,6 +21,12 @@ static bool has_timeout(int socket, int option)
            timeout.tv_usec;
 }
 
+/* Even with no timeout, poll fails if a signal comes and it has nothing to report. */
+static bool has_trouble(int socket)
+{
+    return poll(&(struct pollfd){.fd = socket}, 1, 0) > 0;
+}
+
 /* A datagram is never continued, and a pending error is the program's to find. */
 static bool is_healthy_stream(const struct process *process, int number, bool allow_timeout)
 {
@@ -31,7 +37,7 @@ static bool is_healthy_stream(const struct process *process, int number, bool al
     return !getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) && type == SOCK_STREAM &&
            (allow_timeout ||
             (!has_timeout(copy, SO_SNDTIMEO) && !has_timeout(copy, SO_RCVTIMEO))) &&
-           !poll(&(struct pollfd){.fd = copy}, 1, 0);
+           !has_trouble(copy);
 }
 
 static bool is_blocking(const struct process *process, pid_t tid, int number)
