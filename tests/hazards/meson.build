@@ -131,14 +131,15 @@ hazard_test = {
     'PYTHONPATH': ':'.join([test_environment['PYTHONPATH'], meson.current_source_dir()]),
   },
 }
+program_test = hazard_test + {'suite': ['hazards', 'programs']}
 foreach name, built : hazard_programs
   scenario_programs += built
   test(name, test_python, args: [files('run.py'), built], depends: [perch, test_plugins],
-    kwargs: hazard_test)
+    kwargs: program_test)
 endforeach
 foreach name, command : runtime_commands
   test(name, test_python, args: [files('run.py'), command], depends: [perch, runtime_programs],
-    kwargs: hazard_test)
+    kwargs: program_test)
 endforeach
 foreach name : hazard_scenarios
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name],
