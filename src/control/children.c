@@ -71,7 +71,7 @@ void children_find(struct recording *r)
     vec_each (pid, &found) {
         admit(r, *pid);
         r->recorder->progress->heartbeat++;
-        watch_serve(r);
+        lookout_serve(r);
     }
     vec_free(&found);
 }

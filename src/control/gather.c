@@ -15,7 +15,7 @@ static void gather_thread(struct attachment *a, struct thread *thread)
         thread_begin_gap(a, thread, "blocked_transfer", 0);
     } else if (thread_seize(a, thread)) {
         thread_interrupt(thread);
-        watch_expect(a->recording, thread->tid);
+        lookout_expect(a->recording, thread->tid);
     }
 }
 
@@ -147,7 +147,7 @@ static bool take_steps(struct attachment *a)
     enum {
         STOPS_PER_STEP = 8
     };
-    for (size_t left = 1 + a->recording->watch.stops_served / STOPS_PER_STEP; left; left--) {
+    for (size_t left = 1 + a->recording->lookout.stops_served / STOPS_PER_STEP; left; left--) {
         if (!step(a))
             return false;
         if (a->phase != PHASE_GATHERING)

@@ -150,7 +150,7 @@ struct attachment {
     uint64_t next_look; /* for a volunteer, or at how leaving goes */
 };
 
-struct watch {
+struct lookout {
     pid_t expected[8]; /* to stop soon; 0 for none */
     size_t next_expected;
     bool wants_search;
@@ -168,7 +168,7 @@ struct recording {
     const char *reason;  /* why it is ending, or NULL */
 
     VEC(struct attachment *) attachments;
-    struct watch watch;
+    struct lookout lookout;
     size_t next_to_check; /* for its memory */
     struct family family;
     bool wants_children;
@@ -272,12 +272,12 @@ void thread_note_name(struct attachment *a, struct thread *thread);
 /* stops.c */
 void stop_serve(struct recording *r, struct stop stop);
 
-/* watch.c */
-uint64_t watch_serve(struct recording *r);
-bool watch_serve_any(struct recording *r);      /* returns whether there was a stop */
-void watch_serve_routine(struct attachment *a); /* while a volunteer is at work */
-void watch_expect(struct recording *r, pid_t tid);
-void watch_forget(struct recording *r, pid_t tid);
+/* lookout.c */
+uint64_t lookout_serve(struct recording *r);
+bool lookout_serve_any(struct recording *r);      /* returns whether there was a stop */
+void lookout_serve_routine(struct attachment *a); /* while a volunteer is at work */
+void lookout_expect(struct recording *r, pid_t tid);
+void lookout_forget(struct recording *r, pid_t tid);
 
 /* window.c */
 uint64_t window_end_from(const struct settings *settings, uint64_t start);

@@ -100,7 +100,7 @@ static bool has_left(struct recording *r)
     each_attachment (a, r)
         if (a->phase != PHASE_DONE)
             return false;
-    return !watch_serve_any(r);
+    return !lookout_serve_any(r);
 }
 
 static void run(struct recording *r)
@@ -111,15 +111,15 @@ static void run(struct recording *r)
         uint64_t round_start = clock_now();
         each_attachment (a, r)
             calls_serve(a);
-        uint64_t deadline = watch_serve(r);
+        uint64_t deadline = lookout_serve(r);
         deadline = MIN(deadline, advance(r));
         if (r->reason && has_left(r))
             return;
 
         bool may_sleep = ticket == wakeup_ticket() && deadline > clock_now();
         uint64_t woken_at = may_sleep ? wakeup_wait(ticket, deadline) : round_start;
-        r->quiet_at = r->watch.wants_search
-                          ? MAX(r->quiet_at, MIN(r->watch.all_served_at, woken_at))
+        r->quiet_at = r->lookout.wants_search
+                          ? MAX(r->quiet_at, MIN(r->lookout.all_served_at, woken_at))
                           : woken_at;
     }
 }

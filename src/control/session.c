@@ -135,10 +135,10 @@ static void raise_descriptor_limit(void)
 /* If memory runs out, the kernel is to kill perch and not the target. */
 static void offer_as_victim(void)
 {
-    static const char highest[] = "1000";
+    const int highest = 1000;
     AUTO(fd_drop) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (fd >= 0 && write(fd, highest, strlen(highest)) < 0)
-        return;
+    if (fd >= 0)
+        dprintf(fd, "%d", highest);
 }
 
 /* In a session of its own, the terminal cannot stop it while the target's threads depend on it. */

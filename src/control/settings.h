@@ -11,7 +11,7 @@ struct settings {
     uint64_t every;
     uint64_t burst; /* 0 for no bursts */
     uint64_t skip;
-    bool children;
+    bool children; /* descendants are recorded too */
 };
 
 enum stage {

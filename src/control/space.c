@@ -33,7 +33,7 @@ static struct error *find_room(struct attachment *a, addr_t *room)
 
 static void serve_others(void *attachment)
 {
-    watch_serve_routine(attachment);
+    lookout_serve_routine(attachment);
 }
 
 static struct error *begin_injection(struct attachment *a, pid_t volunteer, addr_t room,
@@ -82,9 +82,9 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
     if (!space->are_maps_current)
         TRY(modules_refresh(&space->modules));
     a->budget.address_space = budget_address_space(a->process, 0);
-    watch_serve_routine(a);
+    lookout_serve_routine(a);
     TRY(map_cache(a, volunteer));
-    watch_serve_routine(a);
+    lookout_serve_routine(a);
 
     struct runtime_config *config = space->cache->config;
     config->wait_for_room = !a->settings->window;

@@ -180,8 +180,7 @@ static void on_syscall_exit(struct attachment *a, struct thread *thread, struct 
         space_give_way(a, thread->tid))
         return;
 
-    /* Only the way out of an interrupt or a signal restarts a call, and tells what cut one short.
-     */
+    /* Only the way out of an interrupt or a signal restarts a call, or tells why it was short. */
     if (hide_interruption(thread, regs) || was_cut_by_signal(a, thread, regs)) {
         thread_interrupt(thread);
         watch(thread, THREAD_RUNNING);
@@ -339,7 +338,7 @@ static struct attachment *attachment_of(struct recording *r, struct stop stop)
 
 void stop_serve(struct recording *r, struct stop stop)
 {
-    watch_forget(r, stop.tid);
+    lookout_forget(r, stop.tid);
     struct attachment *a = attachment_of(r, stop);
     if (!a)
         return;
@@ -367,6 +366,6 @@ void stop_serve(struct recording *r, struct stop stop)
     dispatch(a, thread, stop);
     thread->call_has_returned = false;
     if (thread->state == THREAD_RUNNING || thread->state == THREAD_CALLING)
-        watch_expect(r, thread->tid);
+        lookout_expect(r, thread->tid);
     attachment_note_pause(a, thread);
 }

@@ -12,25 +12,25 @@ static bool poll_and_serve(struct recording *r, pid_t tid)
     struct stop stop;
     if (!tracee_poll(tid, &stop))
         return false;
-    r->watch.stops_served++;
+    r->lookout.stops_served++;
     stop_serve(r, stop);
     return true;
 }
 
-void watch_expect(struct recording *r, pid_t tid)
+void lookout_expect(struct recording *r, pid_t tid)
 {
-    struct watch *watch = &r->watch;
-    for (size_t i = 0; i < COUNT_OF(watch->expected); i++)
-        if (watch->expected[i] == tid)
+    struct lookout *lookout = &r->lookout;
+    for (size_t i = 0; i < COUNT_OF(lookout->expected); i++)
+        if (lookout->expected[i] == tid)
             return;
-    watch->expected[watch->next_expected++ % COUNT_OF(watch->expected)] = tid;
+    lookout->expected[lookout->next_expected++ % COUNT_OF(lookout->expected)] = tid;
 }
 
-void watch_forget(struct recording *r, pid_t tid)
+void lookout_forget(struct recording *r, pid_t tid)
 {
-    for (size_t i = 0; i < COUNT_OF(r->watch.expected); i++)
-        if (r->watch.expected[i] == tid)
-            r->watch.expected[i] = 0;
+    for (size_t i = 0; i < COUNT_OF(r->lookout.expected); i++)
+        if (r->lookout.expected[i] == tid)
+            r->lookout.expected[i] = 0;
 }
 
 /* A search always starts from the same end, so under overload it would never reach the other. */
@@ -53,47 +53,47 @@ static void search(struct recording *r)
         REST_PER_SEARCH = 3,
         THREADS_SWEPT_PER_SEARCH = 12,
     };
-    struct watch *watch = &r->watch;
-    for (int served = 0; served < MOST_AT_ONCE; served++, watch->found_in_a_row++) {
+    struct lookout *lookout = &r->lookout;
+    for (int served = 0; served < MOST_AT_ONCE; served++, lookout->found_in_a_row++) {
         uint64_t start = clock_now();
         if (poll_and_serve(r, 0))
             continue;
         uint64_t end = clock_now();
-        watch->next_search = end + MIN(REST_PER_SEARCH * (end - start), POLL_EVERY / 2);
-        watch->wants_search = false;
-        watch->found_in_a_row = 0;
-        watch->all_served_at = start;
+        lookout->next_search = end + MIN(REST_PER_SEARCH * (end - start), POLL_EVERY / 2);
+        lookout->wants_search = false;
+        lookout->found_in_a_row = 0;
+        lookout->all_served_at = start;
         return;
     }
     size_t threads = 0;
     each_attachment (a, r)
         threads += a->threads.count;
-    if (watch->found_in_a_row < threads / THREADS_SWEPT_PER_SEARCH)
+    if (lookout->found_in_a_row < threads / THREADS_SWEPT_PER_SEARCH)
         return;
-    watch->found_in_a_row = 0;
-    watch->all_served_at = clock_now();
+    lookout->found_in_a_row = 0;
+    lookout->all_served_at = clock_now();
     sweep(r);
 }
 
-uint64_t watch_serve(struct recording *r)
+uint64_t lookout_serve(struct recording *r)
 {
     enum {
         MOST_HINTS = 16
     };
-    struct watch *watch = &r->watch;
-    watch->stops_served = 0;
-    watch->wants_search |= wakeup_take_tracee_news();
-    if (!watch->wants_search)
+    struct lookout *lookout = &r->lookout;
+    lookout->stops_served = 0;
+    lookout->wants_search |= wakeup_take_tracee_news();
+    if (!lookout->wants_search)
         return NEVER;
     for (pid_t tid, taken = 0; taken < MOST_HINTS && (tid = wakeup_take_hint()); taken++)
         poll_and_serve(r, tid);
-    if (clock_now() >= watch->next_search) {
-        for (size_t i = 0; i < COUNT_OF(watch->expected); i++)
-            if (watch->expected[i])
-                poll_and_serve(r, watch->expected[i]);
+    if (clock_now() >= lookout->next_search) {
+        for (size_t i = 0; i < COUNT_OF(lookout->expected); i++)
+            if (lookout->expected[i])
+                poll_and_serve(r, lookout->expected[i]);
         search(r);
     }
-    return watch->wants_search ? watch->next_search : NEVER;
+    return lookout->wants_search ? lookout->next_search : NEVER;
 }
 
 static bool is_routine(const struct attachment *a, struct stop stop)
@@ -119,12 +119,12 @@ static void serve_if_routine(struct attachment *a, pid_t tid)
 }
 
 /* Other stops stay for the next search. */
-void watch_serve_routine(struct attachment *a)
+void lookout_serve_routine(struct attachment *a)
 {
     enum {
         FEW_THREADS = 48
     };
-    const struct watch *watch = &a->recording->watch;
+    const struct lookout *lookout = &a->recording->lookout;
     if (!a->volunteer)
         return;
     if (a->threads.count <= FEW_THREADS) {
@@ -132,13 +132,13 @@ void watch_serve_routine(struct attachment *a)
             serve_if_routine(a, thread->tid);
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(watch->expected); i++) {
-        serve_if_routine(a, watch->expected[i]);
+    for (size_t i = 0; i < COUNT_OF(lookout->expected); i++) {
+        serve_if_routine(a, lookout->expected[i]);
         serve_if_routine(a, wakeup_take_hint());
     }
 }
 
-bool watch_serve_any(struct recording *r)
+bool lookout_serve_any(struct recording *r)
 {
     return poll_and_serve(r, 0);
 }
