@@ -81,7 +81,7 @@ struct thread {
     bool is_interrupted;    /* and has not stopped since */
     bool is_disturbed;      /* an interrupt may cut its present system call short */
     bool call_has_returned; /* by itself, before its present stop */
-    bool is_locking_memory; /* so that no cache must be mapped until its call has returned */
+    bool needs_cache_gone;  /* so that none must be mapped until its call has returned */
     bool has_chunks;        /* and is in the queue to have them read */
     bool signal_is_ours;    /* the fault that it stopped with came from inserted code */
     bool policy_is_checked; /* since it was seized, or since a filter was installed */
@@ -288,6 +288,7 @@ void windows_finish(struct recording *r);
 
 /* volunteer.c */
 void volunteer_find(struct attachment *a, bool patient);
+void volunteer_give_up(struct attachment *a, struct error *error); /* on unmapping the cache */
 bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle);
 
 /* departure.c */

@@ -4,6 +4,8 @@
 #include "target/exec.h"
 #include "target/transfer.h"
 
+#include <sys/ptrace.h>
+
 static bool is_between_windows(const struct attachment *a)
 {
     return a->phase == PHASE_IDLE || a->phase == PHASE_DUE;
@@ -19,7 +21,7 @@ static void let_go(struct thread *thread, int signal)
 {
     thread->state = THREAD_FREE;
     thread->is_disturbed = false;
-    thread->is_locking_memory = false;
+    thread->needs_cache_gone = false;
     thread->restarted_at = 0;
     tracee_detach(thread->tid, signal);
 }
@@ -75,20 +77,27 @@ static void resume_natively(struct attachment *a, struct thread *thread, bool is
         watch(thread, is_calling ? THREAD_CALLING : THREAD_RUNNING);
 }
 
-/* The call would make all of the cache's address space resident. */
-static bool locks_all_memory(uint64_t number, uint64_t flags)
+static bool asks_for_tracer(uint64_t number, uint64_t first_argument)
 {
-    return number == SYS_mlockall && flags & MCL_CURRENT;
+    return number == SYS_ptrace && first_argument == PTRACE_TRACEME;
+}
+
+/* mlockall would make all of the cache's address space resident. Under another tracer, perch could
+ * not unmap it any more. */
+static bool needs_cache_gone(uint64_t number, uint64_t first_argument)
+{
+    return (number == SYS_mlockall && first_argument & MCL_CURRENT) ||
+           asks_for_tracer(number, first_argument);
 }
 
 /* The thread is between two instructions, or in a system call that is about to start over. */
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
-    thread->is_locking_memory =
+    thread->needs_cache_gone =
         thread->errand == ERRAND_SYSCALL &&
-        locks_all_memory(regs->gpr[arch->syscall_number], regs->gpr[arch->syscall_args[0]]);
+        needs_cache_gone(regs->gpr[arch->syscall_number], regs->gpr[arch->syscall_args[0]]);
     bool is_in_the_way =
-        thread->is_locking_memory || (a->space.is_in_the_way && a->phase == PHASE_OPEN);
+        thread->needs_cache_gone || (a->space.is_in_the_way && a->phase == PHASE_OPEN);
     a->space.is_in_the_way &= !is_in_the_way;
     if (volunteer_use(a, thread, regs_will_restart(regs)) ||
         (is_in_the_way && space_give_way(a, thread->tid)))
@@ -136,6 +145,16 @@ static void spare_for_exec(struct attachment *a, struct thread *thread, addr_t p
     thread->retry_at = thread->spared_until;
 }
 
+/* A thread can have only one. This call does not mind a pending signal either. */
+static void yield_to_tracer(struct attachment *a, struct thread *thread)
+{
+    recorder_notice(a->recorder, "pid %d asks its parent to trace it, so perch has left it",
+                    a->process->pid);
+    let_go(thread, 0);
+    a->wants_volunteer = false;
+    departure_begin(a);
+}
+
 /* The thread skips its call, stops as if after it, and stands before it again. */
 static void postpone_call(struct thread *thread, const struct regs *regs)
 {
@@ -151,9 +170,11 @@ static void on_syscall_entry(struct attachment *a, struct thread *thread, const 
     thread->call = regs_syscall(regs);
     if (a->space.cache && seccomp_is_installed_by(&thread->call))
         install_policy(a, thread);
-    else if (a->space.cache && !thread->is_locking_memory && a->phase < PHASE_DEPARTING &&
-             locks_all_memory(thread->call.number, thread->call.args[0]))
+    else if (a->space.cache && !thread->needs_cache_gone && a->phase < PHASE_DEPARTING &&
+             needs_cache_gone(thread->call.number, thread->call.args[0]))
         postpone_call(thread, regs);
+    else if (asks_for_tracer(thread->call.number, thread->call.args[0]))
+        yield_to_tracer(a, thread);
     else if (exec_would_lose_privileges(a->process, thread->tid, &thread->call))
         spare_for_exec(a, thread, regs->pc);
     else
@@ -172,7 +193,7 @@ static bool was_cut_by_signal(struct attachment *a, const struct thread *thread,
 
 static void on_syscall_exit(struct attachment *a, struct thread *thread, struct regs *regs)
 {
-    thread->is_locking_memory = false;
+    thread->needs_cache_gone = false;
     if (thread->call.kind == SYSCALL_SIGRETURN)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
     space_after_syscall(a, &thread->call);

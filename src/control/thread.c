@@ -86,6 +86,8 @@ bool thread_seize(struct attachment *a, struct thread *thread)
         return false;
     if (problem == EAGAIN || (!status.tracer && ++thread->refusals < MOST_REFUSALS))
         a->wants_scan = true;
+    else if (a->phase == PHASE_DEPARTING && a->space.cache && !a->threads_inside)
+        volunteer_give_up(a, preflight_explain_refusal(a->process, thread->tid, problem));
     else
         attachment_fail(a, preflight_explain_refusal(a->process, thread->tid, problem));
     return false;

@@ -69,18 +69,21 @@ void volunteer_find(struct attachment *a, bool patient)
         thread_interrupt(thread);
 }
 
-static bool is_locking_memory(const struct attachment *a)
+static bool must_stay_unmapped(const struct attachment *a)
 {
     each_thread (thread, a)
-        if (thread->is_locking_memory)
+        if (thread->needs_cache_gone)
             return true;
     return false;
 }
 
-static void give_up_removal(struct attachment *a, struct error *error)
+void volunteer_give_up(struct attachment *a, struct error *error)
 {
-    recorder_notice(a->recorder, "%s; its mappings stay, unused", error->message);
+    if (process_live_thread(a->process))
+        recorder_notice(a->recorder, "%s; perch's mappings stay there, unused", error->message);
     error_free(error);
+    a->wants_volunteer = false;
+    space_retire(a);
 }
 
 /* Maps the cache or unmaps it, if that is due. Returns whether the thread was
@@ -90,7 +93,7 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
     bool departing = a->phase >= PHASE_DEPARTING;
     bool will_do = is_idle || a->takes_busy_volunteer || a->is_newborn || a->threads.count == 1;
     if (!a->wants_volunteer || a->volunteer || !will_do ||
-        (departing ? !departure_can_unmap(a) : is_locking_memory(a)) ||
+        (departing ? !departure_can_unmap(a) : must_stay_unmapped(a)) ||
         cgroup_is_frozen(a->process))
         return false;
     a->volunteer = thread->tid;
@@ -102,10 +105,10 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
     }
     /* A failure meanwhile may have begun the departure. */
     a->wants_volunteer = !departing && a->phase >= PHASE_DEPARTING && a->space.cache;
-    if (departing) {
+    if (departing && error) {
+        volunteer_give_up(a, error);
+    } else if (departing) {
         space_retire(a);
-        if (error)
-            give_up_removal(a, error);
     } else if (error) {
         attachment_fail(a, error);
     } else if (a->is_newborn) {

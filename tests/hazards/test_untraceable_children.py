@@ -1,6 +1,7 @@
 """A child that perch cannot trace runs natively, with a warning, and the recording goes on."""
 
 import os
+import sys
 from pathlib import Path
 
 import procfs
@@ -44,6 +45,18 @@ class UntraceableChildren(TestCase):
             with (traced_by_another(child),
                   attached(shell.pid, self.trace, (*FULL, *CHILDREN)) as recorder):
                 self.assert_goes_on(shell, recorder, [child], "traced")
+
+    def test_asks_for_its_own_tracer(self) -> None:
+        script = ("import ctypes, os\n"
+                  "if not os.fork():\n"
+                  "    result = ctypes.CDLL(None).ptrace(0, 0, 0, 0)\n"
+                  "    print(result, 'memfd:perch' in open('/proc/self/maps').read(), flush=True)\n"
+                  "    os._exit(0)\n"
+                  "os.wait()")
+        result = succeed(perch_path(), "record", *FULL, *CHILDREN, "-o", self.trace, "--",
+                         sys.executable, "-S", "-c", script)
+        self.assertEqual(result.stdout, "0 False\n")
+        self.assertIn("asks its parent to trace it", result.stderr)
 
     def test_set_user_id_keeps_its_privileges(self) -> None:
         require_root()

@@ -75,6 +75,8 @@ const uint8_t x64_syscall_kinds[SYSCALL_NUMBERS] = {
     [SYS_execveat] = SYSCALL_NATIVE,
     [SYS_exit] = SYSCALL_NATIVE,
     [SYS_exit_group] = SYSCALL_NATIVE,
+    /* The thread may ask for another tracer. */
+    [SYS_ptrace] = SYSCALL_NATIVE,
     /* These see or set the registers. */
     [SYS_arch_prctl] = SYSCALL_NATIVE,
     [SYS_URETPROBE] = SYSCALL_NATIVE,
