@@ -35,8 +35,6 @@ class Trial:
             threads = max(map(int, target.said("must-trace-threads")), default=1)
             if facts["threads"] < threads:
                 unmet.append(f"{threads} threads")
-            if facts["gaps"].get("writable_code") and not paths.resumes_after_a_gap(self.trace):
-                unmet.append("a return to the cache")
         return unmet
 
     def record_patiently(self, target: Target, options: Sequence[Word]) -> Info:
@@ -44,6 +42,10 @@ class Trial:
         for factor in PATIENCE:
             facts = target.record(self.trace, options, self.seconds * factor)
             unmet = self.unmet_demands(target, facts, whole)
+            # Not for a launch, where a runtime's whole start-up would have to be dumped first.
+            if (whole and facts["gaps"].get("writable_code")
+                    and not paths.resumes_after_a_gap(self.trace)):
+                unmet.append("a return to the cache")
             if not unmet:
                 return facts
         raise AssertionError(f"the trace lacks {', '.join(unmet)}: {facts}")
