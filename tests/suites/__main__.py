@@ -11,7 +11,7 @@ from tests.suites import cpython, stress_ng
 from tests.suites.comparison import compare
 from tests.suites.subject import Subject
 
-SHORT_FORM = ["test_os", "test_epoll", "cpu", "mmap", "sigsegv", "timer", "fork", "pthread"]
+SHORT_FORM = ["test_os", "test_epoll", "cpu", "mmap", "sigsegv", "timer", "fork", "mutex"]
 
 
 def choose(names: list[str]) -> list[Subject]:
