@@ -59,7 +59,7 @@ static bool are_others_leaving(const struct attachment *a)
     if (!a->recording->reason || clock_now() - a->departing_since > BRIEF_PATIENCE)
         return false;
     each_attachment (other, a->recording)
-        if (other->threads_inside > other->threads_parked)
+        if (has_cached_threads(other))
             return true;
     return false;
 }

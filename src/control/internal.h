@@ -199,6 +199,11 @@ static inline bool thread_is_inside(const struct thread *thread)
     return thread->state == THREAD_CACHED || thread->state == THREAD_PARKED;
 }
 
+static inline bool has_cached_threads(const struct attachment *a)
+{
+    return a->threads_inside > a->threads_parked;
+}
+
 /* The functions that advance something return when they next have something to do. Those that take
  * a step return whether there was one to take. */
 

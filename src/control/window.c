@@ -73,11 +73,6 @@ void windows_finish(struct recording *r)
     r->closes_at = 0;
 }
 
-static bool has_cached_threads(const struct attachment *a)
-{
-    return a->threads_inside > a->threads_parked;
-}
-
 /* It lasts until the last thread is out, so that its record has the pauses of closing too. But one
  * that sleeps in the kernel must not keep other processes from their windows. */
 static bool is_under_way(const struct recording *r, uint64_t now)

@@ -1,6 +1,7 @@
 /* Children made in every way are followed, or else wholly native. One that wrote to its parent's
  * ring would spoil the parent's trace. */
 #include "cpu.h"
+#include "self.h"
 
 #include <linux/sched.h>
 #include <sched.h>
@@ -9,18 +10,6 @@
 enum {
     CHILD_PASSED = 7
 };
-
-static bool file_mentions(const char *path, const char *text)
-{
-    char line[512];
-    bool found = false;
-    FILE *file = fopen(path, "r");
-    CHECK(file);
-    while (!found && fgets(line, sizeof line, file))
-        found = strstr(line, text);
-    fclose(file);
-    return found;
-}
 
 static int in_shared_memory(void *unused)
 {
@@ -33,8 +22,8 @@ static int in_shared_memory(void *unused)
 OPAQUE static int in_own_memory(void)
 {
     if (!hazard_children_are_followed()) {
-        CHECK(file_mentions("/proc/self/status", "TracerPid:\t0\n"));
-        CHECK(!file_mentions("/proc/self/maps", "memfd:perch"));
+        CHECK(self_is_untraced());
+        CHECK(!self_has_cache());
     }
     return in_shared_memory(NULL);
 }

@@ -19,7 +19,12 @@ bool self_has_cache(void)
     return file_holds("/proc/self/maps", "memfd:perch");
 }
 
+bool self_is_untraced(void)
+{
+    return file_holds("/proc/self/status", "TracerPid:\t0\n");
+}
+
 bool self_is_between_windows(void)
 {
-    return self_has_cache() && file_holds("/proc/self/status", "TracerPid:\t0\n");
+    return self_has_cache() && self_is_untraced();
 }
