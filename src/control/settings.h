@@ -5,7 +5,16 @@
 
 #include <stdatomic.h>
 
+/* What threads do in the cache, besides running the program. */
+enum tool {
+    TOOL_TRACE,
+    TOOL_EDGES, /* they count branches, and keep no order */
+    TOOL_NONE,
+};
+
 struct settings {
+    enum tool tool;
+    uint64_t cache_size; /* the most bytes of translated code; 0 for the default */
     uint64_t duration; /* NEVER for no limit */
     uint64_t window;   /* 0 for a full trace */
     uint64_t every;
