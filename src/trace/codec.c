@@ -25,11 +25,13 @@ void codec_put_recording(struct wire_out *out, const struct trace_recording *rec
     wire_put_number(out, recording->every);
     wire_put_number(out, recording->burst);
     wire_put_number(out, recording->skip);
+    wire_put_number(out, recording->mode);
+    wire_put_number(out, recording->budget);
 }
 
 struct trace_recording codec_get_recording(struct wire_in *in)
 {
-    struct trace_recording recording;
+    struct trace_recording recording = {0};
     recording.recorder = wire_get_text(in);
     recording.cpu = wire_get_text(in);
     recording.time = wire_get_number(in);
@@ -38,6 +40,10 @@ struct trace_recording codec_get_recording(struct wire_in *in)
     recording.every = wire_get_number(in);
     recording.burst = wire_get_number(in);
     recording.skip = wire_get_number(in);
+    if (in->rest.size) {
+        recording.mode = wire_get_at_most(in, TRACE_MODE_EDGES);
+        recording.budget = wire_get_number(in);
+    }
     return recording;
 }
 
@@ -47,6 +53,7 @@ void codec_put_process(struct wire_out *out, const struct trace_process *process
     wire_put_number(out, process->pid);
     wire_put_number(out, process->time);
     wire_put_text(out, process->command);
+    wire_put_number(out, process->code_of);
 }
 
 struct trace_process codec_get_process(struct wire_in *in)
@@ -56,6 +63,7 @@ struct trace_process codec_get_process(struct wire_in *in)
     process.pid = wire_get_u32(in);
     process.time = wire_get_number(in);
     process.command = wire_get_text(in);
+    process.code_of = in->rest.size ? wire_get_u32(in) : 0;
     return process;
 }
 
@@ -258,6 +266,90 @@ struct trace_loss codec_get_loss(struct wire_in *in)
     loss.time = wire_get_number(in);
     loss.reason = wire_get_text(in);
     return loss;
+}
+
+void codec_put_cost(struct wire_out *out, const struct trace_cost *cost)
+{
+    wire_put_number(out, cost->time);
+    wire_put_number(out, cost->target_cpu);
+    wire_put_number(out, cost->recorder_cpu);
+    wire_put_number(out, cost->in_target);
+    wire_put_number(out, cost->budget);
+    wire_put_number(out, cost->window);
+    wire_put_number(out, cost->every);
+    wire_put_number(out, cost->burst);
+    wire_put_number(out, cost->skip);
+}
+
+struct trace_cost codec_get_cost(struct wire_in *in)
+{
+    struct trace_cost cost;
+    cost.time = wire_get_number(in);
+    cost.target_cpu = wire_get_number(in);
+    cost.recorder_cpu = wire_get_number(in);
+    cost.in_target = wire_get_number(in);
+    cost.budget = wire_get_number(in);
+    cost.window = wire_get_number(in);
+    cost.every = wire_get_number(in);
+    cost.burst = wire_get_number(in);
+    cost.skip = wire_get_number(in);
+    return cost;
+}
+
+/* No count is of BRANCH_NONE, so its number stands for a conditional that fell through. */
+enum {
+    STORED_NOT_TAKEN = BRANCH_NONE
+};
+
+static bool is_worth_storing(const struct trace_count *count)
+{
+    return count->count && count->kind != BRANCH_NONE;
+}
+
+void codec_put_counts(struct wire_out *out, const struct trace_counts *counts)
+{
+    size_t stored = 0;
+    for (size_t i = 0; i < counts->count; i++)
+        stored += is_worth_storing(&counts->counts[i]);
+
+    wire_put_number(out, counts->thread);
+    wire_put_number(out, counts->generation);
+    wire_put_number(out, counts->time);
+    wire_put_number(out, stored);
+    addr_t previous = 0;
+    for (size_t i = 0; i < counts->count; i++) {
+        const struct trace_count *count = &counts->counts[i];
+        if (!is_worth_storing(count))
+            continue;
+        bool fell_through = count->kind == BRANCH_CONDITIONAL && !count->is_taken;
+        wire_put_near(out, count->from, previous);
+        wire_put_number(out, fell_through ? STORED_NOT_TAKEN : count->kind);
+        wire_put_near(out, count->to, count->from);
+        wire_put_number(out, count->count);
+        previous = count->from;
+    }
+}
+
+struct trace_counts codec_get_counts(struct wire_in *in)
+{
+    struct trace_counts counts = {0};
+    counts.thread = wire_get_u32(in);
+    counts.generation = wire_get_u32(in);
+    counts.time = wire_get_number(in);
+    counts.count = wire_get_u32(in);
+    return counts;
+}
+
+struct trace_count codec_get_count(struct wire_in *in, const struct trace_count *previous)
+{
+    struct trace_count count;
+    count.from = wire_get_near(in, previous->from);
+    uint32_t kind = wire_get_at_most(in, BRANCH_KINDS - 1);
+    count.is_taken = kind != STORED_NOT_TAKEN;
+    count.kind = count.is_taken ? kind : BRANCH_CONDITIONAL;
+    count.to = wire_get_near(in, count.from);
+    count.count = wire_get_number(in);
+    return count;
 }
 
 void codec_put_ending(struct wire_out *out, const struct trace_ending *ending)

@@ -18,6 +18,8 @@ enum record_type {
     RECORD_GAP = 9,
     RECORD_LOSS = 10,
     RECORD_ENDING = 11,
+    RECORD_COST = 12,
+    RECORD_COUNTS = 13,
 };
 
 void codec_put_recording(struct wire_out *out, const struct trace_recording *recording);
@@ -30,6 +32,8 @@ void codec_put_line(struct wire_out *out, const struct trace_line *line);
 void codec_put_window(struct wire_out *out, const struct trace_window *window);
 void codec_put_gap(struct wire_out *out, const struct trace_gap *gap);
 void codec_put_loss(struct wire_out *out, const struct trace_loss *loss);
+void codec_put_cost(struct wire_out *out, const struct trace_cost *cost);
+void codec_put_counts(struct wire_out *out, const struct trace_counts *counts);
 void codec_put_ending(struct wire_out *out, const struct trace_ending *ending);
 
 /* The results point into the input, and count only if it has not turned bad.
@@ -43,8 +47,13 @@ struct trace_line codec_get_line(struct wire_in *in);
 struct trace_window codec_get_window(struct wire_in *in);
 struct trace_gap codec_get_gap(struct wire_in *in);
 struct trace_loss codec_get_loss(struct wire_in *in);
+struct trace_cost codec_get_cost(struct wire_in *in);
 struct trace_ending codec_get_ending(struct wire_in *in);
 
 /* Leaves the blocks in the input. Take each in turn, given the one before it or a zeroed one. */
 struct trace_code codec_get_code(struct wire_in *in);
 struct trace_block codec_get_block(struct wire_in *in, const struct trace_block *previous);
+
+/* Likewise for counts. */
+struct trace_counts codec_get_counts(struct wire_in *in);
+struct trace_count codec_get_count(struct wire_in *in, const struct trace_count *previous);

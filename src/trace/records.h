@@ -5,6 +5,12 @@
 
 #include "base/branch.h"
 
+/* These numbers are stored. */
+enum trace_mode {
+    TRACE_MODE_PATHS = 0, /* segments: every branch, in order */
+    TRACE_MODE_EDGES = 1, /* counts: how often each branch went where */
+};
+
 /* How the recording was asked for. */
 struct trace_recording {
     const char *recorder; /* "perch 0.1.0" */
@@ -15,7 +21,13 @@ struct trace_recording {
     uint64_t every;
     uint64_t burst; /* 0 without bursts */
     uint64_t skip;
+    uint32_t mode;   /* enum trace_mode */
+    uint64_t budget; /* parts per million; 0 for fixed windows or a full trace */
 };
+
+/* Temporary: control/recorder.c fills a struct trace_process by position, without code_of.
+ * Remove this once it names the fields. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 /* One address space: a process gets a new id when it calls exec. */
 struct trace_process {
@@ -23,6 +35,9 @@ struct trace_process {
     uint32_t pid;
     uint64_t time;
     const char *command; /* the arguments, joined by spaces */
+    /* 0, or an earlier process whose modules, code, symbols and lines are this one's too: those
+     * written so far and those to come, with the same generations. */
+    uint32_t code_of;
 };
 
 /* Written before a thread's first segment or gap, and again if its name changes. */
@@ -107,6 +122,24 @@ struct trace_segment {
     enum trace_edge end_edge;
 };
 
+/* How often a branch went one way. */
+struct trace_count {
+    addr_t from; /* the branch instruction */
+    addr_t to;
+    uint64_t count;
+    enum branch_kind kind;
+    bool is_taken; /* false only for a conditional that fell through */
+};
+
+/* Branches of every kind that one thread ran since its previous counts. */
+struct trace_counts {
+    uint32_t thread;
+    uint32_t generation;
+    uint64_t time;
+    const struct trace_count *counts; /* ascending by `from` */
+    size_t count;
+};
+
 struct trace_window {
     uint32_t number;
     uint64_t start_time;
@@ -128,6 +161,21 @@ struct trace_loss {
     uint32_t thread;
     uint64_t time;
     const char *reason; /* likewise */
+};
+
+/* What the recording has cost since it began: (recorder_cpu + in_target) / target_cpu. */
+struct trace_cost {
+    uint64_t time;
+    uint64_t target_cpu; /* nanoseconds of CPU time that the targets used */
+    uint64_t recorder_cpu;
+    uint64_t in_target; /* an estimate of the nanoseconds that windows added in the targets */
+
+    /* The dials from now on, as in struct trace_recording. */
+    uint64_t budget;
+    uint64_t window;
+    uint64_t every;
+    uint64_t burst;
+    uint64_t skip;
 };
 
 /* How long threads were held. The count is 0 in a trace that does not say. */

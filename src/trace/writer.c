@@ -7,13 +7,16 @@
 #include <pthread.h>
 
 enum {
-    RECORDS_GOAL = 1 << 20
+    RECORDS_GOAL = 1 << 20,
+    COUNTS_PER_RECORD = 1 << 15,
 };
 
 struct trace_writer {
     struct spool *spool;
     struct packer *packer;
     struct wire_out spare;
+    struct chunk_body counts;
+    struct wire_out count_fields;
     bool flush_after_segment; /* a flush came while one was under way */
 
     /* The lock guards the rest. Nobody waits for the file while holding it. */
@@ -53,6 +56,8 @@ static void writer_free(struct trace_writer *writer)
     packer_free(writer->packer);
     pthread_mutex_destroy(&writer->lock);
     vec_free(&writer->spare);
+    vec_free(&writer->counts.head);
+    vec_free(&writer->count_fields);
     vec_free(&writer->records.head);
     vec_free(&writer->fields);
     free(writer);
@@ -93,6 +98,7 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
 void trace_writer_flush(struct trace_writer *writer)
 {
     send_records(writer);
+    spool_add(writer->spool, CHUNK_COUNTS, &writer->counts);
     writer->flush_after_segment = packer_is_mid_segment(writer->packer);
     if (!writer->flush_after_segment) {
         spool_recycle(writer->spool, &writer->spare);
@@ -172,6 +178,27 @@ void trace_write_loss(struct trace_writer *writer, const struct trace_loss *loss
 {
     codec_put_loss(begin_record(writer), loss);
     end_record(writer, RECORD_LOSS);
+}
+
+void trace_write_cost(struct trace_writer *writer, const struct trace_cost *cost)
+{
+    codec_put_cost(begin_record(writer), cost);
+    end_record(writer, RECORD_COST);
+}
+
+void trace_write_counts(struct trace_writer *writer, const struct trace_counts *counts)
+{
+    struct trace_counts part = *counts;
+    for (size_t done = 0; done < counts->count; done += part.count) {
+        part.counts = counts->counts + done;
+        part.count = MIN(counts->count - done, COUNTS_PER_RECORD);
+        writer->count_fields.count = 0;
+        codec_put_counts(&writer->count_fields, &part);
+        wire_put_number(&writer->counts.head, RECORD_COUNTS);
+        wire_put_bytes(&writer->counts.head, wire_written(&writer->count_fields));
+        if (writer->counts.head.count >= RECORDS_GOAL)
+            trace_writer_flush(writer);
+    }
 }
 
 size_t trace_write_steps(struct trace_writer *writer, struct bytes steps)

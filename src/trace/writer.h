@@ -1,7 +1,7 @@
 /* Writes a trace. Calls append to memory; a thread of the writer's own compresses and writes.
  * - Memory is bounded: when the file falls behind, trace_writer_has_room turns false. A caller
  *   that goes on regardless is made to wait once a second, larger bound is reached.
- * - Records reach the file before the segments that were ended after them.
+ * - Records reach the file before the segments and counts that came after them.
  * - After a failed write everything is dropped; the file stays readable up to that point.
  * - Symbols and lines may come from one other thread. All else comes from a single thread. */
 #pragma once
@@ -43,6 +43,10 @@ void trace_write_line(struct trace_writer *writer, const struct trace_line *line
 void trace_write_window(struct trace_writer *writer, const struct trace_window *window);
 void trace_write_gap(struct trace_writer *writer, const struct trace_gap *gap);
 void trace_write_loss(struct trace_writer *writer, const struct trace_loss *loss);
+void trace_write_cost(struct trace_writer *writer, const struct trace_cost *cost);
+
+/* For TRACE_MODE_EDGES, in place of segments. Any number may come at once; zeros are left out. */
+void trace_write_counts(struct trace_writer *writer, const struct trace_counts *counts);
 
 enum {
     TRACE_MAX_STEP_BYTES = 1 << 16, /* in one segment */

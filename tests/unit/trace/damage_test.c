@@ -77,7 +77,7 @@ TEST(other_files_are_refused)
     assert_unreadable("", 0, "is empty");
     assert_unreadable("hi", 2, "not a perch trace");
     assert_unreadable("PERFILE2 and so on", 18, "not a perch trace");
-    assert_unreadable(FORMAT_MAGIC "\2\0\0", FORMAT_HEADER_SIZE, "format version 2");
+    assert_unreadable(FORMAT_MAGIC "\3\0\0", FORMAT_HEADER_SIZE, "format version 3");
 }
 
 /* Each thread's branches in `part` must be the first of its branches in `whole`. */
