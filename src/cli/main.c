@@ -4,8 +4,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command, &info_command,  &report_command, &dump_command,
-    &export_command, &check_command, &clean_command,
+    &record_command, &run_command,    &info_command,  &report_command,
+    &dump_command,   &export_command, &check_command, &clean_command,
 };
 
 static void print_overview(FILE *out)

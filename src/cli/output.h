@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#define DEFAULT_PATH "perch.trace"
+
 struct output {
     const char *path;
     int fd;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,7 +15,7 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static char *describe(const struct progress *progress)
+static char *describe(const struct progress *progress, enum tool tool)
 {
     uint64_t windows = progress->windows;
     uint64_t threads = progress->threads;
@@ -22,6 +23,10 @@ static char *describe(const struct progress *progress)
     char *processes = progress->processes > 1
                           ? text_format("%" PRIu64 " processes, ", progress->processes)
                           : NULL;
+    uint64_t gaps = progress->gaps;
+    if (tool == TOOL_NONE)
+        return text_format("%s%" PRIu64 " thread%s, %" PRIu64 " gap%s", processes ? processes : "",
+                           threads, plural(threads), gaps, plural(gaps));
     return text_format("%" PRIu64 " window%s, %s%" PRIu64 " thread%s, %s steps, %s", windows,
                        plural(windows), processes ? processes : "", threads, plural(threads),
                        cli_count(progress->steps).text, cli_size(progress->file_bytes).text);
@@ -57,10 +62,12 @@ void status_update(struct status_line *line, const struct progress *progress)
     if (!line->is_live)
         return;
 
-    AUTO(mem_drop) char *totals = describe(progress);
+    AUTO(mem_drop) char *totals = describe(progress, line->tool);
+    bool only_runs = line->tool == TOOL_NONE && progress->stage == STAGE_RECORDING;
     AUTO(mem_drop)
-    char *text = text_format("%s %.1f s: %s (Ctrl-C ends)", stages[progress->stage],
-                             (double)progress->elapsed / (double)SECOND, totals);
+    char *text =
+        text_format("%s %.1f s: %s (Ctrl-C ends)", only_runs ? "running" : stages[progress->stage],
+                    (double)progress->elapsed / (double)SECOND, totals);
     fprintf(stderr, "\r%.*s\033[K", terminal_width() - 1, text);
     line->is_shown = true;
 }
@@ -90,9 +97,10 @@ static char *quoted(const char *path)
     return word;
 }
 
-void status_summarise(const struct progress *progress, const char *path, bool is_default_path)
+void status_summarise(const struct progress *progress, enum tool tool, const char *path)
 {
-    AUTO(mem_drop) char *totals = describe(progress);
+    bool is_default_path = !strcmp(path, DEFAULT_PATH);
+    AUTO(mem_drop) char *totals = describe(progress, tool);
     AUTO(mem_drop) char *word = quoted(path);
     const char *space = is_default_path ? "" : " ";
     const char *argument = is_default_path ? "" : word;
@@ -107,4 +115,13 @@ void status_summarise(const struct progress *progress, const char *path, bool is
     else if (!progress->steps)
         fputs("  the target was idle in every window; record for longer, or under load\n", stderr);
     fprintf(stderr, "  next: perch report%s%s\n", space, argument);
+}
+
+void status_summarise_run(const struct progress *progress)
+{
+    AUTO(mem_drop) char *totals = describe(progress, TOOL_NONE);
+    fprintf(stderr, "perch: ran %s in the cache: %s\n", cli_duration(progress->elapsed).text,
+            totals);
+    if (progress->gaps)
+        fputs("  a gap ran natively; `perch record --full` and `perch info` say why\n", stderr);
 }

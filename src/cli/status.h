@@ -1,9 +1,10 @@
-/* What `perch record` tells the user, on standard error, while it runs and when it has. */
+/* What `record` and `run` tell the user, on standard error, while it runs and when it has. */
 #pragma once
 
 #include "control/settings.h"
 
 struct status_line {
+    enum tool tool;
     bool is_live; /* one line on a terminal, written over and over */
     bool is_shown;
     bool has_told_of_wait;
@@ -13,4 +14,5 @@ void status_update(struct status_line *line, const struct progress *progress);
 void status_clear(struct status_line *line);
 
 void status_tell_notices(const struct progress *progress);
-void status_summarise(const struct progress *progress, const char *path, bool is_default_path);
+void status_summarise(const struct progress *progress, enum tool tool, const char *path);
+void status_summarise_run(const struct progress *progress);

@@ -50,6 +50,7 @@ struct namer {
     pthread_mutex_t lock; /* guards `queued`, and is never held while working */
     pthread_cond_t changed;
     struct work queued;
+    bool is_mute;
 
     /* The thread's own. */
     struct trace_writer *writer;
@@ -219,6 +220,11 @@ struct error *namer_start(struct trace_writer *writer, struct namer **out)
     return NULL;
 }
 
+void namer_mute(struct namer *namer)
+{
+    namer->is_mute = true;
+}
+
 void namer_finish(struct namer *namer)
 {
     pthread_mutex_lock(&namer->lock);
@@ -231,6 +237,10 @@ void namer_finish(struct namer *namer)
 
 void namer_add_module(struct namer *namer, const struct trace_module *module, int file, int root)
 {
+    if (namer->is_mute) {
+        fd_drop(&file);
+        return;
+    }
     struct named_module *copy = NEW(struct named_module);
     *copy = (struct named_module){
         .id = module->id,
@@ -252,6 +262,8 @@ void namer_add_module(struct namer *namer, const struct trace_module *module, in
 
 void namer_add_code(struct namer *namer, uint32_t module, struct range code)
 {
+    if (namer->is_mute)
+        return;
     pthread_mutex_lock(&namer->lock);
     bool is_first = namer->queued.requests.count == 0;
     vec_push(&namer->queued.requests, (struct request){module, code});

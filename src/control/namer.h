@@ -9,6 +9,9 @@ struct namer;
 
 MUST_USE struct error *namer_start(struct trace_writer *writer, struct namer **out);
 
+/* Before any module is added: no names are wanted, so no file is read. */
+void namer_mute(struct namer *namer);
+
 /* Names all that is still queued, and frees the namer. */
 void namer_finish(struct namer *namer);
 

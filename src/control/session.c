@@ -104,6 +104,8 @@ static struct error *control(const struct session *session, pid_t front)
     struct recorder recorder;
     TRY(recorder_open(request->output, request->output_path, request->settings, progress,
                       &recorder));
+    if (request->settings->tool == TOOL_NONE)
+        namer_mute(recorder.namer);
 
     struct tracing tracing = {
         .request =

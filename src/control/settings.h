@@ -15,12 +15,14 @@ enum tool {
 struct settings {
     enum tool tool;
     uint64_t cache_size; /* the most bytes of translated code; 0 for the default */
-    uint64_t duration; /* NEVER for no limit */
-    uint64_t window;   /* 0 for a full trace */
+    uint64_t duration;   /* NEVER for no limit */
+    uint64_t window;     /* 0 for a full trace */
     uint64_t every;
     uint64_t burst; /* 0 for no bursts */
     uint64_t skip;
-    bool children; /* descendants are recorded too */
+    uint64_t budget; /* in parts per million of the target's CPU time; 0 for fixed windows */
+    bool is_cold;    /* the lists of hot code on disk are neither read nor written */
+    bool children;   /* descendants are recorded too */
 };
 
 enum stage {

@@ -3,6 +3,7 @@
 Meson names the executable in PERCH, and the folders of the programs in PROGRAMS.
 """
 
+import atexit
 import json
 import os
 import shutil
@@ -30,6 +31,10 @@ AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-group
 
 # A test that is told to end, as on a time-out, first ends what it has started.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+# The lists of hot code that perch keeps must not reach the user's, nor come from an earlier test.
+os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="perch-test-cache-")
+atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
 
 
 class Info(TypedDict):

@@ -1,0 +1,138 @@
+#include "cli/engine.h"
+
+#include "base/thread.h"
+#include "cli/output.h"
+#include "cli/status.h"
+#include "control/forecast.h"
+#include "control/session.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Waits for the command, which may run on after the recording, and returns its status. */
+static int command_status(const struct session_result *result)
+{
+    int status = result->wait_status;
+    if (!result->has_ended && !result->told_to_end) {
+        thread_unblock(SIGTERM);
+        thread_unblock(SIGHUP);
+        /* Orphans that were adopted during the recording must be reaped too. */
+        for (pid_t pid = 0; pid >= 0 && pid != result->command;)
+            pid = wait(&status);
+    } else if (!result->has_ended && !waitpid(result->command, &status, WNOHANG)) {
+        cli_warn("the command goes on as pid %d", result->command);
+        return EXIT_SUCCESS;
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static struct error *launch_error(const struct options *options, int number)
+{
+    errno = number;
+    return advise(fail_errno("cannot run '%s'", options->command[0]),
+                  number == ENOENT ? "check its name and PATH"
+                                   : "check that it is an executable file");
+}
+
+static struct error *clean_up(struct process *process)
+{
+    enum leftovers leftovers;
+    TRY(session_clean(process, &leftovers));
+    if (leftovers == LEFTOVERS_KEPT)
+        cli_warn(
+            "a thread of pid %d still holds the cache of a killed perch, and may show as a gap",
+            process->pid);
+    return NULL;
+}
+
+/* If one of them will not do, none is touched. */
+static struct error *prepare_processes(const tid_list *pids, process_list *out)
+{
+    AUTO(mem_drop) unsigned *caveats = mem_zeroed(pids->count, sizeof *caveats);
+    for (size_t i = 0; i < pids->count; i++) {
+        vec_push(out, NO_PROCESS);
+        TRY(process_open(pids->items[i], &out->items[i]));
+        TRY(forecast(&out->items[i], &caveats[i]));
+    }
+    for (size_t i = 0; i < pids->count; i++)
+        if (caveats[i] & CAVEAT_LEFTOVERS)
+            TRY(clean_up(&out->items[i]));
+    return NULL;
+}
+
+struct display {
+    struct status_line line;
+    struct output *output;
+};
+
+static void on_progress(void *context, const struct progress *progress)
+{
+    struct display *display = context;
+    if (progress->windows)
+        output_keep(display->output);
+    status_update(&display->line, progress);
+}
+
+static bool have_children(const tid_list *pids)
+{
+    AUTO(tid_list_free) tid_list all = {0};
+    vec_each (pid, pids)
+        vec_push(&all, *pid);
+    live_add_descendants(&all);
+    return all.count > pids->count;
+}
+
+static void summarise(const struct options *options, const struct progress *progress)
+{
+    bool records = options->settings.tool != TOOL_NONE;
+    if (records)
+        status_summarise(progress, options->settings.tool, options->path);
+    else
+        status_summarise_run(progress);
+    if (!options->settings.children && have_children(&options->pids))
+        fprintf(stderr, "  its child processes %s; --children includes them\n",
+                records ? "were not recorded" : "ran natively");
+}
+
+int engine_run(const struct options *options)
+{
+    AUTO(processes_close) process_list processes = {0};
+    AUTO(output_close) struct output output = {.fd = -1};
+    struct error *error = prepare_processes(&options->pids, &processes);
+    if (!error)
+        error = output_open(options->path, &output);
+    if (error)
+        return cli_finish(error);
+
+    /* A command has the terminal to itself. */
+    struct display display = {.line.tool = options->settings.tool, .output = &output};
+    display.line.is_live = !options->quiet && options->pids.count && isatty(STDERR_FILENO);
+    struct session_request request = {
+        .settings = &options->settings,
+        .processes = &processes,
+        .command = options->command,
+        .output = output.fd,
+        .output_path = options->path,
+        .on_progress = on_progress,
+        .context = &display,
+    };
+    struct session_result result;
+    error = session_record(&request, &result);
+    status_clear(&display.line);
+
+    status_tell_notices(&result.progress);
+    if (!error && result.launch_errno)
+        error = launch_error(options, result.launch_errno);
+    if (!error || result.progress.windows)
+        output_keep(&output);
+    result.progress.file_bytes = MAX(result.progress.file_bytes, output_size(&output));
+    if (!error && !options->quiet)
+        summarise(options, &result.progress);
+    int own_status = cli_finish(error);
+    thread_unblock(SIGTSTP);
+    int status = result.command ? command_status(&result) : EXIT_SUCCESS;
+    return status ? status : own_status;
+}

@@ -1,0 +1,53 @@
+/* The command line of `record` and `run`. */
+#pragma once
+
+#include "cli/live.h"
+#include "control/settings.h"
+
+#include <getopt.h>
+
+struct options {
+    struct settings settings;
+    tid_list pids;
+    char **command;
+    const char *path;
+    bool full;
+    bool quiet;
+    bool wants_help;
+};
+
+enum {
+    OPTION_CACHE_SIZE = OPTION_CHILDREN + 1,
+    OPTION_COLD,
+    OPTION_EDGES,
+    OPTION_FULL,
+    OPTION_BUDGET,
+    OPTION_WINDOW,
+    OPTION_EVERY,
+    OPTION_BURST,
+    OPTION_SKIP,
+    OPTION_NO_BURSTS,
+};
+
+/* clang-format off */
+#define ENGINE_OPTIONS                                          \
+    {"pid", required_argument, NULL, 'p'},                      \
+    {"children", no_argument, NULL, OPTION_CHILDREN},           \
+    {"duration", required_argument, NULL, 'd'},                 \
+    {"cache-size", required_argument, NULL, OPTION_CACHE_SIZE}, \
+    {"cold", no_argument, NULL, OPTION_COLD},                   \
+    {"quiet", no_argument, NULL, 'q'},                          \
+    {"help", no_argument, NULL, 'h'}
+/* clang-format on */
+
+#define ENGINE_HELP                                                                         \
+    "      --cache-size SIZE\n"                                                             \
+    "                       The most translated code to keep in a cache, from 256K to 1G\n" \
+    "      --cold           Neither use nor save the list of hot code in ~/.cache/perch\n"  \
+    "  -q, --quiet          No status line and no summary\n"                                \
+    "  -h, --help           Print this help\n"
+
+/* Reads those options that getopt_long is told of, and the target. It stops at --help. */
+MUST_USE struct error *options_parse(int argc, char **argv, const char *letters,
+                                     const struct option *known, struct options *options);
+void options_free(struct options *options);

@@ -1,0 +1,2 @@
+/* Collecting the counts of --edges. */
+#include "control/internal.h"

@@ -1,0 +1,2 @@
+/* Keeping a cache within its size. */
+#include "control/internal.h"

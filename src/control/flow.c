@@ -1,0 +1,2 @@
+/* Following the flow of control. */
+#include "control/internal.h"

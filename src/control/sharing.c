@@ -1,0 +1,2 @@
+/* One cache for processes that run the same modules. */
+#include "control/internal.h"

@@ -1,0 +1,2 @@
+/* Translating hot code before the first window. */
+#include "control/internal.h"
