@@ -1,16 +1,9 @@
 /* What the user asked for, and how it is going. Times are nanoseconds. */
 #pragma once
 
-#include "base/core.h"
+#include "runtime/abi.h"
 
 #include <stdatomic.h>
-
-/* What threads do in the cache, besides running the program. */
-enum tool {
-    TOOL_TRACE,
-    TOOL_EDGES, /* they count branches, and keep no order */
-    TOOL_NONE,
-};
 
 struct settings {
     enum tool tool;

@@ -16,6 +16,13 @@
 /* Changes with any layout in this file, and with the recovery tables'. */
 #define RUNTIME_MAGIC UINT64_C(0x0100006863726570)
 
+/* What threads do in the cache, besides running the program. */
+enum tool {
+    TOOL_TRACE,
+    TOOL_EDGES, /* they count branches, and keep no order */
+    TOOL_NONE,
+};
+
 /* The instrumentation versions of a piece of code. */
 enum version {
     VERSION_RECORDING,
