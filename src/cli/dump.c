@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 #include "profile/names.h"
 #include "profile/profile.h"
+#include "trace/counts.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -10,6 +11,7 @@ static const char help[] =
     "Usage: perch dump [FILE] [--thread TID] [--raw]\n"
     "\n"
     "Prints every branch in the order it ran: all of one thread, then the next.\n"
+    "A trace of edges has no order: for each thread, every edge is printed once with its count.\n"
     "FILE is perch.trace unless given.\n"
     "\n"
     "Options:\n"
@@ -19,6 +21,7 @@ static const char help[] =
     "                  start ADDRESS EDGE    EDGE: window burst signal thread gap lost\n"
     "                  KIND FROM TO          KIND: taken not-taken jump call ijump icall return\n"
     "                  end ADDRESS EDGE\n"
+    "                  KIND FROM TO COUNT    in a trace of edges, in place of those three\n"
     "  -h, --help    Print this help\n"
     "\n"
     "Examples:\n"
@@ -28,7 +31,7 @@ static const char help[] =
 enum {
     NAME_WIDTH = 120,
     BUFFER_SIZE = 1 << 16,
-    MAX_LINE = 2 * NAME_WIDTH + 100, /* two names, and the words and numbers around them */
+    MAX_LINE = 2 * NAME_WIDTH + 128, /* two names, and the words and numbers around them */
 };
 
 static const char *const edge_names[TRACE_EDGES] = {
@@ -47,12 +50,24 @@ struct label {
     char *text;
 };
 
+struct thread_edge {
+    struct thread_edge_key {
+        const struct catalog_thread *thread;
+        addr_t from;
+        addr_t to;
+        uint64_t transfer; /* enum transfer */
+    } key;
+    struct replayed_branch branch; /* as it was first counted */
+    uint64_t count;
+};
+
 struct dump {
+    uint32_t tid; /* the only one wanted, or 0 */
     const struct catalog *catalog;
     bool raw;
     const struct catalog_thread *thread; /* the one being printed */
-    uint32_t generation;                 /* of its latest segment */
     TALLY(struct label) labels;
+    TALLY(struct thread_edge) edges; /* of a trace of edges */
 
     /* Lines are put together here, since printf would take most of the time. */
     char *cursor;
@@ -110,19 +125,16 @@ static void put_label(struct dump *dump, struct location location)
     put_text(dump, label->text);
 }
 
-static void print_raw_branch(void *context, const struct replayed_branch *branch)
+static void put_raw_branch(struct dump *dump, const struct replayed_branch *branch)
 {
-    struct dump *dump = context;
     put_text(dump, transfer_name(transfer_of(branch)));
     put_address(dump, block_branch_address(branch->block));
     put_address(dump, branch->to);
-    end_line(dump);
 }
 
-static void print_named_branch(void *context, const struct replayed_branch *branch)
+static void put_named_branch(struct dump *dump, const struct replayed_branch *branch)
 {
     static const char padding[] = "         ";
-    struct dump *dump = context;
     const char *kind = transfer_name(transfer_of(branch));
     addr_t from = block_branch_address(branch->block);
     put_text(dump, "  ");
@@ -132,13 +144,29 @@ static void print_named_branch(void *context, const struct replayed_branch *bran
     put_label(dump, module_locate(branch->block->module, from));
     put_text(dump, " ->");
     put_address(dump, branch->to);
-    put_label(dump,
-              catalog_locate(dump->catalog, dump->thread->process, dump->generation, branch->to));
+    put_label(dump, catalog_locate(dump->catalog, dump->thread->process->space, branch->next,
+                                   branch->to));
+}
+
+static void put_branch(struct dump *dump, const struct replayed_branch *branch)
+{
+    if (dump->raw)
+        put_raw_branch(dump, branch);
+    else
+        put_named_branch(dump, branch);
+}
+
+static void print_branch(void *dump, const struct replayed_branch *branch)
+{
+    put_branch(dump, branch);
     end_line(dump);
 }
 
 static void print_thread(struct dump *dump, const struct catalog_thread *thread)
 {
+    if (thread == dump->thread)
+        return;
+    dump->thread = thread;
     AUTO(mem_drop) char *heading = text_format("thread %u", thread->tid);
     put_text(dump, heading);
     if (!dump->raw) {
@@ -162,9 +190,7 @@ static void print_start(void *context, const struct catalog_thread *thread, addr
                         enum trace_edge edge)
 {
     struct dump *dump = context;
-    if (thread != dump->thread)
-        print_thread(dump, thread);
-    dump->thread = thread;
+    print_thread(dump, thread);
     print_edge(dump, "start", address, edge);
 }
 
@@ -184,10 +210,64 @@ static enum replay_fault print_segment(void *context, const struct catalog_threa
     enum replay_fault fault = replay_tokens(replay, tokens); /* print nothing that is unsound */
     if (fault)
         return fault;
-    dump->generation = printing.generation;
-    printing.visit = dump->raw ? print_raw_branch : print_named_branch;
+    printing.visit = print_branch;
     printing.context = dump;
     return replay_tokens(&printing, tokens);
+}
+
+static struct scan_totals print_paths(struct dump *dump, struct trace *trace)
+{
+    struct scan_visitor visitor = {
+        .context = dump,
+        .begin = print_start,
+        .end = print_end,
+        .segment = print_segment,
+        .stop = &dump->failed,
+    };
+    return trace_scan_by_thread(trace, dump->tid, &visitor);
+}
+
+static void add_count(void *context, const struct counted_branch *counted)
+{
+    struct dump *dump = context;
+    const struct replayed_branch *branch = &counted->branch;
+    if (dump->tid && counted->thread->tid != dump->tid)
+        return;
+    struct thread_edge_key key = {counted->thread, block_branch_address(branch->block), branch->to,
+                                  transfer_of(branch)};
+    struct thread_edge *edge = tally_get(&dump->edges, &key);
+    if (!edge->branch.block)
+        edge->branch = *branch;
+    edge->count += counted->count;
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct thread_edge_key *a = left;
+    const struct thread_edge_key *b = right;
+    if (a->thread != b->thread)
+        return ORDER(a->thread->index, b->thread->index);
+    if (a->from != b->from)
+        return ORDER(a->from, b->from);
+    return a->to != b->to ? ORDER(a->to, b->to) : ORDER(a->transfer, b->transfer);
+}
+
+static struct scan_totals print_counts(struct dump *dump, const struct trace *trace)
+{
+    struct scan_totals totals = trace_scan_counts(trace, add_count, dump, 1, sizeof *dump);
+    tally_seal(&dump->edges);
+    vec_sort(&dump->edges, compare_edges);
+    vec_each (edge, &dump->edges) {
+        char count[sizeof " 18446744073709551615"];
+        snprintf(count, sizeof count, " %" PRIu64, edge->count);
+        print_thread(dump, edge->key.thread);
+        put_branch(dump, &edge->branch);
+        put_text(dump, dump->raw ? "" : " x");
+        put_text(dump, count);
+        end_line(dump);
+    }
+    tally_free(&dump->edges);
+    return totals;
 }
 
 static struct error *check_thread(const struct trace *trace, uint32_t tid)
@@ -209,15 +289,11 @@ static struct error *dump_trace(const struct request *request)
     AUTO(mem_drop) struct dump *dump = NEW(struct dump);
     dump->catalog = &trace->catalog;
     dump->raw = request->raw;
+    dump->tid = request->tid;
     dump->cursor = dump->buffer;
-    struct scan_visitor visitor = {
-        .context = dump,
-        .begin = print_start,
-        .end = print_end,
-        .segment = print_segment,
-        .stop = &dump->failed,
-    };
-    struct scan_totals totals = trace_scan_by_thread(trace, request->tid, &visitor);
+    struct scan_totals totals = trace->catalog.recording.mode == TRACE_MODE_EDGES
+                                    ? print_counts(dump, trace)
+                                    : print_paths(dump, trace);
     flush_lines(dump);
     vec_each (label, &dump->labels)
         free(label->text);

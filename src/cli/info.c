@@ -4,13 +4,15 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 
 static const char help[] =
     "Usage: perch info [FILE] [--json]\n"
     "\n"
     "Says what a trace holds and what it does not: its windows, threads, modules and branches,\n"
-    "and its gaps and losses. FILE is perch.trace unless given.\n"
+    "its gaps and losses, what it cost, and how far its profile has converged. The recording may\n"
+    "still be running. FILE is perch.trace unless given.\n"
     "\n"
     "Options:\n"
     "  --json      Print one JSON object\n"
@@ -44,6 +46,7 @@ static void list_losses(struct info *info)
         add_loss(info, reason->name, reason->count);
     add_loss(info, "damaged_chunk", info->totals->damaged_chunks);
     add_loss(info, "bad_segment", info->totals->bad_segments);
+    add_loss(info, "bad_count", info->totals->bad_counts);
     add_loss(info, "broken_join", info->totals->broken_joins);
 }
 
@@ -51,6 +54,47 @@ static double bits_per_branch(const struct info *info)
 {
     uint64_t branches = info->profile->branches;
     return branches ? 8.0 * (double)info->trace->file.size / (double)branches : 0;
+}
+
+static bool has_edges(const struct info *info)
+{
+    return info->catalog->recording.mode == TRACE_MODE_EDGES;
+}
+
+static uint64_t recorder_cpu(const struct catalog *catalog)
+{
+    return catalog->has_ending ? catalog->ending.recorder_cpu : catalog->cost.recorder_cpu;
+}
+
+/* NAN if the trace does not say. */
+static double cost_share(const struct trace_cost *cost)
+{
+    if (!cost->target_cpu)
+        return NAN;
+    return ((double)cost->recorder_cpu + (double)cost->in_target) / (double)cost->target_cpu;
+}
+
+static double budget_share(uint64_t parts_per_million)
+{
+    return (double)parts_per_million / 1e6;
+}
+
+/* As they were last set. */
+static struct trace_cost latest_dials(const struct catalog *catalog)
+{
+    const struct trace_recording *first = &catalog->recording;
+    if (catalog->has_cost)
+        return catalog->cost;
+    return (struct trace_cost){.budget = first->budget,
+                               .window = first->window,
+                               .every = first->every,
+                               .burst = first->burst,
+                               .skip = first->skip};
+}
+
+static json_t *json_of_share(double share)
+{
+    return isnan(share) ? json_null() : json_real(share);
 }
 
 static json_t *json_of_us(uint64_t ns)
@@ -66,6 +110,8 @@ static void put_recording(json_t *root, const struct info *info)
     json_put(root, "recorder", json_of_text(recording->recorder));
     json_put(root, "cpu", json_of_text(recording->cpu));
     json_put(root, "started_unix", json_of_count(recording->wall_time / SECOND));
+    json_put(root, "mode", json_string(has_edges(info) ? "edges" : "paths"));
+    json_put(root, "budget", json_real(budget_share(recording->budget)));
     json_put(root, "window_us", json_of_us(recording->window));
     json_put(root, "every_us", json_of_us(recording->every));
     json_put(root, "burst", json_of_count(recording->burst));
@@ -78,7 +124,25 @@ static void put_recording(json_t *root, const struct info *info)
     json_put(root, "pauses", json_of_count(catalog->pauses.count));
     json_put(root, "median_pause_us", json_of_us(catalog->pauses.median));
     json_put(root, "p99_pause_us", json_of_us(catalog->pauses.p99));
-    json_put(root, "recorder_cpu_us", json_of_us(catalog->ending.recorder_cpu));
+    json_put(root, "recorder_cpu_us", json_of_us(recorder_cpu(catalog)));
+}
+
+static void put_cost(json_t *root, const struct info *info)
+{
+    const struct trace_cost *cost = &info->catalog->cost;
+    json_put(root, "cost", json_of_share(cost_share(cost)));
+    json_put(root, "target_cpu_us", json_of_us(cost->target_cpu));
+    json_put(root, "in_target_us", json_of_us(cost->in_target));
+
+    struct trace_cost latest = latest_dials(info->catalog);
+    json_t *dials = json_object();
+    json_put(dials, "budget", json_real(budget_share(latest.budget)));
+    json_put(dials, "window_us", json_of_us(latest.window));
+    json_put(dials, "every_us", json_of_us(latest.every));
+    json_put(dials, "burst", json_of_count(latest.burst));
+    json_put(dials, "skip", json_of_count(latest.skip));
+    json_put(root, "dials", dials);
+    json_put(root, "estimated_overlap", json_of_share(info->profile->overlap));
 }
 
 static void put_counts(json_t *root, const struct info *info)
@@ -161,6 +225,7 @@ static void print_json(const struct info *info)
 {
     json_t *root = json_object();
     put_recording(root, info);
+    put_cost(root, info);
     put_counts(root, info);
     put_omissions(root, info);
     put_lists(root, info);
@@ -202,29 +267,56 @@ static void print_recording(const struct info *info)
 static void print_timing(const struct info *info)
 {
     const struct catalog *catalog = info->catalog;
-    const struct trace_recording *recording = &catalog->recording;
+    struct trace_cost dials = latest_dials(catalog);
+    const char *mode = has_edges(info) ? "edge counts, " : "";
     uint64_t duration = trace_duration(info->trace, info->totals);
-    if (recording->window)
-        print_row("Mode", "a window of %s every %s", cli_duration(recording->window).text,
-                  cli_duration(recording->every).text);
+    if (dials.window)
+        print_row("Mode", "%s%sa window of %s every %s", mode, dials.budget ? "lately " : "",
+                  cli_duration(dials.window).text, cli_duration(dials.every).text);
     else
-        print_row("Mode", "full");
+        print_row("Mode", "%s%s", mode, dials.budget ? "windows as the budget allows" : "full");
     print_row("Duration", "%s, ending: %s", cli_duration(duration).text,
               catalog->has_ending ? catalog->ending.reason : "unknown");
     print_row("Windows", "%" PRIu64 ", lasting %s (%.1f%% of the time)",
               trace_count_windows(info->trace, info->totals),
               cli_duration(catalog->window_time).text, percent_of(catalog->window_time, duration));
-    if (recording->burst)
+    if (dials.burst)
         print_row("Bursts", "%" PRIu64 ", recording %" PRIu64 " intervals and skipping %" PRIu64,
-                  info->totals->bursts, recording->burst, recording->skip);
+                  info->totals->bursts, dials.burst, dials.skip);
     if (catalog->pauses.count)
         print_row("Pauses", "half within %s, 99%% within %s, at most %s",
                   cli_duration(catalog->pauses.median).text, cli_duration(catalog->pauses.p99).text,
                   cli_duration(catalog->max_pause).text);
     else
         print_row("Pauses", "at most %s", cli_duration(catalog->max_pause).text);
-    if (catalog->has_ending)
-        print_row("Recorder", "%s of CPU time", cli_duration(catalog->ending.recorder_cpu).text);
+}
+
+static void print_cost(const struct info *info)
+{
+    const struct catalog *catalog = info->catalog;
+    const struct trace_cost *cost = &catalog->cost;
+    uint64_t budget = latest_dials(catalog).budget;
+    if (catalog->has_ending || catalog->has_cost)
+        print_row("Recorder", "%s of CPU time", cli_duration(recorder_cpu(catalog)).text);
+    if (budget)
+        print_row("Budget", "%g%%", 100 * budget_share(budget));
+    if (cost->target_cpu)
+        print_row("Cost",
+                  "%.2f%% of the target's %s of CPU time: %s in perch, about %s in the target",
+                  100 * cost_share(cost), cli_duration(cost->target_cpu).text,
+                  cli_duration(cost->recorder_cpu).text, cli_duration(cost->in_target).text);
+}
+
+static void print_convergence(const struct info *info)
+{
+    double overlap = info->profile->overlap;
+    if (isnan(overlap))
+        print_row("Converged", "unknown: too few windows or bursts with branches to compare");
+    else if (overlap < 1)
+        print_row("Converged", "about %.1f%% overlap with a full trace",
+                  floor(1000 * overlap) / 10);
+    else
+        print_row("Converged", "100%%");
 }
 
 static void print_branches(const struct info *info)
@@ -296,6 +388,8 @@ static void print_text(const struct info *info)
 {
     print_recording(info);
     print_timing(info);
+    print_cost(info);
+    print_convergence(info);
     print_omissions(info);
     print_branches(info);
     print_busiest(info, "Threads", info->profile->by_thread, info->catalog->threads.count,

@@ -40,6 +40,10 @@ void reading_warn(const struct trace *trace, const struct scan_totals *totals)
                  totals->bad_segments, totals->segments, bad.tid, bad.start, bad.address,
                  replay_fault_describe(bad.fault));
     }
+    if (totals->bad_counts)
+        cli_warn("left out %" PRIu64 " counts of branches or threads that the trace does not "
+                 "describe; the first is at %" PRIx64,
+                 totals->bad_counts, totals->first_bad_count);
     if (totals->broken_joins)
         cli_warn("%" PRIu64 " of %" PRIu64 " segments do not start where their thread had stopped",
                  totals->broken_joins, totals->segments);

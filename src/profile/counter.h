@@ -1,16 +1,11 @@
-/* Counts branches without visiting each one.
+/* Counts the paths of a trace with several threads.
  *
- * A token that starts from the same place always stands for the same branches, and ends at the
- * same place. So the counter replays each such pair, a stride, once to learn where it leads, then
- * only counts how often it recurs, and replays it once more to credit its edges and runs. */
+ * Each segment is counted as if nothing came before it, by whichever thread has its chunk. That
+ * misses only the run that crosses into it, which is added when the chunk's turn has come. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/ledger.h"
 
-enum {
-    COUNTER_MAX_STRIDES = 1 << 20
-};
-
-/* Adds to the profile's edges, runs and by_thread, and sets its totals. To bound memory, strides
- * are credited and forgotten whenever a segment leaves more than `max_strides` of them. */
-void counter_run(struct trace *trace, struct profile *profile, size_t max_strides);
+/* There is a ledger for each thread. */
+struct scan_totals counter_run(struct trace *trace, struct ledger *ledgers,
+                               struct profile_effort effort);

@@ -1,6 +1,11 @@
 #include "profile/profile.h"
 
+#include "profile/convergence.h"
 #include "profile/counter.h"
+#include "profile/runs.h"
+#include "profile/strides.h"
+#include "profile/sums.h"
+#include "trace/crew.h"
 
 enum transfer transfer_of(const struct replayed_branch *branch)
 {
@@ -47,31 +52,58 @@ static int compare_runs(const void *left, const void *right)
     return order ? order : ORDER(a->after_return, b->after_return);
 }
 
+static void take_edges(struct profile *profile, const struct ledger *ledger)
+{
+    vec_reserve(&profile->edges, ledger->edges.count);
+    vec_each (entry, &ledger->edges) {
+        struct edge edge = {entry->key, parts_total(&entry->parts)};
+        vec_push(&profile->edges, edge);
+        profile->branches += edge.count;
+        profile->by_transfer[edge.key.transfer] += edge.count;
+        profile->by_binary[edge.key.from.binary->index] += edge.count;
+    }
+    vec_sort(&profile->edges, compare_edges);
+}
+
+struct profile *profile_count_with(struct trace *trace, struct profile_effort effort)
+{
+    const struct catalog *catalog = &trace->catalog;
+    AUTO(mem_drop) struct ledger *ledgers = mem_zeroed(effort.threads, sizeof *ledgers);
+    for (size_t i = 0; i < effort.threads; i++)
+        ledger_open(&ledgers[i], catalog);
+
+    struct profile *profile = NEW(struct profile);
+    profile->totals = catalog->recording.mode == TRACE_MODE_EDGES
+                          ? sums_run(trace, ledgers, effort.threads)
+                          : counter_run(trace, ledgers, effort);
+    struct ledger *all = &ledgers[0];
+    for (size_t i = 1; i < effort.threads; i++)
+        ledger_absorb(all, &ledgers[i]);
+
+    profile->by_thread = TAKE(all->by_thread);
+    profile->by_binary = mem_zeroed(catalog->binaries.count, sizeof(uint64_t));
+    profile->overlap = convergence_estimate(trace, &profile->totals, all);
+    take_edges(profile, all);
+    runs_derive(all, profile);
+    vec_each (run, &all->runs)
+        vec_push(&profile->runs, *run);
+    vec_sort(&profile->runs, compare_runs);
+    ledger_close(all);
+    return profile;
+}
+
 struct profile *profile_count(struct trace *trace)
 {
-    struct profile *profile = NEW(struct profile);
-    profile->by_thread = mem_zeroed(trace->catalog.threads.count, sizeof(uint64_t));
-    profile->by_binary = mem_zeroed(trace->catalog.binaries.count, sizeof(uint64_t));
-    counter_run(trace, profile, COUNTER_MAX_STRIDES);
-
-    tally_seal(&profile->edges);
-    tally_seal(&profile->runs);
-    vec_sort(&profile->edges, compare_edges);
-    vec_sort(&profile->runs, compare_runs);
-    vec_each (edge, &profile->edges) {
-        profile->branches += edge->count;
-        profile->by_transfer[edge->key.transfer] += edge->count;
-        profile->by_binary[edge->key.from.binary->index] += edge->count;
-    }
-    return profile;
+    return profile_count_with(trace,
+                              (struct profile_effort){crew_size_for(trace->bulk), STRIDES_MAX});
 }
 
 void profile_drop(struct profile **profile)
 {
     if (!*profile)
         return;
-    tally_free(&(*profile)->edges);
-    tally_free(&(*profile)->runs);
+    vec_free(&(*profile)->edges);
+    vec_free(&(*profile)->runs);
     free((*profile)->by_thread);
     free((*profile)->by_binary);
     free(TAKE(*profile));

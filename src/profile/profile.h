@@ -31,7 +31,8 @@ struct edge {
 };
 
 /* Code that ran straight through: from where one taken branch went, to the next taken branch.
- * What a stretch runs before its first taken branch, or after its last, is in no run. */
+ * What a stretch runs before its first taken branch, or after its last, is in no run.
+ * For a trace of edges, see runs.h. */
 struct run {
     struct run_key {
         const struct binary *binary;
@@ -43,18 +44,27 @@ struct run {
 };
 
 struct profile {
-    TALLY(struct edge) edges; /* sorted by source, then by destination */
-    TALLY(struct run) runs;   /* likewise */
+    VEC(struct edge) edges; /* sorted by source, then by destination */
+    VEC(struct run) runs;   /* likewise */
     uint64_t branches;
     uint64_t by_transfer[TRANSFERS];
     uint64_t *by_thread; /* by the thread's index */
     uint64_t *by_binary; /* by the index of the source's binary */
     struct scan_totals totals;
+    double overlap; /* with a full trace, as convergence.h estimates it; NAN if it cannot */
 };
 
 /* The profile points into the trace's catalog. Segments that do not replay add nothing. */
 struct profile *profile_count(struct trace *trace);
 void profile_drop(struct profile **profile);
+
+/* These change only the time and memory that counting takes. */
+struct profile_effort {
+    size_t threads;
+    size_t max_strides; /* for each thread; see strides.h */
+};
+
+struct profile *profile_count_with(struct trace *trace, struct profile_effort effort);
 
 static inline int location_compare(struct location a, struct location b)
 {

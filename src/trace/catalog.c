@@ -12,6 +12,7 @@
 enum {
     MAX_BUILD_ID = 64,   /* bytes; more are ignored */
     ENTRY_OVERHEAD = 64, /* of malloc and a map */
+    INDEX_OVERHEAD = 32, /* of the tables that find a block */
 };
 
 static void *new_entry(struct catalog *catalog, size_t size)
@@ -71,14 +72,34 @@ static void add_ending(struct catalog *catalog, struct wire_in *in)
     note_time(catalog, ending.time);
 }
 
+static void add_cost(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_cost cost = codec_get_cost(in);
+    if (in->bad)
+        return;
+    catalog->cost = cost;
+    catalog->has_cost = true;
+    note_time(catalog, cost.time);
+}
+
+static struct catalog_space *new_space(struct catalog *catalog)
+{
+    struct catalog_space *space = new_entry(catalog, sizeof *space);
+    vec_push(&catalog->spaces, space);
+    return space;
+}
+
 static void add_process(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_process record = codec_get_process(in);
-    wire_require(in, !map_get(&catalog->process_ids, record.id));
+    const struct catalog_process *lender =
+        record.code_of ? map_get_pointer(&catalog->process_ids, record.code_of) : NULL;
+    wire_require(in, !map_get(&catalog->process_ids, record.id) && (lender || !record.code_of));
     if (in->bad)
         return;
     struct catalog_process *process = new_entry(catalog, sizeof *process);
     process->pid = record.pid;
+    process->space = lender ? lender->space : new_space(catalog);
     process->command = keep_text(catalog, record.command);
     vec_push(&catalog->processes, process);
     map_set_pointer(&catalog->process_ids, record.id, process);
@@ -117,21 +138,23 @@ char *build_id_text(struct bytes build_id)
 }
 
 /* Modules whose addresses mean the same code have the same identity. */
-static char *identity_of(const struct trace_module *module, const char *build_id)
+static char *identity_of(const struct trace_module *module, const struct catalog_space *space,
+                         const char *build_id)
 {
     if (*build_id)
         return text_format("id %s", build_id);
     if (is_anonymous(module))
-        return text_format("process %u", module->process);
+        return text_format("space %p", (const void *)space);
     /* In a file that is not ELF, addresses count from wherever the mapping starts. */
     uint64_t origin = module->bias == module->range.start ? module->file_offset : 0;
     return text_format("file %" PRIu64 " %s", origin, module->path);
 }
 
-static struct binary *binary_of(struct catalog *catalog, const struct trace_module *module)
+static struct binary *binary_of(struct catalog *catalog, const struct trace_module *module,
+                                const struct catalog_space *space)
 {
     AUTO(mem_drop) char *build_id = build_id_text(module->build_id);
-    AUTO(mem_drop) char *identity = identity_of(module, build_id);
+    AUTO(mem_drop) char *identity = identity_of(module, space, build_id);
     uint64_t key = (uintptr_t)keep_text(catalog, identity);
     struct binary *binary = map_get_pointer(&catalog->binary_identities, key);
     if (binary)
@@ -156,12 +179,12 @@ static void add_module(struct catalog *catalog, struct wire_in *in)
         return;
     struct catalog_module *module = new_entry(catalog, sizeof *module);
     *module = (struct catalog_module){
-        .process = process,
-        .binary = binary_of(catalog, &record),
+        .space = process->space,
+        .binary = binary_of(catalog, &record, process->space),
         .range = record.range,
         .bias = is_anonymous(&record) ? 0 : record.bias,
     };
-    vec_push(&process->modules, module);
+    vec_push(&process->space->modules, module);
     map_set_pointer(&catalog->module_ids, record.id, module);
 }
 
@@ -178,29 +201,34 @@ static struct range in_binary(const struct catalog_module *module, struct range 
     return (struct range){range.start - module->bias, range.end - module->bias};
 }
 
-static void add_to_function(const struct catalog_module *module, struct range code, addr_t function)
+static void add_span(struct catalog *catalog, struct spans *spans, struct range range,
+                     const char *text, uint64_t number)
 {
-    struct spans *functions = &module->binary->functions;
-    code = in_binary(module, code);
-    function -= module->bias;
-    struct span *last = functions->count ? vec_last(functions) : NULL;
-    if (last && last->number == function && last->range.end == code.start)
-        last->range.end = code.end;
-    else
-        spans_add(functions, code, NULL, function);
+    if (spans_add(spans, range, text, number))
+        catalog->memory += sizeof(struct span) + ENTRY_OVERHEAD;
+}
+
+static void add_to_function(struct catalog *catalog, const struct catalog_module *module,
+                            struct range code, addr_t function)
+{
+    add_span(catalog, &module->binary->functions, in_binary(module, code), NULL,
+             function - module->bias);
 }
 
 static void add_code(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_code code = codec_get_code(in);
     const struct catalog_module *module = require_module(catalog, in, code.module);
+    if (!module)
+        return;
     struct trace_block block = {0};
-    for (size_t i = 0; module && i < code.block_count; i++) {
+    struct range adjoining = {0};
+    for (size_t i = 0; i < code.block_count; i++) {
         block = codec_get_block(in, &block);
-        catalog->memory += sizeof(struct linked_block) + sizeof(struct span);
+        catalog->memory += sizeof(struct linked_block) + INDEX_OVERHEAD;
         wire_require(in, catalog->memory <= MAX_MEMORY);
         if (in->bad)
-            return;
+            break;
         struct linked_block linked = {
             .start = block.start,
             .end = block.start + block.size,
@@ -210,33 +238,34 @@ static void add_code(struct catalog *catalog, struct wire_in *in)
             .kind = (uint8_t)block.kind,
             .module = module,
         };
-        vec_push(&module->process->blocks.all, linked);
+        vec_push(&module->space->blocks.all, linked);
         if (!code.function)
             code.function = block.start;
-        add_to_function(module, (struct range){linked.start, linked.end}, code.function);
+        if (linked.start != adjoining.end) {
+            add_to_function(catalog, module, adjoining, code.function);
+            adjoining.start = linked.start;
+        }
+        adjoining.end = linked.end;
     }
+    add_to_function(catalog, module, adjoining, code.function);
 }
 
 static void add_symbol(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_symbol symbol = codec_get_symbol(in);
     const struct catalog_module *module = require_module(catalog, in, symbol.module);
-    if (!module)
-        return;
-    catalog->memory += sizeof(struct span);
-    spans_add(&module->binary->symbols, in_binary(module, symbol.range),
-              keep_text(catalog, symbol.name), 0);
+    if (module)
+        add_span(catalog, &module->binary->symbols, in_binary(module, symbol.range),
+                 keep_text(catalog, symbol.name), 0);
 }
 
 static void add_line(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_line line = codec_get_line(in);
     const struct catalog_module *module = require_module(catalog, in, line.module);
-    if (!module)
-        return;
-    catalog->memory += sizeof(struct span);
-    spans_add(&module->binary->lines, in_binary(module, line.range), keep_text(catalog, line.file),
-              line.line);
+    if (module)
+        add_span(catalog, &module->binary->lines, in_binary(module, line.range),
+                 keep_text(catalog, line.file), line.line);
 }
 
 static void add_window(struct catalog *catalog, struct wire_in *in)
@@ -293,6 +322,7 @@ static void (*const adders[])(struct catalog *, struct wire_in *) = {
     [RECORD_GAP] = add_gap,
     [RECORD_LOSS] = add_loss,
     [RECORD_ENDING] = add_ending,
+    [RECORD_COST] = add_cost,
 };
 
 bool catalog_add(struct catalog *catalog, struct bytes records)
@@ -312,8 +342,11 @@ void catalog_finish(struct catalog *catalog)
 {
     catalog->unknown = (struct binary){
         .index = catalog->binaries.count, .path = "[unknown]", .name = "[unknown]", .build_id = ""};
-    vec_each (process, &catalog->processes)
-        blocks_link(&(*process)->blocks);
+    vec_each (space, &catalog->spaces) {
+        blocks_link(&(*space)->blocks);
+        if (catalog->recording.mode == TRACE_MODE_EDGES)
+            blocks_index_branches(&(*space)->blocks);
+    }
     vec_each (binary, &catalog->binaries) {
         spans_index(&(*binary)->symbols);
         spans_index(&(*binary)->lines);
@@ -336,15 +369,17 @@ static void free_reasons(struct reasons *reasons)
 
 void catalog_free(struct catalog *catalog)
 {
-    vec_each (process, &catalog->processes) {
-        blocks_free(&(*process)->blocks);
-        vec_free(&(*process)->modules);
+    vec_each (space, &catalog->spaces) {
+        blocks_free(&(*space)->blocks);
+        vec_free(&(*space)->modules);
+        free(*space);
     }
     vec_each (binary, &catalog->binaries) {
-        vec_free(&(*binary)->symbols);
-        vec_free(&(*binary)->lines);
-        vec_free(&(*binary)->functions);
+        spans_free(&(*binary)->symbols);
+        spans_free(&(*binary)->lines);
+        spans_free(&(*binary)->functions);
     }
+    vec_free(&catalog->spaces);
     vec_free(&catalog->processes);
     vec_free(&catalog->threads);
     vec_free(&catalog->binaries);
@@ -357,14 +392,13 @@ void catalog_free(struct catalog *catalog)
     free_with_values(&catalog->texts);
 }
 
-struct location catalog_locate(const struct catalog *catalog, const struct catalog_process *process,
-                               uint32_t generation, addr_t address)
+struct location catalog_locate(const struct catalog *catalog, const struct catalog_space *space,
+                               const struct linked_block *block, addr_t address)
 {
-    const struct linked_block *block = blocks_find(&process->blocks, address, generation);
     if (block)
         return module_locate(block->module, address);
-    for (size_t i = process->modules.count; i-- > 0;)
-        if (range_has(process->modules.items[i]->range, address))
-            return module_locate(process->modules.items[i], address);
+    for (size_t i = space->modules.count; i-- > 0;)
+        if (range_has(space->modules.items[i]->range, address))
+            return module_locate(space->modules.items[i], address);
     return (struct location){&catalog->unknown, address};
 }

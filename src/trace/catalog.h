@@ -1,6 +1,6 @@
-/* All that a trace says apart from its paths. Windows, gaps and losses are only summed up, so
- * the catalog grows with the code and threads that ran, not with how long they ran.
- * All zero is empty. Add every chunk of records, call catalog_finish once, then read it. */
+/* All that a trace says apart from its paths and counts. Windows, gaps and losses are only summed
+ * up, so the catalog grows with the code and threads that ran, not with how long they ran. All zero
+ * is empty. Add every chunk of records, call catalog_finish once, then read it. */
 #pragma once
 
 #include "trace/blocks.h"
@@ -28,17 +28,22 @@ struct location {
 };
 
 struct catalog_module {
-    struct catalog_process *process;
+    struct catalog_space *space;
     struct binary *binary;
     struct range range;
     uint64_t bias; /* run-time address minus the binary's */
 };
 
+/* The code of a process, and of those that share it. */
+struct catalog_space {
+    struct blocks blocks;
+    VEC(const struct catalog_module *) modules;
+};
+
 struct catalog_process {
     uint32_t pid;
     const char *command;
-    struct blocks blocks;
-    VEC(const struct catalog_module *) modules;
+    struct catalog_space *space;
 };
 
 struct catalog_thread {
@@ -61,12 +66,15 @@ struct reasons {
 
 struct catalog {
     bool has_recording;
+    bool has_cost;
     bool has_ending;
     struct trace_recording recording;
+    struct trace_cost cost; /* the latest */
     struct trace_ending ending;
 
     /* In the order of their records. */
     VEC(struct catalog_process *) processes;
+    VEC(struct catalog_space *) spaces;
     VEC(struct catalog_thread *) threads;
     VEC(struct binary *) binaries;
     struct binary unknown; /* for addresses outside every module; not among the binaries */
@@ -99,6 +107,11 @@ static inline struct location module_locate(const struct catalog_module *module,
     return (struct location){module->binary, address - module->bias};
 }
 
-/* Where a run-time address lies, whether or not code there was described. */
-struct location catalog_locate(const struct catalog *catalog, const struct catalog_process *process,
-                               uint32_t generation, addr_t address);
+static inline struct location block_locate_branch(const struct linked_block *block)
+{
+    return module_locate(block->module, block_branch_address(block));
+}
+
+/* Where a run-time address lies. `block` is the one there, or NULL if none was described. */
+struct location catalog_locate(const struct catalog *catalog, const struct catalog_space *space,
+                               const struct linked_block *block, addr_t address);

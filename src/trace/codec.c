@@ -306,7 +306,7 @@ static bool is_worth_storing(const struct trace_count *count)
     return count->count && count->kind != BRANCH_NONE;
 }
 
-void codec_put_counts(struct wire_out *out, const struct trace_counts *counts)
+void codec_put_counts(struct wire_out *out, const struct trace_counts *counts, uint32_t round)
 {
     size_t stored = 0;
     for (size_t i = 0; i < counts->count; i++)
@@ -315,6 +315,7 @@ void codec_put_counts(struct wire_out *out, const struct trace_counts *counts)
     wire_put_number(out, counts->thread);
     wire_put_number(out, counts->generation);
     wire_put_number(out, counts->time);
+    wire_put_number(out, round);
     wire_put_number(out, stored);
     addr_t previous = 0;
     for (size_t i = 0; i < counts->count; i++) {
@@ -330,12 +331,13 @@ void codec_put_counts(struct wire_out *out, const struct trace_counts *counts)
     }
 }
 
-struct trace_counts codec_get_counts(struct wire_in *in)
+struct trace_counts codec_get_counts(struct wire_in *in, uint32_t *round)
 {
     struct trace_counts counts = {0};
     counts.thread = wire_get_u32(in);
     counts.generation = wire_get_u32(in);
     counts.time = wire_get_number(in);
+    *round = wire_get_u32(in);
     counts.count = wire_get_u32(in);
     return counts;
 }

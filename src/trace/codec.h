@@ -33,8 +33,10 @@ void codec_put_window(struct wire_out *out, const struct trace_window *window);
 void codec_put_gap(struct wire_out *out, const struct trace_gap *gap);
 void codec_put_loss(struct wire_out *out, const struct trace_loss *loss);
 void codec_put_cost(struct wire_out *out, const struct trace_cost *cost);
-void codec_put_counts(struct wire_out *out, const struct trace_counts *counts);
 void codec_put_ending(struct wire_out *out, const struct trace_ending *ending);
+
+/* Counts have the same round if no window ended between them. */
+void codec_put_counts(struct wire_out *out, const struct trace_counts *counts, uint32_t round);
 
 /* The results point into the input, and count only if it has not turned bad.
  * No range or block wraps around the address space, and no block is empty. */
@@ -55,5 +57,5 @@ struct trace_code codec_get_code(struct wire_in *in);
 struct trace_block codec_get_block(struct wire_in *in, const struct trace_block *previous);
 
 /* Likewise for counts. */
-struct trace_counts codec_get_counts(struct wire_in *in);
+struct trace_counts codec_get_counts(struct wire_in *in, uint32_t *round);
 struct trace_count codec_get_count(struct wire_in *in, const struct trace_count *previous);

@@ -72,9 +72,7 @@ static struct error *check_header(struct trace_file *file)
 
 struct error *trace_file_open(struct trace_file *file, const char *path)
 {
-    *file = (struct trace_file){.path = text_copy(path), .decompressor = ZSTD_createDCtx()};
-    if (!file->decompressor)
-        abort();
+    *file = (struct trace_file){.path = text_copy(path)};
     TRY(open_regular(file));
     return check_header(file);
 }
@@ -83,12 +81,10 @@ void trace_file_close(struct trace_file *file)
 {
     fd_drop(&file->fd);
     free(file->path);
-    vec_free(&file->stored);
-    vec_free(&file->body);
-    ZSTD_freeDCtx(file->decompressor);
 }
 
-enum chunk_state trace_file_find_chunk(struct trace_file *file, uint64_t offset, struct chunk *out)
+enum chunk_state trace_file_find_chunk(const struct trace_file *file, uint64_t offset,
+                                       struct chunk *out)
 {
     uint8_t header[CHUNK_HEADER_SIZE];
     if (offset + sizeof header > file->size)
@@ -100,21 +96,33 @@ enum chunk_state trace_file_find_chunk(struct trace_file *file, uint64_t offset,
     return out->end <= file->size ? CHUNK_SOUND : CHUNK_CUT_OFF;
 }
 
-bool trace_file_load_chunk(struct trace_file *file, const struct chunk *chunk, struct bytes *out)
+bool chunk_load(struct chunk_loader *loader, const struct trace_file *file,
+                const struct chunk *chunk, struct bytes *out)
 {
     const struct chunk_header *header = &chunk->header;
-    vec_reserve(&file->stored, header->stored_size);
-    struct bytes stored = {file->stored.items, header->stored_size};
-    if (!read_at(file, chunk->offset + CHUNK_HEADER_SIZE, file->stored.items, stored.size) ||
+    vec_reserve(&loader->stored, header->stored_size);
+    struct bytes stored = {loader->stored.items, header->stored_size};
+    if (!read_at(file, chunk->offset + CHUNK_HEADER_SIZE, loader->stored.items, stored.size) ||
         chunk_checksum(stored) != header->checksum)
         return false;
 
-    vec_reserve(&file->body, header->size + CHUNK_OVERREAD);
-    uint8_t *body = file->body.items;
-    if (ZSTD_decompressDCtx(file->decompressor, body, header->size, stored.data, stored.size) !=
+    if (!loader->decompressor)
+        loader->decompressor = ZSTD_createDCtx();
+    if (!loader->decompressor)
+        abort();
+    vec_reserve(&loader->body, header->size + CHUNK_OVERREAD);
+    uint8_t *body = loader->body.items;
+    if (ZSTD_decompressDCtx(loader->decompressor, body, header->size, stored.data, stored.size) !=
         header->size)
         return false;
     memset(body + header->size, 0, CHUNK_OVERREAD);
     *out = (struct bytes){body, header->size};
     return true;
+}
+
+void chunk_loader_drop(struct chunk_loader *loader)
+{
+    vec_free(&loader->stored);
+    vec_free(&loader->body);
+    ZSTD_freeDCtx(loader->decompressor);
 }

@@ -9,9 +9,6 @@ struct trace_file {
     char *path;
     uint64_t size; /* when it was opened; nothing beyond is read */
     uint32_t version;
-    struct wire_out stored;
-    struct wire_out body;
-    struct ZSTD_DCtx_s *decompressor;
 };
 
 /* Checks the file's header. The first chunk is at FORMAT_HEADER_SIZE.
@@ -31,12 +28,21 @@ struct chunk {
     uint64_t end; /* where the next one starts */
 };
 
-enum chunk_state trace_file_find_chunk(struct trace_file *file, uint64_t offset, struct chunk *out);
+enum chunk_state trace_file_find_chunk(const struct trace_file *file, uint64_t offset,
+                                       struct chunk *out);
 
 enum {
     CHUNK_OVERREAD = 8 /* this many bytes past a loaded body can be read */
 };
 
-/* Returns false if the body is damaged. It lasts until the next is loaded. */
-MUST_USE bool trace_file_load_chunk(struct trace_file *file, const struct chunk *chunk,
-                                    struct bytes *out);
+/* One thread's memory for loading. All zero is ready. */
+struct chunk_loader {
+    struct wire_out stored;
+    struct wire_out body;
+    struct ZSTD_DCtx_s *decompressor;
+};
+
+/* Returns false if the body is damaged. It lasts until the loader is used again. */
+MUST_USE bool chunk_load(struct chunk_loader *loader, const struct trace_file *file,
+                         const struct chunk *chunk, struct bytes *out);
+void chunk_loader_drop(struct chunk_loader *loader);

@@ -5,7 +5,8 @@ trace_sources = files(
   # Writing
   'packer.c', 'spool.c', 'writer.c',
   # Reading
-  'blocks.c', 'catalog.c', 'file.c', 'paths.c', 'reader.c', 'replay.c', 'scan.c', 'spans.c',
+  'blocks.c', 'catalog.c', 'counts.c', 'crew.c', 'file.c', 'paths.c', 'reader.c', 'replay.c',
+  'scan.c', 'spans.c',
 )
 trace = declare_dependency(
   link_with: static_library('trace', trace_sources, dependencies: trace_dependencies),

@@ -27,10 +27,10 @@ bool paths_next(struct paths *paths, struct trace_segment *segment, struct token
     return true;
 }
 
-static void rewind_to(struct paths *paths, struct bytes segments, struct bytes tokens)
+void paths_rewind(struct paths *paths)
 {
-    paths->segments = (struct wire_in){.rest = segments};
-    paths->tokens = (struct wire_in){.rest = tokens};
+    paths->segments = (struct wire_in){.rest = paths->all_segments};
+    paths->tokens = (struct wire_in){.rest = paths->all_tokens};
     paths->last_time = 0;
 }
 
@@ -50,11 +50,12 @@ bool paths_begin(struct paths *paths, struct bytes body)
     paths->addresses[0] = 0;
     for (size_t i = 1; i < paths->address_count && !in.bad; i++)
         paths->addresses[i] = wire_get_near(&in, paths->addresses[i - 1]);
-    struct bytes segments = wire_get_bytes(&in);
+    paths->all_segments = wire_get_bytes(&in);
+    paths->all_tokens = in.rest;
 
-    rewind_to(paths, segments, in.rest);
+    paths_rewind(paths);
     if (in.bad || !segments_fit(paths))
         return false;
-    rewind_to(paths, segments, in.rest);
+    paths_rewind(paths);
     return true;
 }

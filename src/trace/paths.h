@@ -5,6 +5,8 @@
 #include "trace/records.h"
 
 struct paths {
+    struct bytes all_segments;
+    struct bytes all_tokens;
     struct wire_in segments;
     struct wire_in tokens;
     uint64_t last_time;
@@ -29,6 +31,9 @@ struct tokens {
 /* Returns false unless every segment of the chunk can be taken out. One byte past the body must be
  * readable, and the body must outlast its segments. */
 MUST_USE bool paths_begin(struct paths *paths, struct bytes body);
+
+/* Goes back to the first segment. */
+void paths_rewind(struct paths *paths);
 
 /* Returns false after the last segment. */
 bool paths_next(struct paths *paths, struct trace_segment *segment, struct tokens *tokens);

@@ -3,14 +3,16 @@
 static enum chunk_state read_records(struct trace *trace)
 {
     struct trace_file *file = &trace->file;
+    AUTO(chunk_loader_drop) struct chunk_loader loader = {0};
     struct chunk chunk;
     for (trace->end = FORMAT_HEADER_SIZE; !trace->catalog.has_ending; trace->end = chunk.end) {
         enum chunk_state state = trace_file_find_chunk(file, trace->end, &chunk);
         if (state != CHUNK_SOUND)
             return state;
         struct bytes body;
-        if (chunk.header.type == CHUNK_RECORDS &&
-            !(trace_file_load_chunk(file, &chunk, &body) && catalog_add(&trace->catalog, body)))
+        if (chunk.header.type != CHUNK_RECORDS)
+            trace->bulk += chunk.header.size;
+        else if (!chunk_load(&loader, file, &chunk, &body) || !catalog_add(&trace->catalog, body))
             return CHUNK_DAMAGED;
     }
     return trace->end == file->size ? CHUNK_SOUND : CHUNK_DAMAGED;

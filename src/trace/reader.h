@@ -1,5 +1,5 @@
 /* An open trace. Opening reads all its records, so that names which came late are known from the
- * start; scan.h then goes through its paths, as often as needed. */
+ * start; scan.h then goes through its paths, or counts.h through its counts. */
 #pragma once
 
 #include "trace/catalog.h"
@@ -12,6 +12,7 @@ struct trace {
      * even if they are whole, since they might be replayed against the wrong code. */
     uint64_t end;
     enum chunk_state state;
+    uint64_t bulk; /* the bytes of its paths and counts, once decompressed */
 };
 
 /* Fails only if not even the first record can be read. */

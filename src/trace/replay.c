@@ -13,12 +13,6 @@ const char *replay_fault_describe(enum replay_fault fault)
     return descriptions[fault];
 }
 
-static bool is_indirect(const struct linked_block *block)
-{
-    return block->kind == BRANCH_INDIRECT_JUMP || block->kind == BRANCH_INDIRECT_CALL ||
-           block->kind == BRANCH_RETURN;
-}
-
 static bool leaves_outcome(const struct linked_block *block)
 {
     if (block->kind == BRANCH_JUMP || block->kind == BRANCH_CALL)
@@ -26,18 +20,20 @@ static bool leaves_outcome(const struct linked_block *block)
     return block->kind == BRANCH_CONDITIONAL;
 }
 
-static void follow(struct replay *replay, const struct linked_block *block, bool taken, addr_t to)
+static void follow(struct replay *replay, bool taken, addr_t to, const struct linked_block *newest)
 {
+    struct replayed_branch branch = {replay->block, taken, to,
+                                     block_as_of(newest, replay->generation)};
     replay->address = to;
-    if (replay->visit && block->kind != BRANCH_NONE)
-        replay->visit(replay->context, &(struct replayed_branch){block, taken, to});
+    replay->block = branch.next;
+    if (replay->visit && branch.block->kind != BRANCH_NONE)
+        replay->visit(replay->context, &branch);
 }
 
 /* Passes a block with no indirect branch, and takes an outcome from the token if it left one. */
-static enum replay_fault pass_direct(struct replay *replay, const struct linked_block **at,
-                                     struct token *token)
+static enum replay_fault pass_direct(struct replay *replay, struct token *token)
 {
-    const struct linked_block *block = *at;
+    const struct linked_block *block = replay->block;
     bool taken = block->kind != BRANCH_NONE;
     if (leaves_outcome(block)) {
         if (token->outcomes == TOKEN_EMPTY)
@@ -47,19 +43,18 @@ static enum replay_fault pass_direct(struct replay *replay, const struct linked_
         if (!taken && block->kind != BRANCH_CONDITIONAL)
             return REPLAY_WRONG_STEP;
     }
-    follow(replay, block, taken, taken ? block->target : block->end);
-    *at = block_as_of(taken ? block->at_target : block->at_end, replay->generation);
+    follow(replay, taken, taken ? block->target : block->end,
+           taken ? block->at_target : block->at_end);
     return REPLAY_OK;
 }
 
-static enum replay_fault pass_indirect(struct replay *replay, const struct linked_block *block,
-                                       struct token token)
+static enum replay_fault pass_indirect(struct replay *replay, struct token token)
 {
     if (token.outcomes != TOKEN_EMPTY)
         return REPLAY_WRONG_STEP;
     if (token.last)
         return REPLAY_END_MISSED;
-    follow(replay, block, true, token.address);
+    follow(replay, true, token.address, blocks_newest(replay->blocks, token.address));
     return REPLAY_OK;
 }
 
@@ -75,20 +70,22 @@ enum replay_fault replay_token(struct replay *replay, struct token token)
     if (!token.outcomes)
         return REPLAY_BAD_TOKEN;
     bool only_outcomes = token.outcomes >= TOKEN_FULL && !token.last;
-    const struct linked_block *block =
-        blocks_find(replay->blocks, replay->address, replay->generation);
+    if (!replay->block)
+        replay->block = blocks_find(replay->blocks, replay->address, replay->generation);
     for (;;) {
+        const struct linked_block *block = replay->block;
         if (token.outcomes == TOKEN_EMPTY && only_outcomes)
             return REPLAY_OK;
         if (token.outcomes == TOKEN_EMPTY && token.last && is_at(replay, block, token.address)) {
             replay->address = token.address;
+            replay->block = NULL;
             return REPLAY_OK;
         }
         if (!block)
             return REPLAY_UNKNOWN_BLOCK;
-        if (is_indirect(block))
-            return pass_indirect(replay, block, token);
-        enum replay_fault fault = pass_direct(replay, &block, &token);
+        if (block_is_indirect(block))
+            return pass_indirect(replay, token);
+        enum replay_fault fault = pass_direct(replay, &token);
         if (fault)
             return fault;
     }

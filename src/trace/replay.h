@@ -7,7 +7,8 @@
 struct replayed_branch {
     const struct linked_block *block; /* which it ends */
     bool taken;
-    addr_t to; /* the next instruction that ran */
+    addr_t to;                       /* the next instruction that ran */
+    const struct linked_block *next; /* the block there, or NULL */
 };
 
 enum replay_fault {
@@ -24,7 +25,8 @@ const char *replay_fault_describe(enum replay_fault fault);
 struct replay {
     const struct blocks *blocks;
     uint32_t generation;
-    addr_t address; /* the next instruction; after a fault, the block at fault */
+    addr_t address;                   /* the next instruction; after a fault, the block at fault */
+    const struct linked_block *block; /* the one at that address, or NULL to have it looked up */
     void (*visit)(void *context, const struct replayed_branch *branch); /* or NULL */
     void *context;
 };

@@ -1,5 +1,7 @@
 #include "trace/scan.h"
 
+#include "trace/crew.h"
+
 struct thread_state {
     struct range chunks;     /* file offsets that cover all its segments */
     uint64_t skipped_before; /* scan.skipped at the first of those */
@@ -9,33 +11,52 @@ struct thread_state {
     uint64_t skipped; /* scan.skipped at that time */
 };
 
-struct scan {
-    struct trace *trace;
-    const struct scan_visitor *visitor;
-    const struct catalog_thread *only; /* or NULL */
-    struct thread_state *threads;      /* by index */
-    struct paths *paths;
-    uint64_t skipped; /* damaged chunks before the current one */
-    struct scan_totals totals;
-};
+struct scan;
 
 typedef void segment_handler(struct scan *scan, const struct chunk *chunk,
                              const struct trace_segment *segment, struct tokens tokens);
 
-static struct scan scan_new(struct trace *trace, const struct scan_visitor *visitor)
+struct member {
+    struct scan *scan;
+    const struct scan_visitor *visitor;
+    struct paths paths;
+};
+
+struct scan {
+    struct trace *trace;
+    scan_preparer *prepare; /* or NULL */
+    segment_handler *handle;
+    struct member *members;
+    size_t member_count;
+
+    /* Only the member whose turn it is uses the rest. */
+    const struct scan_visitor *visitor;
+    const struct catalog_thread *only; /* or NULL */
+    struct thread_state *threads;      /* by index */
+    uint64_t skipped;                  /* damaged chunks before the current one */
+    struct scan_totals totals;
+};
+
+static void scan_open(struct scan *scan, struct trace *trace, const struct scan_visitor *visitors,
+                      size_t count)
 {
-    return (struct scan){
+    *scan = (struct scan){
         .trace = trace,
-        .visitor = visitor,
+        .members = mem_resize(NULL, count, sizeof(struct member)),
+        .member_count = count,
+        .visitor = visitors,
         .threads = mem_zeroed(trace->catalog.threads.count, sizeof(struct thread_state)),
-        .paths = mem_resize(NULL, 1, sizeof(struct paths)),
     };
+    for (size_t i = 0; i < count; i++) {
+        scan->members[i].scan = scan;
+        scan->members[i].visitor = &visitors[i];
+    }
 }
 
 static void scan_drop(struct scan *scan)
 {
     free(scan->threads);
-    free(scan->paths);
+    free(scan->members);
 }
 
 static bool is_stopped(const struct scan *scan)
@@ -43,33 +64,47 @@ static bool is_stopped(const struct scan *scan)
     return scan->visitor->stop && *scan->visitor->stop;
 }
 
-static void read_segments(struct scan *scan, struct range offsets, segment_handler *handle)
-{
-    struct trace_file *file = &scan->trace->file;
-    struct chunk chunk;
-    for (uint64_t at = offsets.start; at < offsets.end && !is_stopped(scan); at = chunk.end) {
-        if (trace_file_find_chunk(file, at, &chunk) != CHUNK_SOUND) {
-            scan->skipped++; /* the file has changed since it was opened */
-            return;
-        }
-        if (chunk.header.type != CHUNK_PATHS)
-            continue;
-        struct bytes body;
-        if (!trace_file_load_chunk(file, &chunk, &body) || !paths_begin(scan->paths, body)) {
-            scan->skipped++;
-            continue;
-        }
-        struct trace_segment segment;
-        struct tokens tokens;
-        while (!is_stopped(scan) && paths_next(scan->paths, &segment, &tokens))
-            handle(scan, &chunk, &segment, tokens);
-    }
-}
-
 static const struct catalog_thread *thread_of(const struct scan *scan,
                                               const struct trace_segment *segment)
 {
     return map_get_pointer(&scan->trace->catalog.thread_ids, segment->thread);
+}
+
+static bool prepare_chunk(void *argument, struct bytes body)
+{
+    struct member *member = argument;
+    const struct scan *scan = member->scan;
+    if (!paths_begin(&member->paths, body))
+        return false;
+    struct trace_segment segment;
+    struct tokens tokens;
+    while (scan->prepare && paths_next(&member->paths, &segment, &tokens)) {
+        const struct catalog_thread *thread = thread_of(scan, &segment);
+        if (thread)
+            scan->prepare(member->visitor->context, thread, &segment, tokens);
+    }
+    paths_rewind(&member->paths);
+    return true;
+}
+
+static void handle_chunk(void *argument, const struct chunk *chunk, bool is_sound)
+{
+    struct member *member = argument;
+    struct scan *scan = member->scan;
+    scan->visitor = member->visitor;
+    scan->skipped += !is_sound;
+    struct trace_segment segment;
+    struct tokens tokens;
+    while (is_sound && !is_stopped(scan) && paths_next(&member->paths, &segment, &tokens))
+        scan->handle(scan, chunk, &segment, tokens);
+}
+
+static void read_segments(struct scan *scan, struct range offsets, segment_handler *handle)
+{
+    struct crew_task task = {CHUNK_PATHS, offsets, prepare_chunk, handle_chunk,
+                             scan->visitor->stop};
+    scan->handle = handle;
+    crew_run(&scan->trace->file, &task, scan->members, scan->member_count, sizeof *scan->members);
 }
 
 static void note_bad_segment(struct scan *scan, struct bad_segment bad)
@@ -113,7 +148,7 @@ static void visit(struct scan *scan, const struct catalog_thread *thread,
 {
     join(scan, thread, segment);
     struct replay replay = {
-        .blocks = &thread->process->blocks,
+        .blocks = &thread->process->space->blocks,
         .generation = segment->generation,
         .address = segment->start,
     };
@@ -184,7 +219,15 @@ static void read_all_segments(struct scan *scan, segment_handler *handle)
 
 struct scan_totals trace_scan(struct trace *trace, const struct scan_visitor *visitor)
 {
-    AUTO(scan_drop) struct scan scan = scan_new(trace, visitor);
+    return trace_scan_together(trace, NULL, visitor, 1);
+}
+
+struct scan_totals trace_scan_together(struct trace *trace, scan_preparer *prepare,
+                                       const struct scan_visitor *visitors, size_t count)
+{
+    AUTO(scan_drop) struct scan scan = {0};
+    scan_open(&scan, trace, visitors, count);
+    scan.prepare = prepare;
     read_all_segments(&scan, survey_and_visit);
     vec_each (thread, &trace->catalog.threads)
         end_stretch(&scan, *thread, TRACE_EDGE_LOST);
@@ -194,7 +237,8 @@ struct scan_totals trace_scan(struct trace *trace, const struct scan_visitor *vi
 struct scan_totals trace_scan_by_thread(struct trace *trace, uint32_t tid,
                                         const struct scan_visitor *visitor)
 {
-    AUTO(scan_drop) struct scan scan = scan_new(trace, visitor);
+    AUTO(scan_drop) struct scan scan = {0};
+    scan_open(&scan, trace, visitor, 1);
     read_all_segments(&scan, survey);
     vec_each (thread, &trace->catalog.threads) {
         if (tid && (*thread)->tid != tid)
@@ -210,7 +254,8 @@ struct scan_totals trace_scan_by_thread(struct trace *trace, uint32_t tid,
 
 uint64_t trace_count_lost(const struct trace *trace, const struct scan_totals *totals)
 {
-    uint64_t lost = totals->damaged_chunks + totals->broken_joins + totals->bad_segments;
+    uint64_t lost =
+        totals->damaged_chunks + totals->broken_joins + totals->bad_segments + totals->bad_counts;
     vec_each (reason, &trace->catalog.losses.all)
         lost += reason->count;
     return lost;

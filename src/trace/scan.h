@@ -36,10 +36,21 @@ struct scan_totals {
     uint64_t broken_joins; /* of segments that claim to be continued, with no loss to explain it */
     uint64_t bad_segments;
     struct bad_segment first_bad;
+    uint64_t bad_counts;
+    addr_t first_bad_count; /* its branch */
 };
 
 /* In the order of the file, so threads are interleaved. */
 struct scan_totals trace_scan(struct trace *trace, const struct scan_visitor *visitor);
+
+/* What can be done with a segment before those in earlier chunks have been visited. */
+typedef void scan_preparer(void *context, const struct catalog_thread *thread,
+                           const struct trace_segment *segment, struct tokens tokens);
+
+/* As trace_scan, with one thread for each visitor. A visitor takes a chunk and prepares all its
+ * segments, alongside the others. Then, alone and in the order of the file, it visits them. */
+struct scan_totals trace_scan_together(struct trace *trace, scan_preparer *prepare,
+                                       const struct scan_visitor *visitors, size_t count);
 
 /* All of one thread, then the next; only those with the given tid, unless it is 0. */
 struct scan_totals trace_scan_by_thread(struct trace *trace, uint32_t tid,

@@ -1,11 +1,26 @@
 #include "trace/spans.h"
 
 #include <string.h>
+#include <xxhash.h>
 
-void spans_add(struct spans *spans, struct range range, const char *text, uint64_t number)
+bool spans_add(struct spans *spans, struct range range, const char *text, uint64_t number)
 {
-    if (range.start < range.end)
-        vec_push(spans, (struct span){.range = range, .text = text, .number = number});
+    if (range.start >= range.end)
+        return false;
+    struct span span = {.range = range, .text = text, .number = number};
+    uint64_t hash = XXH3_64bits(&span, sizeof span);
+    uint64_t position = map_get(&spans->positions, hash);
+    if (position && memcmp(&spans->items[position - 1], &span, sizeof span) == 0)
+        return false;
+    vec_push(spans, span);
+    map_set(&spans->positions, hash, spans->count);
+    return true;
+}
+
+void spans_free(struct spans *spans)
+{
+    vec_free(spans);
+    map_free(&spans->positions);
 }
 
 /* By start, the inner ones last. The rest only makes the order independent of qsort. */
@@ -24,6 +39,7 @@ static int compare_spans(const void *left, const void *right)
 
 void spans_index(struct spans *spans)
 {
+    map_free(&spans->positions);
     vec_sort(spans, compare_spans);
     addr_t reach = 0;
     vec_each (span, spans) {

@@ -2,6 +2,7 @@
  * Add them all, call spans_index once, then look them up. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vec.h"
 
 struct span {
@@ -15,10 +16,14 @@ struct spans {
     struct span *items;
     size_t count;
     size_t capacity;
+    struct map positions; /* by hash, counting from 1; only until spans_index */
 };
 
-void spans_add(struct spans *spans, struct range range, const char *text, uint64_t number);
+/* Returns false for an empty span or a repeat, which take no memory. Every process that maps a file
+ * repeats what is known of it. */
+bool spans_add(struct spans *spans, struct range range, const char *text, uint64_t number);
 void spans_index(struct spans *spans);
+void spans_free(struct spans *spans);
 
 /* Of the spans that hold the address, the one that starts last; or NULL. */
 const struct span *spans_find(const struct spans *spans, addr_t address);

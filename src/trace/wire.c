@@ -53,7 +53,7 @@ struct bytes wire_get_raw(struct wire_in *in, uint64_t size)
     return bytes;
 }
 
-uint64_t wire_get_number(struct wire_in *in)
+uint64_t wire_get_long_number(struct wire_in *in)
 {
     uint64_t number = 0;
     for (size_t i = 0; i < MIN(in->rest.size, MAX_DIGITS); i++) {
@@ -66,24 +66,6 @@ uint64_t wire_get_number(struct wire_in *in)
     }
     wire_require(in, false);
     return 0;
-}
-
-uint32_t wire_get_at_most(struct wire_in *in, uint32_t max)
-{
-    uint64_t number = wire_get_number(in);
-    wire_require(in, number <= max);
-    return in->bad ? 0 : (uint32_t)number;
-}
-
-uint32_t wire_get_u32(struct wire_in *in)
-{
-    return wire_get_at_most(in, UINT32_MAX);
-}
-
-uint64_t wire_get_near(struct wire_in *in, uint64_t base)
-{
-    uint64_t folded = wire_get_number(in);
-    return base + ((folded >> 1) ^ -(folded & 1));
 }
 
 struct bytes wire_get_bytes(struct wire_in *in)

@@ -38,10 +38,6 @@ struct wire_in {
 };
 
 struct bytes wire_get_raw(struct wire_in *in, uint64_t size);
-uint64_t wire_get_number(struct wire_in *in);
-uint32_t wire_get_at_most(struct wire_in *in, uint32_t max);
-uint32_t wire_get_u32(struct wire_in *in);
-uint64_t wire_get_near(struct wire_in *in, uint64_t base);
 struct bytes wire_get_bytes(struct wire_in *in);
 const char *wire_get_text(struct wire_in *in);
 
@@ -52,6 +48,35 @@ static inline void wire_require(struct wire_in *in, bool condition)
         in->bad = true;
         in->rest.size = 0;
     }
+}
+
+/* For wire_get_number, which reads the usual single byte by itself. */
+uint64_t wire_get_long_number(struct wire_in *in);
+
+static inline uint64_t wire_get_number(struct wire_in *in)
+{
+    if (!in->rest.size || *in->rest.data > INT8_MAX)
+        return wire_get_long_number(in);
+    in->rest.size--;
+    return *in->rest.data++;
+}
+
+static inline uint32_t wire_get_at_most(struct wire_in *in, uint32_t max)
+{
+    uint64_t number = wire_get_number(in);
+    wire_require(in, number <= max);
+    return in->bad ? 0 : (uint32_t)number;
+}
+
+static inline uint32_t wire_get_u32(struct wire_in *in)
+{
+    return wire_get_at_most(in, UINT32_MAX);
+}
+
+static inline uint64_t wire_get_near(struct wire_in *in, uint64_t base)
+{
+    uint64_t folded = wire_get_number(in);
+    return base + ((folded >> 1) ^ -(folded & 1));
 }
 
 /* Little-endian words, at any alignment. */

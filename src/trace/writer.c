@@ -17,6 +17,8 @@ struct trace_writer {
     struct wire_out spare;
     struct chunk_body counts;
     struct wire_out count_fields;
+    uint32_t round;
+    bool round_has_counts;
     bool flush_after_segment; /* a flush came while one was under way */
 
     /* The lock guards the rest. Nobody waits for the file while holding it. */
@@ -166,6 +168,8 @@ void trace_write_window(struct trace_writer *writer, const struct trace_window *
 {
     codec_put_window(begin_record(writer), window);
     end_record(writer, RECORD_WINDOW);
+    writer->round += writer->round_has_counts;
+    writer->round_has_counts = false;
 }
 
 void trace_write_gap(struct trace_writer *writer, const struct trace_gap *gap)
@@ -193,7 +197,8 @@ void trace_write_counts(struct trace_writer *writer, const struct trace_counts *
         part.counts = counts->counts + done;
         part.count = MIN(counts->count - done, COUNTS_PER_RECORD);
         writer->count_fields.count = 0;
-        codec_put_counts(&writer->count_fields, &part);
+        codec_put_counts(&writer->count_fields, &part, writer->round);
+        writer->round_has_counts = true;
         wire_put_number(&writer->counts.head, RECORD_COUNTS);
         wire_put_bytes(&writer->counts.head, wire_written(&writer->count_fields));
         if (writer->counts.head.count >= RECORDS_GOAL)

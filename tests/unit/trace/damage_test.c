@@ -25,11 +25,12 @@ static struct pieces take_apart(const struct scratch *scratch)
 {
     AUTO(trace_drop) struct trace *trace = open_trace(scratch);
     struct pieces pieces = {0};
+    AUTO(chunk_loader_drop) struct chunk_loader loader = {0};
     struct chunk chunk;
     for (uint64_t at = FORMAT_HEADER_SIZE; at < trace->end; at = chunk.end) {
         struct bytes body;
         assert_int_equal(trace_file_find_chunk(&trace->file, at, &chunk), CHUNK_SOUND);
-        assert_true(trace_file_load_chunk(&trace->file, &chunk, &body));
+        assert_true(chunk_load(&loader, &trace->file, &chunk, &body));
         vec_push(&pieces, (struct piece){.type = chunk.header.type, .offsets = {at, chunk.end}});
         wire_put_raw(&vec_last(&pieces)->body, body);
     }

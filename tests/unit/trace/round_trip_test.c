@@ -1,7 +1,7 @@
 /* What is written is what is read, for random programs and paths. */
 #include "model.h"
 
-#include "profile/counter.h"
+#include "profile/strides.h"
 
 static void assert_counts_match(const struct profile *profile, const struct model *model)
 {
@@ -58,9 +58,9 @@ TEST(counts_survive_forgetting_strides)
         AUTO(scratch_drop) struct scratch file = scratch_new();
         AUTO(model_drop) struct model model = model_record(&file, max_strides, 200, 100);
         AUTO(trace_drop) struct trace *trace = open_trace(&file);
-        AUTO(profile_drop) struct profile *profile = NEW(struct profile);
-        profile->by_thread = mem_zeroed(MODEL_THREADS, sizeof(uint64_t));
-        counter_run(trace, profile, max_strides);
+        AUTO(profile_drop)
+        struct profile *profile =
+            profile_count_with(trace, (struct profile_effort){1 + max_strides % 4, max_strides});
         assert_counts_match(profile, &model);
     }
 }

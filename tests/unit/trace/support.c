@@ -107,7 +107,7 @@ static FILE *stream_to(int fd)
 }
 
 /* The streams are swapped and not the descriptors, so that sanitizers can still report. */
-struct outcome run_command(const struct command *command, int out_fd, const char *const *arguments)
+struct outcome outcome_of(const struct command *command, int out_fd, const char *const *arguments)
 {
     char *argv[16] = {0};
     int argc = 0;

@@ -50,9 +50,9 @@ struct outcome {
 };
 
 /* Runs a subcommand in this process. Its output is captured, unless `out_fd` is not -1. */
-struct outcome run_command(const struct command *command, int out_fd, const char *const *arguments);
+struct outcome outcome_of(const struct command *command, int out_fd, const char *const *arguments);
 void outcome_drop(struct outcome *outcome);
 
 #define RUN_TO(fd, name, ...) \
-    run_command(&name##_command, fd, (const char *const[]){#name, __VA_ARGS__, NULL})
+    outcome_of(&name##_command, fd, (const char *const[]){#name, __VA_ARGS__, NULL})
 #define RUN(name, ...) RUN_TO(-1, name, __VA_ARGS__)
