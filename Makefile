@@ -30,8 +30,9 @@ soak: need-test $(TEST_BUILD)/build.ninja ## Attach to seven busy servers, and k
 suites: need-test all ## Run CPython's and stress-ng's tests under fast windows
 	@$(PYTHON) -m tests.suites --perch $(BUILD)/perch $(ARGS)
 
-bench: need-bench all ## Measure what a full trace costs; ARGS=--help lists the options
-	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json $(ARGS)
+bench: need-bench all ## Measure perch against its goals; ARGS=--help lists the rows
+	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json \
+		--plot $(BUILD)/accuracy.svg $(ARGS)
 
 pauses: need-bench all ## Measure how long perch holds threads
 	@$(PYTHON) -m bench.pauses --perch $(BUILD)/perch $(ARGS)

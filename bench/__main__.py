@@ -1,122 +1,147 @@
-"""Measures what `perch record --full` costs, against native runs interleaved with it."""
+"""Measures perch against its goals, in turns with native runs and with its rivals."""
 
 import argparse
-import sys
+import os
+import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from dataclasses import fields
 from pathlib import Path
+from subprocess import TimeoutExpired
+from typing import Protocol
 
-from bench.meters import PeakMemory, perf_problem
+from bench.modes import MODES
 from bench.programs import PROGRAMS
-from bench.results import MemoryCheck, Results, Round, Series
-from bench.subjects import Bench, Database, Program, Subject
-from scripts.mariadb import private_server
+from bench.results import Omission, Problem, Results, Samples
+from bench.rig import Choices, Rig, progress
+from bench.rows import (accuracy, budget, controller, first_window, mariadb, reduction, report,
+                        suite, threads, workers)
+from bench.summary import Summary
 from scripts.perch import Perch
-from scripts.processes import require, run_script, scratch_folder
-from scripts.sysbench import running_load
-
-BENCHMARKS = [*PROGRAMS, "mariadb", "memory"]
-MARIADB_SECONDS = 10
+from scripts.processes import Failure, require, run_script, scratch_folder
 
 
-def progress(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+class Row(Protocol):
+    """A module of bench.rows."""
+
+    ROW: str
+
+    def measure(self, rig: Rig) -> Samples: ...
+
+    def summarise(self, results: Results, summary: Summary) -> None: ...
 
 
-class Runner:
-    def __init__(self, bench: Bench, rounds: int, scale: float, timing_only: bool) -> None:
-        self._bench = bench
-        self._rounds = rounds
-        self._scale = scale
-        self._reads_traces = not timing_only
-        problem = None if timing_only else perf_problem(bench.folder)
-        if problem:
-            progress(f"The share of time in the cache is left out, because {problem}.")
-        self._samples = not timing_only and not problem
+ALL_ROWS: list[Row] = [suite, mariadb, budget, reduction, accuracy, first_window, workers, threads,
+                       report, controller]
+ROWS = {row.ROW: row for row in ALL_ROWS}
 
-    def _program(self, name: str, scale: float) -> Program:
-        return Program(self._bench, PROGRAMS[name](self._bench.folder, scale))
+EXAMPLES = """\
+examples:
+  make bench ARGS=--quick
+  make bench ARGS='suite --programs lua5.4 --modes base --rounds 2 --scale 0.3 --timing-only'
+  make bench ARGS='mariadb --modes base --rounds 3 --seconds 3 --timing-only'
 
-    def _round(self, subject: Subject, native_first: bool,
-               quiet: Callable[[], AbstractContextManager[None]]) -> Round:
-        memory = PeakMemory(self._bench.perch)
-        if native_first:
-            native, recorded = subject.native(), subject.recorded(memory)
-        else:
-            recorded, native = subject.recorded(memory), subject.native()
-        with quiet():
-            info = self._bench.perch.info(self._bench.trace) if self._reads_traces else None
-        trace_bytes = self._bench.trace.stat().st_size
-        self._bench.trace.unlink()  # or the kernel writes it back during the next run
-        return Round(native, recorded, trace_bytes, memory.bytes, info)
+DynamoRIO takes part if DYNAMORIO_HOME names a build of it. Intervals have 95% confidence.
+The exit status is 1 if something could not be measured soundly, but not for a missed goal."""
 
-    def _measure(self, subjects: dict[str, Subject],
-                 quiet: Callable[[], AbstractContextManager[None]] = nullcontext) -> list[Series]:
-        """Takes turns, so that a drift in the machine's speed touches all alike."""
-        all_series = [Series(name) for name in subjects]
-        for number in range(1, self._rounds + 1):
-            for series in all_series:
-                result = self._round(subjects[series.name], number % 2 == 1, quiet)
-                series.rounds.append(result)
-                progress(f"round {number}/{self._rounds}: {series.name} {result.ratio:.2f}")
-        for series in all_series if self._samples else []:
-            progress(f"sampling {series.name}")
-            series.cache_share = subjects[series.name].cache_share()
-        return all_series
 
-    def programs(self, names: list[str]) -> list[Series]:
-        return self._measure({name: self._program(name, self._scale) for name in names})
-
-    def mariadb(self) -> Series:
-        with private_server() as server, running_load(server, "oltp_read_only") as load:
-            database = Database(self._bench, server, load, MARIADB_SECONDS * self._scale)
-            return self._measure({"mariadb": database}, load.paused)[0]
-
-    def _trace_and_peak_bytes(self, scale: float) -> tuple[int, int]:
-        """bzip2 has the most trace for the least code, and it is the same code at any scale."""
-        memory = PeakMemory(self._bench.perch)
-        self._program("bzip2", scale).recorded(memory)
-        return self._bench.trace.stat().st_size, memory.bytes
-
-    def memory(self) -> MemoryCheck:
-        progress("comparing a short and a long recording")
-        return MemoryCheck(*self._trace_and_peak_bytes(self._scale / 2),
-                           *self._trace_and_peak_bytes(self._scale * 4))
+def some_of(names: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for name in set(text.split(",")) - set(names):
+            raise argparse.ArgumentTypeError(f"there is no {name}; choose from {', '.join(names)}")
+        return list(dict.fromkeys(text.split(",")))
+    return parse
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="python3 -m bench", description=__doc__,
-        epilog="example: make bench ARGS='lua5.4 cc1 --rounds 2 --scale 0.3 --timing-only'")
-    parser.add_argument("benchmarks", nargs="*", default=BENCHMARKS, metavar="BENCHMARK",
-                        help=f"any of {', '.join(BENCHMARKS)} (default: all)")
-    parser.add_argument("--perch", type=Path, default=Path("build/perch"), help="the executable")
-    parser.add_argument("--rounds", type=int, default=5, help="pairs of runs (default: 5)")
-    parser.add_argument("--scale", type=float, default=1, help="of each run's length (default: 1)")
-    parser.add_argument("--timing-only", action="store_true",
-                        help="neither read the traces nor sample the target")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
-    options = parser.parse_args()
-    for name in set(options.benchmarks) - set(BENCHMARKS):
-        parser.error(f"there is no benchmark {name}; choose from {', '.join(BENCHMARKS)}")
-    if options.rounds < 1 or options.scale <= 0:
-        parser.error("--rounds and --scale must be above 0")
+    rows = "".join(f"  {name:14}{row.__doc__}\n" for name, row in ROWS.items())
+    parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__,
+                                     epilog=f"rows:\n{rows}\n{EXAMPLES}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("rows", nargs="*", type=some_of(list(ROWS)), metavar="ROW", help="default: all")
+    add("--perch", type=Path, default=Path("build/perch"), help="the executable")
+    add("--quick", action="store_true", help="fewer rounds: half an hour in all, not an hour")
+    add("--programs", type=some_of(list(PROGRAMS)), metavar="A,B",
+        help=f"for suite and report: {', '.join(PROGRAMS)}")
+    add("--modes", type=some_of(MODES), metavar="A,B",
+        help=f"for suite and mariadb: {', '.join(MODES)}")
+    add("--rounds", type=int, help="of each row")
+    add("--slow-rounds", type=int, metavar="ROUNDS",
+        help="of Valgrind and DynamoRIO's tracers in suite, and of budget's long recording")
+    add("--seconds", type=float, help="of each recording of a running process")
+    add("--scale", type=float, default=1, help="of each program's work (default: 1)")
+    add("--attachments", type=int, default=100, help="for first-window (default: 100)")
+    add("--timing-only", action="store_true",
+        help="neither sample the target nor read the suite's traces")
+    add("--inputs", type=Path, metavar="FOLDER", help="keep the generated inputs here")
+    add("--json", type=Path, metavar="FILE",
+        help="save results here as they come; the file's other rows stay")
+    add("--append", action="store_true", help="add to the file's samples of these rows")
+    add("--merge", type=Path, action="append", default=[], metavar="FILE",
+        help="add the samples of another such file, and measure nothing")
+    add("--show", action="store_true", help="measure nothing, and show what was saved")
+    add("--plot", type=Path, metavar="FILE", help="write accuracy against overhead here, as SVG")
+    options = parser.parse_intermixed_args()
+    for name in ("rounds", "slow_rounds", "seconds", "scale", "attachments"):
+        if (value := getattr(options, name)) is not None and not value > 0:
+            parser.error(f"--{name.replace('_', '-')} must be above 0")
+    options.rows = [name for name in ROWS
+                    if not options.rows or any(name in names for names in options.rows)]
     return options
+
+
+def measure(row: Row, rig: Rig, results: Results) -> None:
+    """A row that fails keeps what it has, and does not stop the others."""
+    progress(f"== {row.ROW}")
+    start = time.monotonic()
+    try:
+        for sample in row.measure(rig):
+            results.add(row.ROW, sample)
+    except (Failure, TimeoutExpired) as failure:
+        results.add(row.ROW, Problem(str(failure)))
+    progress(f"{row.ROW} took {time.monotonic() - start:.0f} s")
+
+
+def measure_all(options: argparse.Namespace, results: Results) -> None:
+    require(options.perch.exists(), f"there is no {options.perch}; build it, or use --perch")
+    with scratch_folder() as folder:
+        os.environ["XDG_CACHE_HOME"] = str(folder)
+        inputs = (options.inputs or folder).resolve()
+        inputs.mkdir(parents=True, exist_ok=True)
+        choices = Choices(**{each.name: getattr(options, each.name) for each in fields(Choices)})
+        rig = Rig(Perch(options.perch.resolve()), folder, inputs, choices)
+        for name in options.rows:
+            if not options.append:
+                results.forget(name)
+            measure(ROWS[name], rig, results)
+
+
+def show(row: Row, results: Results) -> None:
+    summary = Summary()
+    for omission in dict.fromkeys(results.of(row.ROW, Omission)):
+        summary.say(omission.text)
+    for problem in results.of(row.ROW, Problem):
+        summary.say(f"FAILED: {problem.text}")
+    row.summarise(results, summary)
+    results.conclude(row.ROW, summary)
+    print(f"\n== {row.ROW}: {row.__doc__}\n\n{summary}")
 
 
 def main() -> None:
     options = parse_options()
-    with scratch_folder() as folder:
-        runner = Runner(Bench(Perch(options.perch.resolve()), folder), options.rounds,
-                        options.scale, options.timing_only)
-        results = Results(
-            programs=runner.programs([name for name in PROGRAMS if name in options.benchmarks]),
-            mariadb=runner.mariadb() if "mariadb" in options.benchmarks else None,
-            memory=runner.memory() if "memory" in options.benchmarks else None)
-    print(f"\n{results.as_text()}")
-    if options.json:
-        options.json.write_text(results.as_json() + "\n")
-    require(not results.problems(), "\n".join(results.problems()))
+    results = Results(options.json)
+    for path in options.merge:
+        results.merge(path)
+    if not options.show and not options.merge:
+        measure_all(options, results)
+    shown = [name for name in options.rows if name in results]
+    require(shown, "there are no results to show; name their file with --json")
+    for name in shown:
+        show(ROWS[name], results)
+    if options.plot and accuracy.plot(results, options.plot):
+        print(f"\nThe plot of accuracy against overhead is {options.plot}.")
+    failed = [name for name in shown if results.of(name, Problem)]
+    require(not failed, f"something went wrong in {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,46 @@
-"""Measures the controller's memory, and where the target spends its time."""
+"""Measures time, the controller's memory, and where the target spends its time."""
 
 import re
+import resource
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from bench.windows import Span
 from scripts.perch import CACHE_NAME, Perch
 from scripts.processes import Failure, Word, output_of, require
 
 POLL_SECONDS = 0.05
 PERF_RECORD = ("perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache",
                "--event=cpu-clock:u", "--freq=997")
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all threads of a running process. The clock's id is what clock_getcpuclockid gives."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+class Stopwatch:
+    """Times a block, and counts the CPU time of the child processes that end in it."""
+
+    span: Span
+    cpu_seconds: float
+
+    @staticmethod
+    def _children_cpu() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    def __enter__(self) -> "Stopwatch":
+        self._cpu_before = self._children_cpu()
+        self._start = time.monotonic()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.span = Span(self._start, time.monotonic())
+        self.cpu_seconds = self._children_cpu() - self._cpu_before
 
 
 class PeakMemory:

@@ -7,6 +7,7 @@ sources() {
     find . -type d \( -path './build*' -o -name .git \) -prune -o -type f -name "$1" -print | sort
 }
 
+clients=bench/dynamorio
 mapfile -t c_files < <(sources '*.[ch]' && sources '*.cc')
 mapfile -t python_files < <(sources '*.py')
 mapfile -t shell_files < <(sources '*.sh' && echo .ci/run)
@@ -25,7 +26,17 @@ tidy_one() {
 
 tidy() {
     export -f tidy_one
-    sources '*.c' | xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_one "$@"' tidy "$1"
+    sources '*.c' | grep -v "^./$clients/" |
+        xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_one "$@"' tidy "$1"
+}
+
+# The benchmark's clients for DynamoRIO need its headers, which Debian does not have.
+tidy_clients() {
+    if [[ -z ${DYNAMORIO_HOME-} ]]; then
+        echo "lint: $clients is left out, because DYNAMORIO_HOME is not set"
+        return
+    fi
+    clang-tidy --quiet "--extra-arg=-isystem$DYNAMORIO_HOME/include" "$clients"/*.c
 }
 
 # Each Go, Java and JavaScript file is a program of its own.
@@ -65,6 +76,7 @@ check)
     lint javac check_java "$build"
     lint tsc check_javascript
     lint clang-tidy tidy "$build"
+    lint clang-tidy-clients tidy_clients
     if ((${#failed[@]} > 0)); then
         echo "lint: failed: ${failed[*]}" >&2
         exit 1

@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from scripts.processes import (HANG_SECONDS, Failure, Process, background, output_of, require,
-                               scratch_folder, tail, wait_until)
+from scripts.processes import (HANG_SECONDS, Failure, Process, Word, background, output_of,
+                               require, scratch_folder, tail, wait_until)
 
 SERVER = Path("/usr/sbin/mariadbd")
 DATABASE = "perch"
@@ -87,8 +87,11 @@ def _shut_down(server: Server) -> None:
 
 
 @contextmanager
-def private_server() -> Iterator[Server]:
-    """A running server. If the block succeeds, the server must also shut down cleanly."""
+def private_server(launcher: Sequence[Word] = ()) -> Iterator[Server]:
+    """A running server. If the block succeeds, the server must also shut down cleanly.
+
+    The launcher goes before the server's command, and must keep its pid.
+    """
     with scratch_folder() as folder:
         options = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}",
                    "--innodb-log-file-size=64M"]
@@ -101,7 +104,7 @@ def private_server() -> Iterator[Server]:
                     f"--pid-file={folder / 'pid'}", "--innodb-flush-log-at-trx-commit=2",
                     *(["--user=root"] if os.geteuid() == 0 else [])]
         with ((folder / "server.log").open("w") as log,
-              background(SERVER, *options, stdout=log, stderr=log) as process):
+              background(*launcher, SERVER, *options, stdout=log, stderr=log) as process):
             server = Server(process, folder)
             _wait_for_start(server)
             try:

@@ -10,7 +10,7 @@ mariadb=(python3 mariadb-server-core mariadb-client-core sysbench)
 servers=(postgresql-common postgresql redis-tools nginx linux-perf)
 runtimes=(default-jdk-headless golang-go nodejs)
 tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 luajit stress-ng libpython3.11-testsuite)
-benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf)
+benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox)
 linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)
 # The services that come with packages. The tests use none of them.
 declare -A services=([postgresql-common]=postgresql [nginx]=nginx)

@@ -28,6 +28,7 @@ class Info:
     recorder_cpu_us: int
     gaps: dict[str, int]
     processes: list[dict[str, int | str]]
+    thread_list: list[dict[str, int | str]]
 
 
 def has_cache(pid: int) -> bool:

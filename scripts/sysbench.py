@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +32,10 @@ class Load:
         self._log = log
         self._session = session
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def check(self) -> None:
         """sysbench retries after a deadlock, and gives up at any other error."""
         log = self._log.read_text(errors="replace")
@@ -53,25 +57,33 @@ class Load:
         goal = self.reading().commits + count
         wait_until(lambda: self.reading().commits >= goal, f"{count} more transactions commit")
 
+    def pause(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._process.send_signal(signal.SIGSTOP)
+        self.pause()
         try:
             yield
         finally:
-            self._process.send_signal(signal.SIGCONT)
+            self.resume()
 
 
 @contextmanager
-def running_load(server: Server, test: str, threads: int = 4, rate: int = 0) -> Iterator[Load]:
+def running_load(server: Server, test: str, threads: int = 4, rate: int = 0,
+                 options: Sequence[str] = (), warm_up: int = 2000) -> Iterator[Load]:
     """Fills the tables and keeps one of sysbench's tests running, warmed up and without error.
 
-    The rate is in transactions a second, or 0 for as many as the server can take.
+    The rate is in transactions a second, or 0 for as many as the server can take. The warm-up
+    is in transactions.
     """
     command: list[Word] = [
         "sysbench", test, "--db-driver=mysql", f"--mysql-socket={server.socket}",
         "--mysql-user=root", f"--mysql-db={DATABASE}", f"--tables={len(TABLES)}",
-        f"--table-size={TABLE_ROWS}", "--rand-seed=1",
+        f"--table-size={TABLE_ROWS}", "--rand-seed=1", *options,
     ]
     output_of(*command, "prepare")
     log = server.folder / "sysbench.log"
@@ -79,6 +91,6 @@ def running_load(server: Server, test: str, threads: int = 4, rate: int = 0) -> 
           background(*command, f"--threads={threads}", f"--rate={rate}", f"--time={MAX_SECONDS}",
                      "run", stdout=output, stderr=output) as process):
         load = Load(process, log, session)
-        load.wait_for_commits(rate or 2000)
+        load.wait_for_commits(rate or warm_up)
         yield load
         load.check()

@@ -65,7 +65,7 @@ class Rig:
     asks_kernel: bool
 
     def _attach(self, target: Target, plan: Plan, trace: Path) -> Attachment:
-        command = self.perch.record_command(trace, *plan.options, "-p", target.pid,
+        command = self.perch.record_command(trace, "--cold", *plan.options, "-p", target.pid,
                                             "-d", f"{round(plan.seconds * 1000)}ms")
         with target.heartbeat.listening() as beats:
             start_ns = time.monotonic_ns()

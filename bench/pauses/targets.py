@@ -46,13 +46,19 @@ def limited_mariadb(folder: Path) -> Iterator[Target]:
 
 
 @contextmanager
+def running_crowd(program: Path, threads: int, mappings: int) -> Iterator[int]:
+    with background(program, threads, mappings, stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        require(process.stdout.readline(), "the crowd did not start")
+        yield process.pid
+        require(process.poll() is None, f"the crowd exited with {process.returncode}")
+
+
+@contextmanager
 def crowd(folder: Path) -> Iterator[Target]:
     program = build("crowd", folder)
     with (heartbeat_in(program.name, folder) as heartbeat,
-          background(program, CROWD_THREADS, CROWD_MAPPINGS, stdin=subprocess.PIPE,
-                     stdout=subprocess.PIPE) as process):
-        assert process.stdout
-        require(process.stdout.readline(), "the crowd did not start")
-        threads = {int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir()}
-        yield Target(process.pid, heartbeat, frozenset(threads - {process.pid}))
-        require(process.poll() is None, f"the crowd exited with {process.returncode}")
+          running_crowd(program, CROWD_THREADS, CROWD_MAPPINGS) as pid):
+        threads = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
+        yield Target(pid, heartbeat, frozenset(threads - {pid}))
