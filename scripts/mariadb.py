@@ -79,7 +79,6 @@ def _wait_for_start(server: Server) -> None:
 
 
 def _shut_down(server: Server) -> None:
-    server.check_alive()
     server.process.terminate()
     status = server.process.wait(HANG_SECONDS)
     require(status == 0, f"MariaDB shut down with {status}:\n"
@@ -90,7 +89,8 @@ def _shut_down(server: Server) -> None:
 def private_server(launcher: Sequence[Word] = ()) -> Iterator[Server]:
     """A running server. If the block succeeds, the server must also shut down cleanly.
 
-    The launcher goes before the server's command, and must keep its pid.
+    The launcher goes before the server's command, and must keep its pid. Such a server is just
+    killed, since under DynamoRIO it does not end at SIGTERM.
     """
     with scratch_folder() as folder:
         options = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}",
@@ -112,4 +112,6 @@ def private_server(launcher: Sequence[Word] = ()) -> Iterator[Server]:
             except Failure:
                 server.check_alive()  # its death is the better explanation
                 raise
-            _shut_down(server)
+            server.check_alive()
+            if not launcher:
+                _shut_down(server)
