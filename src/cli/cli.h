@@ -16,6 +16,7 @@ struct command {
 };
 
 extern const struct command record_command;
+extern const struct command adjust_command;
 extern const struct command run_command;
 extern const struct command info_command;
 extern const struct command report_command;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command, &run_command,    &info_command,  &report_command,
+    &record_command, &adjust_command, &run_command,   &info_command,  &report_command,
     &dump_command,   &export_command, &check_command, &clean_command,
 };
 

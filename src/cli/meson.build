@@ -4,6 +4,6 @@ cli_reading_sources = files(
 cli_reading_dependencies = [export, dependency('jansson')]
 
 cli_sources = cli_reading_sources + files(
-  'check.c', 'clean.c', 'engine.c', 'live.c', 'main.c', 'options.c', 'output.c', 'record.c',
-  'run.c', 'status.c')
+  'adjust.c', 'check.c', 'clean.c', 'engine.c', 'live.c', 'main.c', 'options.c', 'output.c',
+  'record.c', 'run.c', 'status.c')
 cli_dependencies = cli_reading_dependencies + [control]

@@ -1,7 +1,25 @@
 #include "cli/options.h"
 
+#include "base/clock.h"
+
 #include <ctype.h>
 #include <string.h>
+
+#define DEFAULT_WINDOW (25 * MILLISECOND)
+#define DEFAULT_PERIOD_IN_WINDOWS 20
+
+static struct error *parse_budget(const char *text, uint64_t *out)
+{
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double parts = strtod(text, &end) * WHOLE_BUDGET / 100 + 0.5;
+    if (!digits || end != text + digits || strcmp(end, "%") != 0 || parts < LEAST_BUDGET ||
+        parts >= WHOLE_BUDGET + 1)
+        return advise(fail("bad value '%s' for --budget", text),
+                      "give a percentage from 0.01%% to 100%%, with its sign, such as 0.5%%");
+    *out = (uint64_t)parts;
+    return NULL;
+}
 
 static struct error *parse_cache_size(const char *text, uint64_t *out)
 {
@@ -24,7 +42,6 @@ static struct error *parse_cache_size(const char *text, uint64_t *out)
 
 static struct error *apply_option(int option, int argc, char **argv, struct options *options)
 {
-    const uint64_t most_checks = UINT64_C(1000000000000);
     struct settings *settings = &options->settings;
     switch (option) {
     case 'p':
@@ -54,14 +71,19 @@ static struct error *apply_option(int option, int argc, char **argv, struct opti
     case OPTION_FULL:
         options->full = true;
         return NULL;
+    case OPTION_BUDGET:
+        return parse_budget(optarg, &settings->budget);
+    case OPTION_NO_BURSTS:
+        options->no_bursts = true;
+        return NULL;
     case OPTION_WINDOW:
         return live_parse_duration("--window", optarg, &settings->window);
     case OPTION_EVERY:
         return live_parse_duration("--every", optarg, &settings->every);
     case OPTION_BURST:
-        return cli_parse_number("--burst", optarg, 1, most_checks, &settings->burst);
+        return cli_parse_number("--burst", optarg, 1, MOST_CHECKS, &settings->burst);
     case OPTION_SKIP:
-        return cli_parse_number("--skip", optarg, 1, most_checks, &settings->skip);
+        return cli_parse_number("--skip", optarg, 1, MOST_CHECKS, &settings->skip);
     default:
         return cli_bad_option(option, argv);
     }
@@ -76,11 +98,46 @@ struct error *options_parse(int argc, char **argv, const char *letters, const st
             return NULL;
     }
     options->command = optind < argc ? argv + optind : NULL;
+    return NULL;
+}
+
+struct error *options_check_target(const struct options *options)
+{
     if (!options->pids.count && !options->command)
-        return advise(fail("nothing to %s", argv[0]), "give -p PID, or a command after --");
+        return advise(fail("no process or command is named"), "give -p PID, or a command after --");
     if (options->pids.count && options->command)
         return advise(fail("both -p and the command '%s' are given", options->command[0]),
                       "give one of them");
+    return NULL;
+}
+
+struct error *options_complete_dials(struct options *options)
+{
+    struct settings *settings = &options->settings;
+    bool has_windows = settings->window || settings->every;
+    if (!settings->burst != !settings->skip)
+        return advise(fail("--burst and --skip go together"), "try --burst 100 --skip 900");
+    if (settings->burst && options->no_bursts)
+        return advise(fail("both --burst and --no-bursts are given"), "give one of them");
+    if (options->full && has_windows)
+        return advise(fail("--full records without windows"), "leave out --window and --every");
+    if (settings->budget && (options->full || has_windows))
+        return advise(fail("--budget chooses the windows itself"),
+                      "leave out either --budget or %s",
+                      options->full ? "--full" : "--window and --every");
+    settings->are_bursts_fixed = settings->burst || options->no_bursts;
+    if (!has_windows)
+        return NULL;
+
+    if (!settings->window)
+        settings->window =
+            settings->every ? MIN(DEFAULT_WINDOW, settings->every / 2) : DEFAULT_WINDOW;
+    if (!settings->every)
+        settings->every = DEFAULT_PERIOD_IN_WINDOWS * settings->window;
+    if (settings->window > settings->every)
+        return advise(fail("a window of %s does not fit in a period of %s",
+                           cli_duration(settings->window).text, cli_duration(settings->every).text),
+                      "make --every longer than --window, or use --full");
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* The command line of `record` and `run`. */
+/* The command line of `record`, `run` and `adjust`. */
 #pragma once
 
 #include "cli/live.h"
@@ -9,9 +9,10 @@
 struct options {
     struct settings settings;
     tid_list pids;
-    char **command;
+    char **command; /* the words after the options, or NULL */
     const char *path;
     bool full;
+    bool no_bursts;
     bool quiet;
     bool wants_help;
 };
@@ -38,6 +39,14 @@ enum {
     {"cold", no_argument, NULL, OPTION_COLD},                   \
     {"quiet", no_argument, NULL, 'q'},                          \
     {"help", no_argument, NULL, 'h'}
+
+#define DIAL_OPTIONS                                    \
+    {"budget", required_argument, NULL, OPTION_BUDGET}, \
+    {"window", required_argument, NULL, OPTION_WINDOW}, \
+    {"every", required_argument, NULL, OPTION_EVERY},   \
+    {"burst", required_argument, NULL, OPTION_BURST},   \
+    {"skip", required_argument, NULL, OPTION_SKIP},     \
+    {"no-bursts", no_argument, NULL, OPTION_NO_BURSTS}
 /* clang-format on */
 
 #define ENGINE_HELP                                                                         \
@@ -47,7 +56,13 @@ enum {
     "  -q, --quiet          No status line and no summary\n"                                \
     "  -h, --help           Print this help\n"
 
-/* Reads those options that getopt_long is told of, and the target. It stops at --help. */
+/* Reads those options that getopt_long is told of. It stops at --help. */
 MUST_USE struct error *options_parse(int argc, char **argv, const char *letters,
                                      const struct option *known, struct options *options);
 void options_free(struct options *options);
+
+/* There must be processes or a command, and not both. */
+MUST_USE struct error *options_check_target(const struct options *options);
+
+/* Checks that the dials go together. Of --window and --every, one gives the other. */
+MUST_USE struct error *options_complete_dials(struct options *options);

@@ -1,9 +1,9 @@
 #include "base/clock.h"
 #include "cli/engine.h"
 #include "cli/output.h"
+#include "control/governor.h"
 
-#define DEFAULT_WINDOW (25 * MILLISECOND)
-#define DEFAULT_PERIOD_IN_WINDOWS 20
+#define DEFAULT_BUDGET (WHOLE_BUDGET / 100)
 
 static const char help[] =
     "Usage: perch record [OPTIONS] -p PID...\n"
@@ -19,16 +19,20 @@ static const char help[] =
     "  -o, --output FILE    Write here (default perch.trace); an existing file becomes FILE.old\n"
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
     "      --edges          Count branches and calls, and keep no order: faster, and a small file\n"
+    "      --budget PERCENT Adapt the windows to cost this share of the target's CPU time, "
+    "perch's\n"
+    "                       own included. The default is 1%, without any of the next three\n"
     "      --full           Record every branch, in one window; the target runs slower\n"
-    "      --window TIME    Record in windows this long (default 25ms)\n"
+    "      --window TIME    Record in fixed windows this long (default 25ms)\n"
     "      --every TIME     One window, at a random moment, in each period this long\n"
     "                       (default 20 times the window)\n"
     "      --burst N        Inside windows or --full, record for N checks...\n"
-    "      --skip M         ...then skip M. A check is a call, or a jump that may close a "
-    "loop\n" ENGINE_HELP "\n"
+    "      --skip M         ...then skip M. A check is a call, or a jump that may close a loop\n"
+    "      --no-bursts      Record all of each window, whatever the budget\n" ENGINE_HELP "\n"
     "Examples:\n"
     "  perch record -p \"$(pidof -s mariadbd)\" -d 30s\n"
     "  perch record --children -p \"$(cat /run/nginx.pid)\" -d 30s\n"
+    "  perch record -p 1234 --budget 0.5% --edges\n"
     "  perch record -p 1234 --window 20ms --every 1s -o db.trace\n"
     "  perch record --full -- sqlite3 test.db 'select count(*) from t'\n"
     "  perch record --full --burst 100 --skip 9900 -- xz -k big.tar\n";
@@ -36,22 +40,14 @@ static const char help[] =
 static struct error *complete_options(struct options *options)
 {
     struct settings *settings = &options->settings;
-    if (!settings->burst != !settings->skip)
-        return advise(fail("--burst and --skip go together"), "try --burst 100 --skip 900");
-    if (options->full && (settings->window || settings->every))
-        return advise(fail("--full records without windows"), "leave out --window and --every");
-    if (options->full)
+    TRY(options_check_target(options));
+    TRY(options_complete_dials(options));
+    settings->may_end_early = options->command || settings->duration == NEVER;
+    if (options->full || settings->window)
         return NULL;
-
-    if (!settings->window)
-        settings->window =
-            settings->every ? MIN(DEFAULT_WINDOW, settings->every / 2) : DEFAULT_WINDOW;
-    if (!settings->every)
-        settings->every = DEFAULT_PERIOD_IN_WINDOWS * settings->window;
-    if (settings->window > settings->every)
-        return advise(fail("a window of %s does not fit in a period of %s",
-                           cli_duration(settings->window).text, cli_duration(settings->every).text),
-                      "make --every longer than --window, or use --full");
+    if (!settings->budget)
+        settings->budget = DEFAULT_BUDGET;
+    governor_begin(settings, options->command);
     return NULL;
 }
 
@@ -59,13 +55,10 @@ static int run(int argc, char **argv)
 {
     static const struct option known[] = {
         ENGINE_OPTIONS,
+        DIAL_OPTIONS,
         {"output", required_argument, NULL, 'o'},
         {"edges", no_argument, NULL, OPTION_EDGES},
         {"full", no_argument, NULL, OPTION_FULL},
-        {"window", required_argument, NULL, OPTION_WINDOW},
-        {"every", required_argument, NULL, OPTION_EVERY},
-        {"burst", required_argument, NULL, OPTION_BURST},
-        {"skip", required_argument, NULL, OPTION_SKIP},
         {0},
     };
     AUTO(options_free) struct options options = {.settings.duration = NEVER, .path = DEFAULT_PATH};

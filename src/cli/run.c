@@ -26,9 +26,11 @@ static int run(int argc, char **argv)
         .path = "/dev/null",
     };
     struct error *error = options_parse(argc, argv, "+:p:d:qh", known, &options);
-    if (error)
-        return cli_misuse(&run_command, error);
-    return options.wants_help ? cli_help(&run_command) : engine_run(&options);
+    if (options.wants_help)
+        return cli_help(&run_command);
+    if (!error)
+        error = options_check_target(&options);
+    return error ? cli_misuse(&run_command, error) : engine_run(&options);
 }
 
 const struct command run_command = {

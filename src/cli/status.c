@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/output.h"
+#include "control/governor.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -30,6 +31,40 @@ static char *describe(const struct progress *progress, enum tool tool)
     return text_format("%" PRIu64 " window%s, %s%" PRIu64 " thread%s, %s steps, %s", windows,
                        plural(windows), processes ? processes : "", threads, plural(threads),
                        cli_count(progress->steps).text, cli_size(progress->file_bytes).text);
+}
+
+/* A share of next to nothing would say nothing. */
+static bool is_nearly_idle(struct cost cost)
+{
+    return (double)cost.target_cpu < LEAST_LOAD * (double)cost.time;
+}
+
+static struct cli_quantity cost_share(struct cost cost)
+{
+    struct cli_quantity share;
+    double whole = (double)MAX(is_nearly_idle(cost) ? cost.time : cost.target_cpu, 1);
+    double percent = 100 * (double)(cost.own_cpu + cost.in_target) / whole;
+    (void)snprintf(share.text, sizeof share.text, "%.*f%%%s", (percent < 10) + (percent < 1),
+                   percent, is_nearly_idle(cost) ? " of one CPU" : "");
+    return share;
+}
+
+char *status_describe_cost(struct cost cost)
+{
+    return text_format("%s%s: %s in perch, and about %s in the target", cost_share(cost).text,
+                       is_nearly_idle(cost) ? "" : " of the target's CPU time",
+                       cli_duration(cost.own_cpu).text, cli_duration(cost.in_target).text);
+}
+
+static void tell_cost(const struct progress *progress)
+{
+    struct cost cost = progress_cost(progress);
+    AUTO(mem_drop) char *text = status_describe_cost(cost);
+    double budget = (double)dials_load(&progress->dials).budget / WHOLE_BUDGET;
+    double allowed = budget * MAX((double)cost.target_cpu, LEAST_LOAD * (double)cost.time);
+    fprintf(stderr, "  cost %s\n", text);
+    if (budget > 0 && (double)(cost.own_cpu + cost.in_target) > allowed && cost.time < FIRST_TERM)
+        fputs("  that is over the budget: starting takes about a minute to pay off\n", stderr);
 }
 
 void status_clear(struct status_line *line)
@@ -63,11 +98,14 @@ void status_update(struct status_line *line, const struct progress *progress)
         return;
 
     AUTO(mem_drop) char *totals = describe(progress, line->tool);
+    struct cost cost = progress_cost(progress);
+    bool has_cost = line->tool != TOOL_NONE && progress->windows;
     bool only_runs = line->tool == TOOL_NONE && progress->stage == STAGE_RECORDING;
     AUTO(mem_drop)
-    char *text =
-        text_format("%s %.1f s: %s (Ctrl-C ends)", only_runs ? "running" : stages[progress->stage],
-                    (double)progress->elapsed / (double)SECOND, totals);
+    char *text = text_format("%s %.1f s: %s%s%s (Ctrl-C ends)",
+                             only_runs ? "running" : stages[progress->stage],
+                             (double)progress->elapsed / (double)SECOND, totals,
+                             has_cost ? ", cost " : "", has_cost ? cost_share(cost).text : "");
     fprintf(stderr, "\r%.*s\033[K", terminal_width() - 1, text);
     line->is_shown = true;
 }
@@ -109,6 +147,7 @@ void status_summarise(const struct progress *progress, enum tool tool, const cha
 
     fprintf(stderr, "perch: recorded %s in %s: %s\n", cli_duration(progress->elapsed).text, word,
             totals);
+    tell_cost(progress);
     if (gaps || losses)
         fprintf(stderr, "  %" PRIu64 " gap%s and %" PRIu64 " loss%s; `perch info%s%s` says why\n",
                 gaps, plural(gaps), losses, losses == 1 ? "" : "es", space, argument);

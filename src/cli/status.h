@@ -13,6 +13,9 @@ struct status_line {
 void status_update(struct status_line *line, const struct progress *progress);
 void status_clear(struct status_line *line);
 
+/* "0.84% of the target's CPU time: ...". The caller frees it. */
+char *status_describe_cost(struct cost cost);
+
 void status_tell_notices(const struct progress *progress);
 void status_summarise(const struct progress *progress, enum tool tool, const char *path);
 void status_summarise_run(const struct progress *progress);

@@ -20,6 +20,7 @@ struct attachment *attachment_new(struct recording *r, struct process process)
         a->place_in_roster++;
     r->roster->pids[a->place_in_roster] = process.pid;
     vec_push(&r->attachments, a);
+    meter_read(a);
     return a;
 }
 
@@ -27,6 +28,7 @@ void attachment_free(struct attachment *a)
 {
     each_thread (thread, a)
         thread_note_name(a, thread);
+    meter_forget(a);
     space_drop(a);
     a->recording->roster->pids[a->place_in_roster] = 0;
     each_thread (thread, a)
@@ -104,6 +106,9 @@ static void do_chores(struct attachment *a, uint64_t now)
     if (a->phase == PHASE_OPEN && now + POLL_EVERY / 2 < a->closes_at)
         a->next_chores = MIN(a->next_chores, a->closes_at - POLL_EVERY / 2);
     calls_serve_all(a);
+    /* Its clock goes with it. */
+    if (is_ending)
+        meter_read(a);
     if (may_have_exited(a) && !process_live_thread(a->process))
         departure_begin(a);
 }

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #define FLUSH_EVERY SECOND
+#define LONGEST_REST (500 * MILLISECOND)
+#define AMPLE_MEMORY MIB(1024)
 
 void recording_end(struct recording *r, const char *reason)
 {
@@ -39,6 +41,8 @@ static void do_chores(struct recording *r, uint64_t now)
     recorder_update_progress(r->recorder);
     if (now >= r->next_flush) {
         r->next_flush = now + FLUSH_EVERY;
+        meter_update(r);
+        meter_report(r->recorder);
         trace_writer_flush(r->recorder->writer);
         each_attachment (a, r)
             a->wants_scan |= a->phase == PHASE_OPEN;
@@ -73,6 +77,18 @@ static uint64_t advance_attachments(struct recording *r, uint64_t now)
     return deadline;
 }
 
+/* Between windows each wake-up counts against the budget, and only a target that may run out of
+ * memory cannot wait. */
+static uint64_t chores_deadline(const struct recording *r)
+{
+    if (r->reason || r->schedule.meter.activity != ACTIVITY_NONE)
+        return r->next_chores;
+    each_attachment (a, r)
+        if (a->budget.memory < AMPLE_MEMORY)
+            return r->next_chores;
+    return r->next_chores + LONGEST_REST;
+}
+
 /* Does what the time calls for, and returns when it next will. */
 static uint64_t advance(struct recording *r)
 {
@@ -84,14 +100,19 @@ static uint64_t advance(struct recording *r)
     if (now >= ends_at(r))
         recording_end(r, "duration");
 
+    if (atomic_exchange(&r->schedule.mailbox->has_command_ended, false))
+        each_attachment (a, r)
+            a->next_chores = now;
+
     uint64_t deadline = advance_attachments(r, now);
     if (children_find_if_due(r))
         deadline = now;
     if (!r->attachments.count)
         recording_end(r, "target_exited");
+    meter_follow(r);
     if (!r->reason)
         deadline = MIN(deadline, windows_advance(r, now));
-    return MIN(deadline, MIN(r->next_chores, ends_at(r)));
+    return MIN(deadline, MIN(chores_deadline(r), ends_at(r)));
 }
 
 /* The tracer ends only at a moment when no thread is stopped. */
@@ -151,7 +172,8 @@ static void begin(struct recording *r, const struct recording_request *request)
 struct error *recording_run(const struct recording_request *request, const char **reason)
 {
     struct recording r = {
-        .settings = request->settings,
+        .settings = &r.schedule.settings,
+        .schedule = {.settings = *request->settings, .mailbox = request->mailbox},
         .recorder = request->recorder,
         .roster = request->roster,
         .family.outsider = request->front,
@@ -168,6 +190,7 @@ struct error *recording_run(const struct recording_request *request, const char 
         attachment_free(a);
     *reason = r.reason;
     vec_free(&r.attachments);
+    meter_update(&r);
     family_free(&r.family);
     return r.error;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/recorder.h"
+#include "control/schedule.h"
 
 enum {
     MAX_PROCESSES = 2000 /* at one time */
@@ -17,6 +18,7 @@ struct recording_request {
     const struct settings *settings;
     struct recorder *recorder;
     struct roster *roster;
+    struct mailbox *mailbox;
     pid_t front;
     int launch_pipe; /* if not -1, the one process waits for a byte here and then calls exec */
 };

@@ -1,26 +1,70 @@
 #include "control/schedule.h"
 
-#include "base/clock.h"
+#include "control/internal.h"
 
 #include <sys/random.h>
 
-struct schedule schedule_start(const struct settings *settings, uint64_t now)
+static void place_window(struct schedule *schedule, uint64_t now)
 {
-    return (struct schedule){settings, now, now};
+    const struct settings *settings = &schedule->settings;
+    uint64_t random;
+    if (getrandom(&random, sizeof random, GRND_NONBLOCK) != sizeof random)
+        random = now;
+    schedule->opens_at = schedule->period_start + random % (settings->every - settings->window + 1);
+}
+
+void schedule_start(struct schedule *schedule, uint64_t now)
+{
+    schedule->period_start = now;
+    schedule_advance(schedule, now);
 }
 
 void schedule_advance(struct schedule *schedule, uint64_t now)
 {
-    const struct settings *settings = schedule->settings;
+    const struct settings *settings = &schedule->settings;
     if (!settings->window) {
         schedule->opens_at = NEVER;
         return;
     }
     uint64_t periods = MAX(1, (now - schedule->period_start) / settings->every);
     schedule->period_start += periods * settings->every;
+    place_window(schedule, now);
+}
 
-    uint64_t random;
-    if (getrandom(&random, sizeof random, GRND_NONBLOCK) != sizeof random)
-        random = now;
-    schedule->opens_at = schedule->period_start + random % (settings->every - settings->window + 1);
+static void plan_period(struct recording *r, uint64_t now)
+{
+    struct schedule *schedule = &r->schedule;
+    schedule->period_start = MAX(schedule->period_start, now);
+    if (schedule->settings.budget)
+        governor_steer(&schedule->governor, schedule->period_start - now, &schedule->settings);
+    place_window(schedule, now);
+    dials_store(&r->recorder->progress->dials, dials_of(&schedule->settings));
+}
+
+void schedule_review(struct recording *r, uint64_t now)
+{
+    struct schedule *schedule = &r->schedule;
+    governor_learn(&schedule->governor, &schedule->meter.account, &schedule->settings);
+    if (schedule->settings.budget)
+        plan_period(r, now);
+}
+
+bool schedule_has_wish(const struct schedule *schedule)
+{
+    return schedule->mailbox->wish.version != schedule->mailbox->wish_granted;
+}
+
+void schedule_grant_wish(struct recording *r, uint64_t now)
+{
+    struct schedule *schedule = &r->schedule;
+    uint64_t version = schedule->mailbox->wish.version;
+    struct dials wish = dials_load(&schedule->mailbox->wish);
+    meter_update(r);
+    if (wish.budget != schedule->settings.budget)
+        governor_forgive(&schedule->governor, &schedule->meter.account);
+    dials_apply(wish, &schedule->settings);
+    schedule->period_start = now;
+    plan_period(r, now);
+    meter_report(r->recorder);
+    schedule->mailbox->wish_granted = version;
 }

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "control/preflight.h"
-#include "control/recording.h"
+#include "control/remote.h"
 #include "target/family.h"
 
 #include <errno.h>
@@ -15,15 +15,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TICK (100 * MILLISECOND)
-enum {
-    TICKS_TO_HANG = 150
-};
+/* The front's wake-ups count against the budget too, so they are rare once all is under way. */
+#define QUICK_TICK (100 * MILLISECOND)
+#define SLOW_TICK (500 * MILLISECOND)
+#define SETTLED_AFTER SECOND
+#define HANG (15 * SECOND)
 
 /* Memory that the two processes share. */
 struct channel {
     struct progress progress;
     struct roster roster;
+    struct mailbox mailbox;
     int launch_errno;
     bool has_finished;
     char message[1024];
@@ -114,6 +116,7 @@ static struct error *control(const struct session *session, pid_t front)
                 .settings = request->settings,
                 .recorder = &recorder,
                 .roster = &session->channel->roster,
+                .mailbox = &session->channel->mailbox,
                 .front = front,
                 .launch_pipe = session->launch_pipe,
             },
@@ -122,6 +125,8 @@ static struct error *control(const struct session *session, pid_t front)
     AUTO(error_drop)
     struct error *error = in_tracing_thread((struct tracing_job){run_tracing, &tracing});
     progress->stage = STAGE_FINISHING;
+    namer_finish(TAKE(recorder.namer));
+    meter_report(&recorder);
     TRY(recorder_close(&recorder, tracing.reason));
     return TAKE(error);
 }
@@ -237,22 +242,40 @@ static bool reap(const struct session *session, struct session_result *result, i
         } else if (pid == session->command && !WIFSTOPPED(*status)) {
             result->has_ended = true;
             result->wait_status = *status;
+            session->channel->mailbox.has_command_ended = true;
+            kill(session->controller, SIGCHLD);
         }
     }
     return false;
 }
 
+/* The process's clock runs on through exec. What is more than perch can have used is not its own.
+ */
+static uint64_t cpu_before_exec(void)
+{
+    uint64_t used = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    return used - MIN(used, 20 * MILLISECOND);
+}
+
 /* Returns the controller's wait status. */
 static int supervise(const struct session *session, struct session_result *result)
 {
-    const struct progress *progress = &session->channel->progress;
+    struct channel *channel = session->channel;
+    struct progress *progress = &channel->progress;
+    AUTO(fd_drop) int socket = session->request->settings->tool == TOOL_NONE ? -1 : remote_listen();
+    struct remote remote = {socket, session->controller, progress, &channel->roster,
+                            &channel->mailbox};
+    uint64_t inherited_cpu = cpu_before_exec();
     sigset_t signals = signals_of_interest();
     uint64_t heartbeat = 0;
-    for (unsigned silent_ticks = 0;;) {
-        struct timespec tick = clock_timespec(TICK);
+    for (uint64_t silence = 0;;) {
+        bool is_settled = progress->stage == STAGE_RECORDING && progress->elapsed > SETTLED_AFTER;
+        uint64_t tick = is_settled ? SLOW_TICK : QUICK_TICK;
+        struct timespec timeout = clock_timespec(tick);
+        progress->front_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) - inherited_cpu;
         siginfo_t info;
         int status = 0;
-        int number = sigtimedwait(&signals, &info, &tick);
+        int number = sigtimedwait(&signals, &info, &timeout);
         if (number > 0 && number != SIGCHLD && (number == SIGINT || !is_ignored(number))) {
             result->told_to_end |= number != SIGTSTP && info.si_code != SI_KERNEL;
             kill(session->controller, SIGTERM);
@@ -267,9 +290,10 @@ static int supervise(const struct session *session, struct session_result *resul
 
         bool is_silent = progress->heartbeat == heartbeat && progress->stage != STAGE_FINISHING;
         heartbeat = progress->heartbeat;
-        silent_ticks = is_silent ? silent_ticks + (number < 0) : 0;
-        if (silent_ticks == TICKS_TO_HANG)
+        silence = is_silent ? silence + (number < 0 ? tick : 0) : 0;
+        if (silence >= HANG)
             kill(session->controller, SIGKILL);
+        remote_serve(&remote);
         session->request->on_progress(session->request->context, progress);
     }
 }
@@ -354,6 +378,8 @@ struct error *session_record(const struct session_request *request, struct sessi
                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (session.channel == MAP_FAILED)
         return fail_errno("cannot map memory");
+
+    dials_store(&session.channel->progress.dials, dials_of(request->settings));
 
     /* They stay blocked, so that a late one cannot cut the summary off. */
     sigset_t signals = signals_of_interest();

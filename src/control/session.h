@@ -12,7 +12,7 @@ struct session_request {
     int output; /* stays the caller's */
     const char *output_path;
 
-    /* Called in the front several times a second. */
+    /* Called in the front at least twice a second. */
     void (*on_progress)(void *context, const struct progress *progress);
     void *context;
 };

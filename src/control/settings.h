@@ -1,6 +1,7 @@
 /* What the user asked for, and how it is going. Times are nanoseconds. */
 #pragma once
 
+#include "control/dials.h"
 #include "runtime/abi.h"
 
 #include <stdatomic.h>
@@ -13,9 +14,11 @@ struct settings {
     uint64_t every;
     uint64_t burst; /* 0 for no bursts */
     uint64_t skip;
-    uint64_t budget; /* in parts per million of the target's CPU time; 0 for fixed windows */
-    bool is_cold;    /* the lists of hot code on disk are neither read nor written */
-    bool children;   /* descendants are recorded too */
+    uint64_t budget;       /* in parts per million of the target's CPU time; 0 for fixed windows */
+    bool are_bursts_fixed; /* by the user; else a budget may turn them on and off */
+    bool may_end_early;    /* before its duration: it has none, or is of a command */
+    bool is_cold;          /* the lists of hot code on disk are neither read nor written */
+    bool children;         /* descendants are recorded too */
 };
 
 enum stage {
@@ -41,6 +44,12 @@ struct progress {
     _Atomic uint64_t gaps;
     _Atomic uint64_t losses;
     _Atomic uint64_t elapsed;
+    _Atomic uint64_t metered; /* these four are those of struct cost */
+    _Atomic uint64_t target_cpu;
+    _Atomic uint64_t own_cpu;
+    _Atomic uint64_t in_target;
+    _Atomic uint64_t front_cpu; /* the one that the front writes */
+    struct shared_dials dials;  /* in force */
     _Atomic int awaited_thread; /* whose blocked transfer keeps perch from detaching */
     _Atomic uint64_t awaited_for;
 
@@ -48,3 +57,17 @@ struct progress {
     uint64_t notice_count;
     char notices[MAX_NOTICES][384];
 };
+
+/* What a recording has cost so far: (own_cpu + in_target) / target_cpu. */
+struct cost {
+    uint64_t time;
+    uint64_t target_cpu;
+    uint64_t own_cpu;   /* of both of perch's processes */
+    uint64_t in_target; /* see toll.h */
+};
+
+static inline struct cost progress_cost(const struct progress *progress)
+{
+    return (struct cost){progress->metered, progress->target_cpu, progress->own_cpu,
+                         progress->in_target};
+}

@@ -10,8 +10,7 @@ static void begin_record(struct recording *r, uint64_t now)
         return;
     r->started_at = now;
     r->recorder->progress->stage = STAGE_RECORDING;
-    r->schedule = schedule_start(r->settings, now);
-    schedule_advance(&r->schedule, now);
+    schedule_start(&r->schedule, now);
 }
 
 uint64_t window_end_from(const struct settings *settings, uint64_t start)
@@ -84,11 +83,31 @@ static bool is_under_way(const struct recording *r, uint64_t now)
     return false;
 }
 
+/* New dials do not wait for the end of a long window. */
+static bool cut_short(struct recording *r, uint64_t now)
+{
+    bool has_cut = false;
+    each_attachment (a, r)
+        if (a->phase == PHASE_OPEN && a->closes_at > now) {
+            r->closes_at = a->closes_at = now;
+            has_cut = true;
+        }
+    return has_cut;
+}
+
 uint64_t windows_advance(struct recording *r, uint64_t now)
 {
+    bool has_wish = r->started_at && schedule_has_wish(&r->schedule);
+    if (has_wish && cut_short(r, now))
+        return now;
     if (is_under_way(r, now) || (r->started_at && !r->settings->window))
         return NEVER;
-    windows_finish(r);
+    if (r->window.start_time) {
+        windows_finish(r);
+        schedule_review(r, now);
+    }
+    if (has_wish)
+        schedule_grant_wish(r, now);
     if (now < r->schedule.opens_at)
         return r->schedule.opens_at;
     /* Windows wait for the file, so that the target never does. */

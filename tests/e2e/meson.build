@@ -115,7 +115,7 @@ foreach name, command : exact_commands
 endforeach
 foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
-  'reading', 'bolt']
+  'reading', 'bolt', 'run', 'budget']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

@@ -44,6 +44,28 @@ class Usage(TestCase):
         for count in ("0", "-3", "many"):
             self.assert_usage_error("burst", "record", "--burst", count, "--skip", 5, "--", "true")
 
+    def test_bad_budget(self) -> None:
+        for command in ("record", "adjust"):
+            for budget in ("", "1", "%", "0%", "0.001%", "101%", "-1%", "1%%", "1e1%", "nan%"):
+                self.assert_usage_error("budget", command, "--budget", budget, "true")
+            self.assert_usage_error("budget", command, "--budget", "1%", *FAST_WINDOWS, "true")
+        self.assert_usage_error("budget", "record", "--budget", "1%", *FULL, "true")
+
+    def test_bad_adjustment(self) -> None:
+        self.assert_usage_error("window", "adjust", "--window", "2s", "--every", "1s")
+        self.assert_usage_error("together", "adjust", "--burst", 5)
+        self.assert_usage_error("no-bursts", "adjust", "--burst", 5, "--skip", 5, "--no-bursts")
+        self.assert_usage_error("more than one", "adjust", "a.trace", "b.trace")
+
+    def test_bad_cache_size(self) -> None:
+        for command in ("record", "run"):
+            for size in ("", "M", "255K", "1025M", "4096", "-1M", "1T", "1MM", "1e3K"):
+                self.assert_usage_error("cache-size", command, "--cache-size", size, "true")
+
+    def test_run_takes_no_options_of_a_recording(self) -> None:
+        self.assert_usage_error("-o", "run", "-o", "x.trace", "true")
+        self.assert_usage_error("-p", "run")
+
     def test_no_target_or_two(self) -> None:
         self.assert_usage_error("-p|pid", "record")
         with spinning() as target:
@@ -51,6 +73,7 @@ class Usage(TestCase):
 
     def test_unknown_words(self) -> None:
         self.assert_usage_error("rekord", "rekord")
-        for command in ("record", "check", "clean", "info", "report", "dump", "export"):
+        for command in ("record", "adjust", "run", "check", "clean", "info", "report", "dump",
+                        "export"):
             self.assert_usage_error("--sideways", command, "--sideways")
         self.assert_usage_error("papyrus", "export", "x.trace", "--format", "papyrus")

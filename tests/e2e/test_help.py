@@ -4,7 +4,9 @@ from harness import TestCase, perch
 
 OPTIONS = {
     "record": ["-p", "-o", "-d", "-q", "--full", "--window", "--every", "--burst", "--skip",
-               "--children"],
+               "--children", "--budget", "--no-bursts", "--edges", "--cache-size", "--cold"],
+    "adjust": ["-p", "--budget", "--window", "--every", "--burst", "--skip", "--no-bursts"],
+    "run": ["-p", "-d", "-q", "--children", "--cache-size", "--cold"],
     "check": ["-p", "--children"],
     "clean": ["-p", "--children"],
     "info": ["--json"],

@@ -9,3 +9,10 @@ foreach name : ['path', 'recover', 'rescue', 'slots']
       link_with: control_test_support, dependencies: control_test_dependencies),
     suite: 'unit', timeout: 300)
 endforeach
+
+foreach name : ['governor', 'toll']
+  test('control-' + name,
+    executable('test-control-' + name, name + '_test.c',
+      dependencies: [control, dependency('cmocka')]),
+    suite: 'unit')
+endforeach
