@@ -86,11 +86,13 @@ def summarise(results: Results, summary: Summary) -> None:
     for is_cold in (True, False):
         if own := [each for each in results.of(ROW, Attachment) if each.is_cold == is_cold]:
             pools = zip(*((each.native, each.first, each.later) for each in own))
-            lines.append((_name(is_cold), *(f"{p99(pool) / 1000:.2f}" for pool in pools)))
+            lines.append((_name(is_cold), *(f"{p99(pool) / 1000:.2f} of {sum(map(len, pool))}"
+                                            for pool in pools)))
             counts.append(len(own))
             summary.at_most(f"p99, first window over later, {_name(is_cold)}", MOST_RATIO,
                             p99_ratio([(each.first, each.later) for each in own]))
     if lines:
-        summary.say(table(("p99, ms", "native", "first window", "later windows"), *lines))
+        summary.say(table(("p99 in ms, of so many transactions", "native", "first window",
+                           "later windows"), *lines))
         summary.at_least("attachments", LEAST_ATTACHMENTS, Estimate(min(counts)), ".0f")
     coverage.summarise(results, ROW, summary)

@@ -14,7 +14,7 @@ from bench.summary import KIB, MIB, Summary, table
 
 ROW = "report"
 USUAL_PROGRAMS = ["bzip2", "lua5.4", "sqlite3"]
-SCALES = (0.02, 0.2)
+SCALES = (0.024, 0.24)
 LEAST_MILLIONS = 100
 
 
@@ -47,7 +47,7 @@ def measure(rig: Rig) -> Samples:
     for program in rig.choices.programs or USUAL_PROGRAMS:
         traces = [_record(rig, program, scale) for scale in SCALES]
         branches = [rig.perch.info(trace).branches for trace in traces]
-        for _ in range(rig.rounds(5, 2)):
+        for _ in range(rig.rounds(5, 3)):
             seconds, peaks = zip(*(_report(rig, trace) for trace in traces))
             progress(f"{program}: {branches[1] / seconds[1] / 1e6:.0f} million branches a second")
             yield Reading(program, branches, list(seconds), list(peaks))
