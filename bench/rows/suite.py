@@ -135,9 +135,12 @@ def _summarise_times(rounds: Sequence[Round], summary: Summary) -> None:
             summary.at_most(f"{mode}, geometric mean{_scope(columns[mode])}", limit, means[mode])
     if duel := columns.get("base / dynamorio"):
         summary.at_most(f"base over DynamoRIO{_scope(duel)}", 1, means["base / dynamorio"])
+        measure = "significantly behind DynamoRIO on"
         behind = [name for name, ratios in duel.items() if geometric_mean(ratios).low > 1]
-        summary.expect("significantly behind DynamoRIO on", "no program",
-                       ", ".join(behind) or "none", not behind)
+        if means["base / dynamorio"].interval:
+            summary.expect(measure, "no program", ", ".join(behind) or "none", not behind)
+        else:
+            summary.unmeasured(measure, "too few rounds")
     elif "base" in means:
         summary.unmeasured("base over DynamoRIO", "no runs of DynamoRIO")
 
