@@ -47,7 +47,7 @@ class Recording:
 
     @property
     def window(self) -> float:
-        return statistics.median(self.windows)
+        return statistics.fmean(self.windows)
 
     @property
     def perch_cpu_share(self) -> float:

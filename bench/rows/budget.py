@@ -39,7 +39,7 @@ def measure(rig: Rig) -> Samples:
             recording = recordings.record(rig, db, PERCENT, seconds, full)
             windows += recording.windows
             yield recording
-        window = statistics.median(windows)
+        window = statistics.fmean(windows)  # so that a second in windows opens as many
         slice_seconds = max(SLICE_SECONDS, 8 * window)
         yield from duties.measure(rig, db, window, rig.rounds(15, 6), slice_seconds)
         yield from coverage.if_wanted(rig, lambda: _coverages(rig, db, window, slice_seconds))
