@@ -23,7 +23,7 @@ static uint64_t take_number(struct bytes *cursor, size_t size)
 
 static uint8_t take_byte(struct bytes *cursor)
 {
-    return (uint8_t)take_number(cursor, 1);
+    return cursor->size ? *take(cursor, 1).data : 0;
 }
 
 static uint64_t take_leb128(struct bytes *cursor, bool is_signed)
@@ -92,6 +92,7 @@ struct machine {
     struct range code;
     struct registers now;
     struct registers open; /* the last row, whose end is not known yet */
+    bool wants_outline;
     bool in_sequence;
     bool sequence_is_live;
     struct line_table table;
@@ -124,6 +125,8 @@ static void emit(struct machine *machine)
         add_row(machine, (struct line_row){{open->address, address}, open->file, open->line});
     machine->in_sequence = true;
     machine->open = machine->now;
+    if (machine->wants_outline)
+        machine->open = (struct registers){address, INITIAL.file, INITIAL.line};
 }
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -137,7 +140,8 @@ static void run_special(struct machine *machine, uint8_t opcode)
     int step = opcode - header->first_special;
     advance(machine, (uint64_t)(step / header->line_range));
     machine->now.line += (uint32_t)(header->line_base + step % header->line_range);
-    emit(machine);
+    if (!machine->wants_outline || !machine->in_sequence)
+        emit(machine);
 }
 
 static void run_extended(struct machine *machine, struct bytes operation)
@@ -192,9 +196,9 @@ static void sort_rows(struct line_table *table)
     table->rows.count = kept;
 }
 
-struct line_table line_program_run(struct bytes program, struct range code)
+static struct line_table run(struct bytes program, struct range code, bool wants_outline)
 {
-    struct machine machine = {.code = code, .now = INITIAL};
+    struct machine machine = {.code = code, .now = INITIAL, .wants_outline = wants_outline};
     if (!header_read(program, &machine.header))
         return machine.table;
     for (struct bytes rest = machine.header.program; rest.size > 0;) {
@@ -209,4 +213,22 @@ struct line_table line_program_run(struct bytes program, struct range code)
     machine.table.rows.count = machine.complete_rows;
     sort_rows(&machine.table);
     return machine.table;
+}
+
+struct line_table line_program_run(struct bytes program, struct range code)
+{
+    return run(program, code, false);
+}
+
+struct line_table line_program_outline(struct bytes program, struct range code)
+{
+    return run(program, code, true);
+}
+
+size_t line_program_standalone_size(struct bytes program)
+{
+    struct header header;
+    if (!header_read(program, &header) || header.version < 5)
+        return 0;
+    return (size_t)(header.program.data + header.program.size - program.data);
 }

@@ -18,3 +18,10 @@ struct line_table {
 /* `program` starts at the unit's header, is untrusted, and may go on past the unit.
  * Keeps the complete sequences that start within `code`. The caller frees the rows. */
 struct line_table line_program_run(struct bytes program, struct range code);
+
+/* The same, but faster and with one row for each sequence, of which only the range counts. */
+struct line_table line_program_outline(struct bytes program, struct range code);
+
+/* The size of the unit that `program` starts with, if its header names its files in full, which
+ * they do from version 5. Otherwise 0. */
+size_t line_program_standalone_size(struct bytes program);

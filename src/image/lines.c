@@ -16,7 +16,9 @@ enum {
 };
 
 struct unit {
-    Dwarf_Die die;
+    Dwarf_Die die;         /* unless the programs stand alone */
+    Dwarf_Word offset;     /* of its program */
+    const char *directory; /* the compiler's, or NULL */
     bool decoded;
     struct line_table table;
     Dwarf_Files *files;
@@ -31,14 +33,17 @@ struct unit_span {
 
 struct image_lines {
     Dwarf *dwarf;
+    bool programs_stand_alone;
     struct bytes programs; /* .debug_line */
     struct range code;     /* from the first section of code to the last */
     VEC(struct unit) units;
     VEC(struct unit_span) spans; /* ascending and disjoint */
 };
 
-static bool is_needed(const char *section)
+static bool is_needed(const char *section, bool programs_stand_alone)
 {
+    if (programs_stand_alone)
+        return strcmp(section, ".debug_line") == 0 || strcmp(section, ".debug_line_str") == 0;
     static const char *const needed[] = {
         ".debug_abbrev", ".debug_addr",     ".debug_info", ".debug_line",        ".debug_line_str",
         ".debug_ranges", ".debug_rnglists", ".debug_str",  ".debug_str_offsets",
@@ -58,13 +63,45 @@ static uint64_t size_in_memory(const struct image_section *section)
     return compression.ch_size;
 }
 
+static bool find_section(Elf *elf, const char *name, struct image_section *out)
+{
+    for (*out = (struct image_section){0}; image_section_next(elf, out);)
+        if (strcmp(out->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* .debug_info says which program is for which code. If it is compressed, as in distributions' debug
+ * files, running all the programs to find that out is several times faster than inflating it. */
+static bool can_do_with_programs(Elf *elf)
+{
+    struct image_section section;
+    if (!find_section(elf, ".debug_info", &section) ||
+        !(section.header.sh_flags & SHF_COMPRESSED) ||
+        !find_section(elf, ".debug_line_str", &section) ||
+        !find_section(elf, ".debug_line", &section) || size_in_memory(&section) > MAX_DWARF_BYTES)
+        return false;
+    if (section.header.sh_flags & SHF_COMPRESSED && elf_compress(section.handle, 0, 0) < 0)
+        return false;
+    const Elf_Data *data = image_section_data(&section);
+    if (!data)
+        return false;
+    for (size_t at = 0, size; at < data->d_size; at += size) {
+        size = line_program_standalone_size(
+            (struct bytes){(const uint8_t *)data->d_buf + at, data->d_size - at});
+        if (size == 0)
+            return false;
+    }
+    return true;
+}
+
 /* Left alone, libdw would read and inflate every debugging section, and open whatever path
  * .gnu_debugaltlink names. It skips sections without contents, so ours claim to have none. */
-static bool hide_unneeded_sections(Elf *elf)
+static bool hide_unneeded_sections(Elf *elf, bool programs_stand_alone)
 {
     uint64_t allowance = MAX_DWARF_BYTES;
     for (struct image_section section = {0}; image_section_next(elf, &section);) {
-        if (is_needed(section.name)) {
+        if (is_needed(section.name, programs_stand_alone)) {
             uint64_t size = size_in_memory(&section);
             if (size > allowance)
                 return false;
@@ -147,19 +184,41 @@ static void index_units(struct image_lines *lines)
     while (dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0)
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             add_unit(lines, &die);
-    sort_spans(lines);
+}
+
+static struct bytes program_at(const struct image_lines *lines, size_t offset)
+{
+    return (struct bytes){lines->programs.data + offset, lines->programs.size - offset};
+}
+
+static void index_programs(struct image_lines *lines)
+{
+    for (size_t at = 0, size; (size = line_program_standalone_size(program_at(lines, at)));
+         at += size) {
+        struct line_table outline = line_program_outline(program_at(lines, at), lines->code);
+        vec_each (row, &outline.rows)
+            if (lines->spans.count < MAX_SPANS)
+                vec_push(&lines->spans, (struct unit_span){row->range, lines->units.count});
+        if (outline.rows.count > 0)
+            vec_push(&lines->units, (struct unit){.offset = at});
+        vec_free(&outline.rows);
+    }
 }
 
 struct image_lines *image_lines_read(Elf *elf)
 {
-    Dwarf *dwarf = hide_unneeded_sections(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    bool stand_alone = can_do_with_programs(elf);
+    Dwarf *dwarf =
+        hide_unneeded_sections(elf, stand_alone) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
         return NULL;
     struct image_lines *lines = NEW(struct image_lines);
     lines->dwarf = dwarf;
+    lines->programs_stand_alone = stand_alone;
     survey_sections(lines, elf);
     if (lines->programs.size > 0 && strings_are_terminated(elf))
-        index_units(lines);
+        (stand_alone ? index_programs : index_units)(lines);
+    sort_spans(lines);
     if (lines->spans.count > 0)
         return lines;
     image_lines_free(lines);
@@ -182,20 +241,40 @@ void image_lines_free(struct image_lines *lines)
     free(lines);
 }
 
+static bool read_files_by_unit(const struct image_lines *lines, struct unit *unit, size_t *count)
+{
+    Dwarf_Attribute attribute;
+    unit->directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    return dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &unit->offset) ==
+               0 &&
+           unit->offset < lines->programs.size &&
+           dwarf_getsrcfiles(&unit->die, &unit->files, count) == 0;
+}
+
+static bool read_files_by_program(const struct image_lines *lines, struct unit *unit, size_t *count)
+{
+    Dwarf_Off next;
+    Dwarf_CU *no_unit = NULL;
+    const char *const *directories;
+    size_t directory_count;
+    if (dwarf_next_lines(lines->dwarf, unit->offset, &next, &no_unit, &unit->files, count, NULL,
+                         NULL) != 0)
+        return false;
+    if (dwarf_getsrcdirs(unit->files, &directories, &directory_count) == 0 && directory_count > 0)
+        unit->directory = directories[0];
+    return true;
+}
+
 static void unit_decode(const struct image_lines *lines, struct unit *unit)
 {
     unit->decoded = true;
-    Dwarf_Attribute attribute;
-    Dwarf_Word offset;
     size_t file_count;
-    if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0 ||
-        offset >= lines->programs.size ||
-        dwarf_getsrcfiles(&unit->die, &unit->files, &file_count) != 0)
+    if (!(lines->programs_stand_alone ? read_files_by_program(lines, unit, &file_count)
+                                      : read_files_by_unit(lines, unit, &file_count)))
         return;
     unit->file_count = file_count;
     unit->paths = mem_zeroed(file_count, sizeof unit->paths[0]);
-    struct bytes program = {lines->programs.data + offset, lines->programs.size - offset};
-    unit->table = line_program_run(program, lines->code);
+    unit->table = line_program_run(program_at(lines, unit->offset), lines->code);
 }
 
 static bool is_under(const char *path, const char *directory)
@@ -205,10 +284,8 @@ static bool is_under(const char *path, const char *directory)
 }
 
 /* libdw puts the compiler's directory before some relative paths, but not all. */
-static char *path_complete(Dwarf_Die *unit, const char *path)
+static char *path_complete(const char *directory, const char *path)
 {
-    Dwarf_Attribute attribute;
-    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     if (path[0] == '/' || !directory || is_under(path, directory))
         return text_copy(path);
     return text_format("%.*s/%s", PATH_MAX, directory, path);
@@ -221,7 +298,7 @@ static const char *unit_path(struct unit *unit, uint32_t file)
     if (!unit->paths[file]) {
         const char *path = dwarf_filesrc(unit->files, file, NULL, NULL);
         if (path && strnlen(path, PATH_MAX) < PATH_MAX)
-            unit->paths[file] = path_complete(&unit->die, path);
+            unit->paths[file] = path_complete(unit->directory, path);
     }
     return unit->paths[file];
 }
