@@ -95,7 +95,7 @@ static double assured_period(const struct governor *governor, const struct setti
 {
     if (governor->windows >= ASSURED_WINDOWS)
         return LONGEST_PERIOD;
-    double period = (double)MIN(settings->duration / ASSURED_WINDOWS, LONGEST_PERIOD);
+    double period = MIN((double)settings->duration / ASSURED_WINDOWS, LONGEST_PERIOD);
     if (settings->may_end_early)
         period = MIN(period, (double)MAX(governor->seen.time, SHORTEST_PERIOD));
     return MAX(period, 2.0 * SHORTEST_WINDOW);
