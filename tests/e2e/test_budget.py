@@ -58,8 +58,8 @@ class Adjust(TestCase):
 
     def test_default_is_a_budget_however_the_recording_is_named(self) -> None:
         with self.recording(()) as (recorder, pid):
-            for name in ((self.trace,), ("-p", pid), ("-p", recorder.process.pid)):
-                dials = self.dials(*name)
+            for name in (str(self.trace), f"--pid={pid}", f"--pid={recorder.process.pid}"):
+                dials = self.dials(name)
                 self.assertEqual((dials["Budget"], dials["Bursts"]), ("1%", "none"))
                 self.assertIn("%", dials["Cost"])
             recorder.interrupted()
