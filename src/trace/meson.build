@@ -3,7 +3,7 @@ trace_sources = files(
   # The format
   'codec.c', 'format.c', 'wire.c',
   # Writing
-  'packer.c', 'spool.c', 'writer.c',
+  'book.c', 'packer.c', 'spool.c', 'writer.c',
   # Reading
   'blocks.c', 'catalog.c', 'counts.c', 'crew.c', 'file.c', 'paths.c', 'reader.c', 'replay.c',
   'scan.c', 'spans.c',

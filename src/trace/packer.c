@@ -1,29 +1,21 @@
 #include "trace/packer.h"
 
+#include "trace/book.h"
 #include "trace/writer.h"
 
 enum {
     /* Larger chunks spread the cost of their addresses, and of paths seen for the first time. */
     CHUNK_GOAL = 4 << 20,
-    SLOT_BITS = 17,
-    SLOTS = 1 << SLOT_BITS,
     /* Its targets, its start and its end. */
     SEGMENT_MAX_ADDRESSES = TRACE_MAX_STEP_BYTES / STEP_WIDE_SIZE + 2,
     /* The most that is read to make one token. */
     TOKEN_MAX_STEP_BYTES = TOKEN_MAX_OUTCOMES + STEP_WIDE_SIZE,
+    /* Steps come from the cache of the CPU that the target runs on. */
+    PREFETCH_DISTANCE = 512,
 };
 
 _Static_assert(STEP_TAKEN == 0 && STEP_NOT_TAKEN == 1 && STEP_WIDE == 0x80,
                "an outcome is the low bit of its step, and the high bit marks the other steps");
-
-/* The distinct addresses of a chunk, numbered as they appear. `slots` is a hash table of those
- * numbers. 0 is both a free slot and the number of address 0, which hashes to slot 0; that slot
- * stays free, so looking up address 0 always hits at once. */
-struct address_book {
-    size_t count;
-    addr_t addresses[PATHS_MAX_ADDRESSES];
-    uint16_t slots[SLOTS];
-};
 
 /* The segment under way. */
 struct draft {
@@ -41,41 +33,13 @@ struct packer {
     struct wire_out segments;
     size_t token_bytes;     /* of ended segments; the draft's follow them */
     struct wire_out tokens; /* only its room is used */
-    struct address_book book;
+    struct book book;
 };
-
-static size_t home_slot(addr_t address)
-{
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return (address * golden_ratio) >> (64 - SLOT_BITS);
-}
-
-__attribute__((noinline)) static uint16_t find_or_add(struct address_book *book, addr_t address)
-{
-    for (size_t slot = home_slot(address);; slot = (slot + 1) % SLOTS) {
-        if (slot == 0)
-            continue;
-        if (!book->slots[slot]) {
-            book->addresses[book->count] = address;
-            book->slots[slot] = (uint16_t)book->count++;
-        }
-        if (book->addresses[book->slots[slot]] == address)
-            return book->slots[slot];
-    }
-}
-
-static inline uint16_t number_of(struct address_book *book, addr_t address)
-{
-    uint16_t number = book->slots[home_slot(address)];
-    if (__builtin_expect(book->addresses[number] == address, true))
-        return number;
-    return find_or_add(book, address);
-}
 
 struct packer *packer_new(void)
 {
     struct packer *packer = NEW(struct packer);
-    packer->book.count = 1;
+    book_clear(&packer->book);
     vec_reserve(&packer->tokens, CHUNK_GOAL + PATHS_MAX_TOKEN_BYTES);
     return packer;
 }
@@ -92,33 +56,43 @@ static uint8_t *token_cursor(struct packer *packer)
     return packer->tokens.items + packer->token_bytes + packer->draft.token_bytes;
 }
 
+#define LOW_BITS UINT64_C(0x0101010101010101)
+
+/* The low bits of a word's bytes, as one byte. */
+static inline uint8_t gather_low_bits(uint64_t word)
+{
+    return (uint8_t)(((word & LOW_BITS) * UINT64_C(0x0102040810204080)) >> 56);
+}
+
 /* Packs whole tokens while one is sure to fit the input, and returns where it stopped.
  * No outcome may be pending. */
 static const uint8_t *pack_tokens(struct packer *packer, const uint8_t *in, const uint8_t *end)
 {
-    const uint64_t low_bits = 0x0101010101010101;
-    const uint64_t gather_low_bits = 0x0102040810204080;    /* into the top byte of a product */
-    const uint64_t wide_bits = (low_bits >> 8) * STEP_WIDE; /* of the first seven steps */
+    const uint64_t wide_bits = (LOW_BITS >> 8) * STEP_WIDE; /* of the first seven steps */
+    if (end - in < TOKEN_MAX_STEP_BYTES)
+        return in;
 
+    const uint8_t *const last = end - TOKEN_MAX_STEP_BYTES;
     uint8_t *const first = token_cursor(packer);
     uint8_t *out = first;
     size_t targets = 0;
-    while (end - in >= TOKEN_MAX_STEP_BYTES) {
+    while (in <= last) {
+        __builtin_prefetch(in + PREFETCH_DISTANCE);
         uint64_t word = wire_load64(in);
-        uint64_t outcomes = ((word & low_bits) * gather_low_bits) >> 56;
-        if (!(word & wide_bits)) {
-            *out++ = (uint8_t)(outcomes | 1U << TOKEN_MAX_OUTCOMES);
+        uint64_t wide = word & wide_bits;
+        if (!wide) {
+            *out++ = gather_low_bits(word) | TOKEN_FULL;
             in += TOKEN_MAX_OUTCOMES;
             continue;
         }
-        unsigned count = (unsigned)__builtin_ctzll(word & wide_bits) / 8;
+        size_t count = (unsigned)__builtin_ctzll(wide) / 8;
         if (in[count] != STEP_TARGET)
             break;
-        uint64_t mark = UINT64_C(1) << count;
-        out[0] = (uint8_t)(mark | (outcomes & (mark - 1)));
-        wire_store16(out + 1, number_of(&packer->book, wire_load64(in + count + 1)));
+        /* The tag's high bit, moved down, marks where the outcomes end. */
+        out[0] = gather_low_bits((word | wide >> 7) & (wide ^ (wide - 1)));
+        wire_store16(out + 1, book_number_of(&packer->book, wire_load64(in + count + 1)));
         in += count + STEP_WIDE_SIZE;
-        out += 1 + sizeof(uint16_t);
+        out += TOKEN_TARGET_SIZE;
         targets++;
     }
     packer->draft.token_bytes += (size_t)(out - first);
@@ -148,7 +122,7 @@ static size_t pack_step(struct packer *packer, const uint8_t *in, const uint8_t 
     if (tag != STEP_TARGET || end - in < STEP_WIDE_SIZE)
         return 0;
     put_pending_outcomes(packer);
-    wire_store16(token_cursor(packer), number_of(&packer->book, wire_load64(in + 1)));
+    wire_store16(token_cursor(packer), book_number_of(&packer->book, wire_load64(in + 1)));
     draft->token_bytes += sizeof(uint16_t);
     draft->targets++;
     return STEP_WIDE_SIZE;
@@ -180,8 +154,8 @@ void packer_end_segment(struct packer *packer, const struct trace_segment *segme
     wire_put_number(out, segment->window);
     wire_put_number(out, segment->generation);
     wire_put_near(out, segment->time, packer->last_time);
-    wire_put_number(out, number_of(&packer->book, segment->start));
-    wire_put_number(out, number_of(&packer->book, segment->end));
+    wire_put_number(out, book_number_of(&packer->book, segment->start));
+    wire_put_number(out, book_number_of(&packer->book, segment->end));
     wire_put_number(out, segment->start_edge);
     wire_put_number(out, segment->end_edge);
     wire_put_number(out, packer->draft.token_bytes);
@@ -230,7 +204,7 @@ static void give_tokens(struct packer *packer, struct chunk_body *body, struct w
 struct chunk_body packer_take(struct packer *packer, struct wire_out *spare)
 {
     struct chunk_body body = {0};
-    struct address_book *book = &packer->book;
+    struct book *book = &packer->book;
     if (packer->segments.count) {
         wire_put_number(&body.head, book->count - 1);
         for (size_t i = 1; i < book->count; i++)
@@ -238,9 +212,7 @@ struct chunk_body packer_take(struct packer *packer, struct wire_out *spare)
         wire_put_bytes(&body.head, wire_written(&packer->segments));
         give_tokens(packer, &body, spare);
     }
-    if (book->count > 1)
-        memset(book->slots, 0, sizeof book->slots);
-    book->count = 1;
+    book_clear(book);
     packer->segments.count = 0;
     packer->token_bytes = 0;
     packer->last_time = 0;

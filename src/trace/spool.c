@@ -26,7 +26,6 @@ struct spool {
     int fd;
     char *path;
     ZSTD_CCtx *compressor;
-    struct wire_out joined;
     struct wire_out stored;
     struct error *error;
 
@@ -67,23 +66,32 @@ static struct error *write_all(struct spool *spool, const uint8_t *data, size_t 
     return NULL;
 }
 
-static struct error *write_chunk(struct spool *spool, enum chunk_type type, struct bytes body)
+/* The head and the tail get a frame each, which saves joining them. */
+static struct error *write_chunk(struct spool *spool, enum chunk_type type, struct bytes head,
+                                 struct bytes tail)
 {
-    size_t room = ZSTD_compressBound(body.size);
+    size_t room = ZSTD_compressBound(head.size) + ZSTD_compressBound(tail.size);
     if (room > CHUNK_MAX_SIZE)
-        return fail("cannot write %s: a record of %zu bytes is too large", spool->path, body.size);
+        return fail("cannot write %s: a record of %zu bytes is too large", spool->path,
+                    head.size + tail.size);
     vec_reserve(&spool->stored, CHUNK_HEADER_SIZE + room);
 
-    uint8_t *frame = spool->stored.items + CHUNK_HEADER_SIZE;
-    size_t size = ZSTD_compress2(spool->compressor, frame, room, body.data, body.size);
-    if (ZSTD_isError(size))
-        return fail("cannot compress %s: %s", spool->path, ZSTD_getErrorName(size));
+    uint8_t *frames = spool->stored.items + CHUNK_HEADER_SIZE;
+    const struct bytes parts[] = {head, tail};
+    size_t size = 0;
+    for (const struct bytes *part = parts; part < parts + COUNT_OF(parts) && part->size; part++) {
+        size_t added =
+            ZSTD_compress2(spool->compressor, frames + size, room - size, part->data, part->size);
+        if (ZSTD_isError(added))
+            return fail("cannot compress %s: %s", spool->path, ZSTD_getErrorName(added));
+        size += added;
+    }
 
     struct chunk_header header = {
         .type = type,
         .stored_size = (uint32_t)size,
-        .size = (uint32_t)body.size,
-        .checksum = chunk_checksum((struct bytes){frame, size}),
+        .size = (uint32_t)(head.size + tail.size),
+        .checksum = chunk_checksum((struct bytes){frames, size}),
     };
     chunk_header_store(spool->stored.items, &header);
     return write_all(spool, spool->stored.items, CHUNK_HEADER_SIZE + size);
@@ -109,16 +117,6 @@ static size_t weight_of(const struct chunk_body *body)
     return body->head.capacity + body->tail.capacity;
 }
 
-static struct bytes join(struct spool *spool, const struct chunk_body *body)
-{
-    if (!body->tail.count)
-        return wire_written(&body->head);
-    spool->joined.count = 0;
-    wire_put_raw(&spool->joined, wire_written(&body->head));
-    wire_put_raw(&spool->joined, wire_written(&body->tail));
-    return wire_written(&spool->joined);
-}
-
 static void finish_job(struct spool *spool, struct job *job)
 {
     pthread_mutex_lock(&spool->lock);
@@ -141,7 +139,8 @@ static void *write_jobs(void *argument)
     thread_give_way();
     for (struct job *job; (job = take_job(spool));) {
         if (!spool->error)
-            spool->error = write_chunk(spool, job->type, join(spool, &job->body));
+            spool->error = write_chunk(spool, job->type, wire_written(&job->body.head),
+                                       wire_written(&job->body.tail));
         spool->failed = spool->error != NULL;
         finish_job(spool, job);
     }
@@ -168,7 +167,6 @@ static void spool_drop(struct spool **pointer)
     fd_drop(&spool->fd);
     free(spool->path);
     ZSTD_freeCCtx(spool->compressor);
-    vec_free(&spool->joined);
     vec_free(&spool->stored);
     vec_free(&spool->spare);
     pthread_mutex_destroy(&spool->lock);
@@ -194,7 +192,7 @@ struct error *spool_open(int fd, const char *path, struct bytes first_records, s
     uint8_t header[FORMAT_HEADER_SIZE] = FORMAT_MAGIC;
     wire_store32(header + FORMAT_MAGIC_SIZE, FORMAT_VERSION);
     TRY(write_all(spool, header, sizeof header));
-    TRY(write_chunk(spool, CHUNK_RECORDS, first_records));
+    TRY(write_chunk(spool, CHUNK_RECORDS, first_records, (struct bytes){0}));
     TRY(start_thread(spool));
     *out = TAKE(spool);
     return NULL;
