@@ -1,4 +1,4 @@
-/* What the four commands print, for a trace written now and for one written in version 1. */
+/* What the four commands print, for traces written now and for samples of each version. */
 #include "shop.h"
 
 #include <elfutils/libdwelf.h>
@@ -116,6 +116,7 @@ TEST(info_sums_up)
                          "'processes': [{'pid': 100, 'command': 'shop -v'}],"
                          "'kinds': {'taken': 3, 'not-taken': 3, 'jump': 1, 'call': 5, 'ijump': 4,"
                          "          'icall': 0, 'return': 5}");
+    assert_members(info, "'mode': 'paths', 'budget': 0.0, 'cost': null, 'estimated_overlap': 1.0");
     assert_members(info, "'pauses': 0, 'median_pause_us': 0, 'p99_pause_us': 0");
     assert_members(row(info, "modules", 0),
                    "'path': '/opt/shop', 'build_id': 'abcdef01', 'branches': 18");
@@ -159,6 +160,43 @@ TEST(export_gives_branches_and_ranges)
     assert_string_equal(
         (char *)written.items,
         "B X:0 500 1 0\nB X:0 600 1 0\nB 50e 600 1 0\nB 60f X:0 2 0\nF 500 50e 1\nF 600 60f 2\n");
+}
+
+TEST(edges_are_listed_with_their_counts)
+{
+    AUTO(outcome_drop) struct outcome raw = RUN(dump, SHOP_TRACE, "--raw");
+    assert_string_equal(raw.out, "thread 201\n"
+                                 "ijump 550000001006 7f0000000500 1\n"
+                                 "ijump 550000001010 550000001016 1\n"
+                                 "ijump 550000001010 7f0000000600 1\n"
+                                 "jump 55000000101b 550000001000 1\n"
+                                 "call 55000000110b 550000001200 3\n"
+                                 "not-taken 55000000111e 550000001120 2\n"
+                                 "taken 55000000111e 550000001130 1\n"
+                                 "call 55000000112b 550000001010 2\n"
+                                 "taken 55000000113e 550000001100 2\n"
+                                 "not-taken 55000000113e 550000001140 1\n"
+                                 "return 55000000120f 550000001110 3\n"
+                                 "ijump 7f000000050e 7f0000000600 1\n"
+                                 "return 7f000000060f 550000001130 2\n");
+    AUTO(outcome_drop) struct outcome named = RUN(dump, SHOP_TRACE, "--thread=201");
+    assert_contains(named.out, "55000000110b main+0xb -> 550000001200 shop::sell x 3\n");
+    AUTO(outcome_drop) struct outcome idle = RUN(dump, SHOP_TRACE, "--thread=101");
+    assert_string_equal(idle.out, "");
+}
+
+TEST(info_shows_the_budget_and_the_cost)
+{
+    AUTO(json_drop) json_t *info = json_from(RUN(info, SHOP_TRACE, "--json"));
+    assert_members(info, "'complete': true, 'mode': 'edges', 'budget': 0.01, 'cost': 0.015,"
+                         "'target_cpu_us': 200000, 'in_target_us': 1000, 'branches': 21, 'lost': 0,"
+                         "'estimated_overlap': null, 'format_version': 2,"
+                         "'dials': {'budget': 0.02, 'window_us': 3000, 'every_us': 60000,"
+                         "          'burst': 5, 'skip': 95}");
+    AUTO(outcome_drop) struct outcome text = RUN(info, SHOP_TRACE);
+    assert_contains(text.out, "Mode       edge counts, lately a window of 3 ms every 60 ms\n");
+    assert_contains(text.out, "Budget     2%\n");
+    assert_contains(text.out, "Cost       1.50% of the target's 200 ms");
 }
 
 TEST(export_drops_the_ranges_of_a_second_plt)
@@ -246,20 +284,29 @@ TEST(a_full_disk_is_an_error_and_a_closed_pipe_is_not)
     assert_string_equal(dump.err, "");
 }
 
-/* The sample must never be written again: it stands for the traces that users already have. */
-#define ON_BOTH(test) \
+/* The samples must never be written again: they stand for the traces that users already have. */
+#define ON_PATHS(test) \
     cmocka_unit_test_prestate(test, fresh.path), cmocka_unit_test_prestate(test, sample)
+#define ON_EDGES(test) \
+    cmocka_unit_test_prestate(test, edges.path), cmocka_unit_test_prestate(test, edges_sample)
 
 int main(void)
 {
     static char sample[] = TEST_DATA "/version-1.perch";
+    static char edges_sample[] = TEST_SOURCES "/version-2.perch";
+    struct scratch edges = scratch_new();
+    shop_record_edges(&edges);
     fresh = scratch_new();
     shop_record(&fresh, SHOP_BUILD_ID);
     const struct CMUnitTest tests[] = {
-        ON_BOTH(dump_prints_every_branch),
-        ON_BOTH(info_sums_up),
-        ON_BOTH(report_ranks),
-        ON_BOTH(export_gives_branches_and_ranges),
+        ON_PATHS(dump_prints_every_branch),
+        ON_PATHS(info_sums_up),
+        ON_PATHS(report_ranks),
+        ON_PATHS(export_gives_branches_and_ranges),
+        ON_EDGES(report_ranks),
+        ON_EDGES(export_gives_branches_and_ranges),
+        ON_EDGES(edges_are_listed_with_their_counts),
+        ON_EDGES(info_shows_the_budget_and_the_cost),
         cmocka_unit_test(export_drops_the_ranges_of_a_second_plt),
         cmocka_unit_test(export_matches_files_by_build_id),
         cmocka_unit_test(export_refuses_what_would_be_useless),

@@ -3,7 +3,7 @@
 #include "model.h"
 #include "shop.h"
 
-#include "profile/profile.h"
+#include "profile/strides.h"
 
 #include <unistd.h>
 #include <zstd.h>
@@ -47,7 +47,7 @@ static void pieces_drop(struct pieces *pieces)
 static void put_together(const struct scratch *scratch, const struct pieces *pieces)
 {
     AUTO(wire_drop) struct wire_out file = {0};
-    wire_put_raw(&file, (struct bytes){(const uint8_t *)FORMAT_MAGIC "\1\0\0", FORMAT_HEADER_SIZE});
+    wire_put_raw(&file, (struct bytes){(const uint8_t *)FORMAT_MAGIC "\2\0\0", FORMAT_HEADER_SIZE});
     vec_each (piece, pieces) {
         size_t room = ZSTD_compressBound(piece->body.count);
         vec_reserve(&file, CHUNK_HEADER_SIZE + room);
@@ -229,6 +229,40 @@ TEST(segments_that_do_not_meet_are_not_joined)
     assert_contains(dump.err, "1 of 2 segments do not start where");
 }
 
+TEST(a_damaged_chunk_of_counts_is_skipped)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    shop_record_edges(&file);
+    AUTO(pieces_drop) struct pieces pieces = take_apart(&file);
+    struct piece *counts = &pieces.items[2];
+    assert_int_equal(counts->type, CHUNK_COUNTS);
+    counts->body.items[counts->body.count - 1] = 0x80; /* the last count has no end */
+    put_together(&file, &pieces);
+    AUTO(outcome_drop) struct outcome info = RUN(info, file.path, "--json");
+    assert_contains(info.err, "1 of its chunks had to be skipped");
+    assert_contains(info.out, "\"branches\": 1,");
+}
+
+TEST(counts_of_what_is_not_described_are_left_out)
+{
+    static const struct trace_count counts[] = {
+        {SHOP(0x110b), SHOP(0x1200), 7, BRANCH_CALL, true},
+        {SHOP(0x110c), SHOP(0x1200), 10, BRANCH_CALL, true},
+        {SHOP(0x111e), SHOP(0x1130), 100, BRANCH_JUMP, true},
+    };
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    struct trace_writer *writer = shop_describe(
+        start_trace_as(&file, (struct trace_recording){.mode = TRACE_MODE_EDGES}), SHOP_BUILD_ID);
+    trace_write_counts(writer, &(struct trace_counts){1, 0, 0, counts, COUNT_OF(counts)});
+    trace_write_counts(writer, &(struct trace_counts){9, 0, 0, counts, 1});
+    finish_trace(writer);
+    AUTO(outcome_drop) struct outcome info = RUN(info, file.path, "--json");
+    assert_contains(info.err, "left out 3 counts");
+    assert_contains(info.err, "at 55000000110c");
+    assert_contains(info.out, "\"bad_count\": 3");
+    assert_contains(info.out, "\"branches\": 7,");
+}
+
 TEST(unknown_records_and_chunks_are_skipped)
 {
     AUTO(scratch_drop) struct scratch file = scratch_new();
@@ -274,15 +308,29 @@ static void mutate(struct wire_out *body, uint64_t *random)
     }
 }
 
-static uint64_t count_branch_lines(const char *dump)
+/* In a trace of edges, a branch's line ends with its count. */
+static uint64_t count_branches(char *dump, enum trace_mode mode)
 {
     uint64_t count = 0;
-    for (; *dump; dump = strchr(dump, '\n') + 1)
-        count += strncmp(dump, "  ", 2) == 0;
+    for (char *line; (line = strsep(&dump, "\n"));)
+        if (strncmp(line, "  ", 2) == 0)
+            count += mode == TRACE_MODE_EDGES ? strtoull(strrchr(line, ' '), NULL, 10) : 1;
     return count;
 }
 
-/* Whatever the file says, the two ways of reading it must agree, and nothing may crash. */
+static void assert_same_profile(const struct profile *a, const struct profile *b)
+{
+    assert_int_equal(a->edges.count, b->edges.count);
+    assert_memory_equal(a->edges.items, b->edges.items, a->edges.count * sizeof(struct edge));
+    assert_int_equal(a->runs.count, b->runs.count);
+    assert_memory_equal(a->runs.items, b->runs.items, a->runs.count * sizeof(struct run));
+    assert_memory_equal(&a->overlap, &b->overlap, sizeof a->overlap);
+    assert_int_equal(a->totals.broken_joins, b->totals.broken_joins);
+    assert_int_equal(a->totals.first_bad.address, b->totals.first_bad.address);
+    assert_int_equal(a->totals.first_bad_count, b->totals.first_bad_count);
+}
+
+/* Whatever the file says, the ways of reading it must agree, and nothing may crash. */
 static bool read_every_way(const struct scratch *file)
 {
     AUTO(trace_drop) struct trace *trace = NULL;
@@ -290,7 +338,10 @@ static bool read_every_way(const struct scratch *file)
         return false;
     AUTO(profile_drop) struct profile *profile = profile_count(trace);
     AUTO(outcome_drop) struct outcome dump = RUN(dump, file->path);
-    assert_int_equal(count_branch_lines(dump.out), profile->branches);
+    assert_int_equal(count_branches(dump.out, trace->catalog.recording.mode), profile->branches);
+    AUTO(profile_drop)
+    struct profile *together = profile_count_with(trace, (struct profile_effort){3, 10});
+    assert_same_profile(profile, together);
 
     const char *form = trace->file.size % 2 ? "--json" : "--";
     AUTO(outcome_drop) struct outcome info = RUN(info, form, file->path);
@@ -305,15 +356,20 @@ TEST(changes_behind_right_checksums_do_no_harm)
     const uint64_t rounds = fuzz_rounds(3000);
     AUTO(scratch_drop) struct scratch shop = scratch_new();
     AUTO(scratch_drop) struct scratch program = scratch_new();
+    AUTO(scratch_drop) struct scratch shop_edges = scratch_new();
+    AUTO(scratch_drop) struct scratch program_edges = scratch_new();
     AUTO(scratch_drop) struct scratch file = scratch_new();
     shop_record(&shop, SHOP_BUILD_ID);
+    shop_record_edges(&shop_edges);
+    AUTO(model_drop) struct model counted = model_record_edges(&program_edges, 5, 20, 30);
+    const struct scratch *originals[] = {&shop, &program, &shop_edges, &program_edges};
     AUTO(model_drop) struct model model = model_record(&program, 5, 20, 30);
 
     uint64_t replayed = 0;
     for (uint64_t round = 0; round < rounds; round++) {
         uint64_t seed = fuzz_seed() + round;
         uint64_t random = seed;
-        AUTO(pieces_drop) struct pieces pieces = take_apart(seed % 2 ? &shop : &program);
+        AUTO(pieces_drop) struct pieces pieces = take_apart(originals[seed % COUNT_OF(originals)]);
         for (uint64_t i = 0; i <= seed % 3 && pieces.count; i++)
             mutate(&pieces.items[random_below(&random, pieces.count)].body, &random);
         put_together(&file, &pieces);
@@ -332,6 +388,8 @@ int main(void)
         cmocka_unit_test(a_damaged_chunk_of_paths_is_skipped),
         cmocka_unit_test(a_segment_that_does_not_replay_leaves_no_mark),
         cmocka_unit_test(segments_that_do_not_meet_are_not_joined),
+        cmocka_unit_test(a_damaged_chunk_of_counts_is_skipped),
+        cmocka_unit_test(counts_of_what_is_not_described_are_left_out),
         cmocka_unit_test(unknown_records_and_chunks_are_skipped),
         cmocka_unit_test(changes_behind_right_checksums_do_no_harm),
     };

@@ -33,6 +33,9 @@ struct machine {
     struct model model;
     struct trace_writer *writer;
     uint64_t random;
+    enum trace_mode mode;
+    bool shares_code;
+    VEC(struct trace_count) counts; /* of the segment under way */
     struct instruction program[GENERATIONS][INSTRUCTIONS];
     uint32_t generation;
     struct thread threads[MODEL_THREADS];
@@ -153,11 +156,17 @@ static void describe_processes(struct machine *machine)
     for (uint32_t process = 0; process < PROCESSES; process++)
         for (size_t binary = 0; binary < BINARIES; binary++)
             describe_module(machine, process, binary);
+    if (machine->shares_code)
+        trace_write_process(machine->writer, &(struct trace_process){.id = PROCESSES + 1,
+                                                                     .pid = 300,
+                                                                     .command = "forked",
+                                                                     .code_of = 1});
     for (uint32_t i = 0; i < MODEL_THREADS; i++) {
         uint32_t process = i % PROCESSES;
+        uint32_t id = 1 + (machine->shares_code ? i : process);
         machine->threads[i] = (struct thread){.process = process, .next_edge = TRACE_EDGE_THREAD};
-        trace_write_thread(machine->writer, &(struct trace_thread){i + 1, process + 1,
-                                                                   MODEL_FIRST_TID + i, "worker"});
+        trace_write_thread(machine->writer,
+                           &(struct trace_thread){i + 1, id, MODEL_FIRST_TID + i, "worker"});
     }
 }
 
@@ -193,6 +202,11 @@ static void branch(struct machine *machine, size_t index, enum transfer transfer
            text_format("%s %" PRIx64 " %" PRIx64 "\n", transfer_name(transfer),
                        address_of(thread->process, thread->pc), address_of(thread->process, to)));
     machine->model.branches[index]++;
+    vec_push(&machine->counts,
+             (struct trace_count){address_of(thread->process, thread->pc),
+                                  address_of(thread->process, to), 1,
+                                  machine->program[machine->generation][thread->pc].kind,
+                                  transfer != TRANSFER_NOT_TAKEN});
     count(&machine->model.edges, thread->pc, to, transfer);
     if (transfer != TRANSFER_NOT_TAKEN) {
         if (thread->in_run)
@@ -245,6 +259,29 @@ static void write_steps(struct machine *machine, struct bytes steps)
     }
 }
 
+static int compare_counts(const void *left, const void *right)
+{
+    const struct trace_count *a = left;
+    const struct trace_count *b = right;
+    return a->from != b->from ? ORDER(a->from, b->from)
+                              : ORDER(2 * a->to + a->is_taken, 2 * b->to + b->is_taken);
+}
+
+/* Repeats are summed into the last of them, which leaves zeros for the writer to drop. */
+static void write_counts(struct machine *machine, const struct trace_segment *segment)
+{
+    vec_sort(&machine->counts, compare_counts);
+    vec_each (count, &machine->counts) {
+        if (count != vec_last(&machine->counts) && compare_counts(count, count + 1) == 0) {
+            count[1].count += count->count;
+            count->count = 0;
+        }
+    }
+    trace_write_counts(machine->writer,
+                       &(struct trace_counts){segment->thread, segment->generation, 0,
+                                              machine->counts.items, machine->counts.count});
+}
+
 static void run_segment(struct machine *machine, size_t index, size_t instructions,
                         enum trace_edge end_edge)
 {
@@ -252,6 +289,7 @@ static void run_segment(struct machine *machine, size_t index, size_t instructio
     if (thread->next_edge != TRACE_EDGE_CONTINUED) {
         thread->pc = pick(machine, INSTRUCTIONS);
         thread->in_run = false;
+        machine->model.stretches++;
         expect_edge(machine, index, "start", thread->next_edge);
     }
     struct trace_segment segment = {
@@ -267,17 +305,27 @@ static void run_segment(struct machine *machine, size_t index, size_t instructio
         execute(machine, index, &steps);
     write_steps(machine, wire_written(&steps));
     segment.end = address_of(thread->process, thread->pc);
-    trace_write_segment(machine->writer, &segment);
+    if (machine->mode == TRACE_MODE_EDGES) {
+        trace_discard_steps(machine->writer);
+        write_counts(machine, &segment);
+    } else {
+        trace_write_segment(machine->writer, &segment);
+    }
+    vec_free(&machine->counts);
 
     thread->next_edge = end_edge;
     if (end_edge != TRACE_EDGE_CONTINUED)
         expect_edge(machine, index, "end", end_edge);
 }
 
-struct model model_record(const struct scratch *scratch, uint64_t seed, size_t segments,
-                          size_t max_instructions_each)
+static struct model record(const struct scratch *scratch, enum trace_mode mode, uint64_t seed,
+                           size_t segments, size_t max_instructions_each)
 {
-    struct machine machine = {.writer = start_trace(scratch), .random = seed};
+    struct machine machine = {.writer =
+                                  start_trace_as(scratch, (struct trace_recording){.mode = mode}),
+                              .random = seed,
+                              .mode = mode,
+                              .shares_code = seed % 2};
     invent_program(&machine);
     describe_processes(&machine);
     for (size_t i = 0; i < segments; i++) {
@@ -295,9 +343,22 @@ struct model model_record(const struct scratch *scratch, uint64_t seed, size_t s
     }
     for (size_t index = 0; index < MODEL_THREADS; index++)
         run_segment(&machine, index, 0, TRACE_EDGE_THREAD);
-    assert_int_equal(trace_writer_totals(machine.writer).steps, machine.model.steps);
+    assert_int_equal(trace_writer_totals(machine.writer).steps,
+                     mode == TRACE_MODE_PATHS ? machine.model.steps : 0);
     finish_trace(machine.writer);
     return machine.model;
+}
+
+struct model model_record(const struct scratch *scratch, uint64_t seed, size_t segments,
+                          size_t max_instructions_each)
+{
+    return record(scratch, TRACE_MODE_PATHS, seed, segments, max_instructions_each);
+}
+
+struct model model_record_edges(const struct scratch *scratch, uint64_t seed, size_t segments,
+                                size_t max_instructions_each)
+{
+    return record(scratch, TRACE_MODE_EDGES, seed, segments, max_instructions_each);
 }
 
 void model_drop(struct model *model)

@@ -38,11 +38,15 @@ static void describe_code(struct trace_writer *writer)
 
 struct trace_writer *shop_start(const struct scratch *scratch, struct bytes build_id)
 {
+    return shop_describe(start_trace(scratch), build_id);
+}
+
+struct trace_writer *shop_describe(struct trace_writer *writer, struct bytes build_id)
+{
     const struct trace_module modules[] = {
         {SHOP_MODULE, 1, {SHOP(0x1000), SHOP(0x2000)}, 0x1000, SHOP(0), 0, "/opt/shop", build_id},
         {LIBC_MODULE, 1, {LIBC(0), LIBC(0x1000)}, 0, LIBC(0), 0, "/lib/libc.so.6", {0}},
     };
-    struct trace_writer *writer = start_trace(scratch);
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         trace_write_module(writer, &modules[i]);
     describe_code(writer);
@@ -109,5 +113,43 @@ void shop_record(const struct scratch *scratch, struct bytes build_id)
     trace_writer_flush(writer);
     write_names(writer);
     trace_write_thread(writer, &(struct trace_thread){1, 1, 101, "till\x1b[2J\xff"});
+    finish_trace(writer);
+}
+
+void shop_record_edges(const struct scratch *scratch)
+{
+    static const struct trace_count counts[] = {
+        {SHOP(0x1006), LIBC(0x500), 1, BRANCH_INDIRECT_JUMP, true},
+        {SHOP(0x1010), SHOP(0x1016), 1, BRANCH_INDIRECT_JUMP, true},
+        {SHOP(0x1010), LIBC(0x600), 1, BRANCH_INDIRECT_JUMP, true},
+        {SHOP(0x101b), SHOP(0x1000), 1, BRANCH_JUMP, true},
+        {SHOP(0x110b), SHOP(0x1200), 2, BRANCH_CALL, true},
+        {SHOP(0x111e), SHOP(0x1120), 2, BRANCH_CONDITIONAL, false},
+        {SHOP(0x111e), SHOP(0x1130), 1, BRANCH_CONDITIONAL, true},
+        {SHOP(0x112b), SHOP(0x1010), 2, BRANCH_CALL, true},
+        {SHOP(0x113e), SHOP(0x1100), 2, BRANCH_CONDITIONAL, true},
+        {SHOP(0x113e), SHOP(0x1140), 1, BRANCH_CONDITIONAL, false},
+        {SHOP(0x120f), SHOP(0x1110), 3, BRANCH_RETURN, true},
+        {LIBC(0x50e), LIBC(0x600), 1, BRANCH_INDIRECT_JUMP, true},
+        {LIBC(0x60f), SHOP(0x1130), 2, BRANCH_RETURN, true},
+    };
+    static const struct trace_count more = {SHOP(0x110b), SHOP(0x1200), 1, BRANCH_CALL, true};
+    struct trace_writer *writer = start_trace_as(
+        scratch, (struct trace_recording){.mode = TRACE_MODE_EDGES, .budget = 10000});
+    trace_write_process(
+        writer, &(struct trace_process){.id = 2, .pid = 200, .command = "worker", .code_of = 1});
+    trace_write_thread(writer, &(struct trace_thread){2, 2, 201, "worker"});
+    shop_describe(writer, SHOP_BUILD_ID);
+    trace_write_counts(writer, &(struct trace_counts){2, 0, 2000000, counts, COUNT_OF(counts)});
+    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000});
+    trace_write_cost(writer, &(struct trace_cost){.time = 4000000,
+                                                  .target_cpu = 1000000,
+                                                  .recorder_cpu = 900000,
+                                                  .budget = 10000});
+    trace_writer_flush(writer);
+    trace_write_counts(writer, &(struct trace_counts){2, 0, 5000000, &more, 1});
+    trace_write_cost(writer, &(struct trace_cost){8000000, 200000000, 2000000, 1000000, 20000,
+                                                  3000000, 60000000, 5, 95});
+    write_names(writer);
     finish_trace(writer);
 }

@@ -19,8 +19,10 @@
 #define SHOP(address) (SHOP_BIAS + (address))
 #define LIBC(address) (0x7f0000000000 + (address))
 
-/* Starts a trace that describes the code. */
+/* Starts a trace that describes the code, or describes it in one that has been started. */
 struct trace_writer *shop_start(const struct scratch *scratch, struct bytes build_id);
+
+struct trace_writer *shop_describe(struct trace_writer *writer, struct bytes build_id);
 
 /* A segment of thread 1. In `steps`, t and n are outcomes, and s1110 and l600 are targets. */
 void shop_segment(struct trace_writer *writer, enum trace_edge start_edge, addr_t start,
@@ -28,5 +30,8 @@ void shop_segment(struct trace_writer *writer, enum trace_edge start_edge, addr_
 
 /* A whole trace with every kind of record. main loops three times and calls puts twice. */
 void shop_record(const struct scratch *scratch, struct bytes build_id);
+
+/* The same run as a trace of edges, under a budget, by a process that shares the first's code. */
+void shop_record_edges(const struct scratch *scratch);
 
 #define SHOP_BUILD_ID ((struct bytes){(const uint8_t *)"\xab\xcd\xef\x01", 4})

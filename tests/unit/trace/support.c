@@ -67,10 +67,15 @@ void wire_drop(struct wire_out *wire)
 
 struct trace_writer *start_trace(const struct scratch *scratch)
 {
-    struct trace_recording recording = {.recorder = "perch test",
-                                        .cpu = "x86_64",
-                                        .time = 1000000,
-                                        .wall_time = 1700000000000000000};
+    return start_trace_as(scratch, (struct trace_recording){0});
+}
+
+struct trace_writer *start_trace_as(const struct scratch *scratch, struct trace_recording recording)
+{
+    recording.recorder = "perch test";
+    recording.cpu = "x86_64";
+    recording.time = 1000000;
+    recording.wall_time = 1700000000000000000;
     struct trace_writer *writer = NULL;
     assert_ok(trace_writer_open(dup(scratch->fd), "scratch", &recording, &writer));
     trace_write_process(writer, &(struct trace_process){.id = 1, .pid = 100, .command = "shop -v"});

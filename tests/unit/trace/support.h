@@ -38,6 +38,9 @@ void wire_drop(struct wire_out *wire);
 
 /* Starts a trace whose process 1 has thread 1, with tid 101. */
 struct trace_writer *start_trace(const struct scratch *scratch);
+/* Likewise, with the mode and the dials of the argument. */
+struct trace_writer *start_trace_as(const struct scratch *scratch,
+                                    struct trace_recording recording);
 void finish_trace(struct trace_writer *writer);
 struct trace *open_trace(const struct scratch *scratch);
 

@@ -179,6 +179,47 @@ TEST(names_may_come_from_another_thread)
     assert_int_equal(trace->catalog.binaries.items[0]->symbols.count, MANY);
 }
 
+TEST(counts_are_split_over_records_and_chunks)
+{
+    const size_t many = 500000;
+    AUTO(mem_drop) struct trace_count *counts = mem_zeroed(many, sizeof *counts);
+    for (size_t i = 0; i < many; i++)
+        counts[i] = (struct trace_count){SHOP(0x120f), i, 1 + i, BRANCH_RETURN, true};
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    struct trace_writer *writer = shop_describe(
+        start_trace_as(&file, (struct trace_recording){.mode = TRACE_MODE_EDGES}), SHOP_BUILD_ID);
+    trace_write_counts(writer, &(struct trace_counts){1, 0, 0, counts, many});
+    finish_trace(writer);
+
+    AUTO(trace_drop) struct trace *trace = open_trace(&file);
+    AUTO(profile_drop) struct profile *profile = profile_count(trace);
+    assert_int_equal(profile->edges.count, many);
+    vec_each (edge, &profile->edges)
+        assert_int_equal(edge->count, 1 + edge->key.to.address);
+}
+
+/* Each chunk numbers its addresses anew, whether the one before it had few or many. */
+TEST(a_flush_forgets_the_addresses)
+{
+    AUTO(scratch_drop) struct scratch file = scratch_new();
+    struct trace_writer *writer = start_trace(&file);
+    AUTO(wire_drop) struct wire_out all = {0};
+    uint64_t random = 0;
+    for (size_t chunk = 0; chunk < 100; chunk++) {
+        size_t start = all.count;
+        for (size_t i = random_below(&random, 4000); i > 0; i--) {
+            uint64_t choice = random_below(&random, 5000);
+            put_target(&all, random_below(&choice, UINT64_MAX));
+        }
+        struct bytes steps = {all.items + start, all.count - start};
+        assert_int_equal(trace_write_steps(writer, steps), steps.size);
+        end_segment(writer);
+        trace_writer_flush(writer);
+    }
+    finish_trace(writer);
+    assert_steps(&file, wire_written(&all));
+}
+
 TEST(an_unwritable_file_is_refused_at_once)
 {
     struct trace_writer *writer;
@@ -221,6 +262,8 @@ int main(void)
         cmocka_unit_test(nonsense_gives_a_readable_file),
         cmocka_unit_test(code_keeps_its_bytes),
         cmocka_unit_test(names_may_come_from_another_thread),
+        cmocka_unit_test(counts_are_split_over_records_and_chunks),
+        cmocka_unit_test(a_flush_forgets_the_addresses),
         cmocka_unit_test(an_unwritable_file_is_refused_at_once),
         cmocka_unit_test(a_stalled_file_runs_out_of_room_and_a_broken_one_fails),
     };
