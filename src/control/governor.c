@@ -9,7 +9,7 @@
     (50 * MILLISECOND) /* unless the period would be shorter than the shortest \
                         */
 #define SHORTEST_PERIOD (100 * MILLISECOND)
-#define LONGEST_PERIOD (3600 * SECOND)
+#define LONGEST_PERIOD (86400 * SECOND)
 
 enum {
     ASSURED_WINDOWS = 8, /* they come whatever they cost */
@@ -40,7 +40,7 @@ void governor_begin(struct settings *settings, bool is_command)
 }
 
 /* The first window pays for the start-up, and says nothing about the next. */
-static void learn_costs(struct governor *governor, const struct account *account)
+static void learn_costs(struct governor *governor, const struct account *account, uint64_t window)
 {
     const struct account *seen = &governor->seen;
     if (governor->windows == 1) {
@@ -49,10 +49,17 @@ static void learn_costs(struct governor *governor, const struct account *account
         governor->open_cost = 1.5 * governor->load * FIRST_WINDOW;
         return;
     }
+    /* Processes open one after another. The time by which that draws a window out is its edge. */
+    uint64_t span = MAX(account->open_time - seen->open_time, 1);
+    double open_time = (double)MIN(span, window);
+    double span_cost = (double)(account->open_cost - seen->open_cost);
+    double open_cost = span_cost * open_time / (double)span;
+    double edge_cost = (double)(account->edge_cost - seen->edge_cost) + span_cost - open_cost;
+
     double weight = MAX(1 / (double)(governor->windows - 1), 0.3);
-    blend(&governor->edge_cost, (double)(account->edge_cost - seen->edge_cost), weight);
-    blend(&governor->open_time, (double)(account->open_time - seen->open_time), weight);
-    blend(&governor->open_cost, (double)(account->open_cost - seen->open_cost), weight);
+    blend(&governor->edge_cost, edge_cost, weight);
+    blend(&governor->open_time, open_time, weight);
+    blend(&governor->open_cost, open_cost, weight);
 }
 
 void governor_learn(struct governor *governor, const struct account *account,
@@ -65,7 +72,7 @@ void governor_learn(struct governor *governor, const struct account *account,
     blend(&governor->load, cpu / time, time / MIN((double)account->time + 1, time + 2.0 * SECOND));
     governor->load = MAX(governor->load, LEAST_LOAD);
     governor->balance += AIM * share_of(settings) * cpu - (double)(account->cost - seen->cost);
-    learn_costs(governor, account);
+    learn_costs(governor, account, settings->window);
 
     bool has_lost = account->losses != seen->losses;
     governor->lossy_windows = has_lost ? governor->lossy_windows + 1 : 0;

@@ -16,11 +16,12 @@ struct target {
     uint64_t edge_cost;
     uint64_t start_up;
     double readable_load; /* the most CPUs whose steps perch can take in; 0 for any */
+    uint64_t stagger;     /* from the first process's opening to the last's */
 };
 
-static const struct target server = {1.3, 1.2, 4 * MILLISECOND, 300 * MILLISECOND, 0};
-static const struct target one_thread = {1, 1.2, MILLISECOND, 80 * MILLISECOND, 0};
-static const struct target idle = {0.001, 1.2, MILLISECOND, 20 * MILLISECOND, 0};
+static const struct target server = {1.3, 1.2, 4 * MILLISECOND, 300 * MILLISECOND, 0, 0};
+static const struct target one_thread = {1, 1.2, MILLISECOND, 80 * MILLISECOND, 0, 0};
+static const struct target idle = {0.001, 1.2, MILLISECOND, 20 * MILLISECOND, 0, 0};
 
 struct run {
     struct settings settings;
@@ -57,11 +58,12 @@ static void pass_window(struct run *run, const struct target *target)
 {
     const struct settings *settings = &run->settings;
     struct account *account = &run->account;
-    double cpu = target->load * (double)settings->window;
+    uint64_t span = settings->window + target->stagger;
+    double cpu = target->load * (double)span;
     uint64_t open_cost = (uint64_t)(cpu * target->open_cost * (0.5 + random_share(run)));
     uint64_t edge_cost = target->edge_cost + (run->governor.windows ? 0 : target->start_up);
-    pass_time(run, target, settings->window);
-    account->open_time += settings->window;
+    pass_time(run, target, span);
+    account->open_time += span;
     account->open_cost += open_cost;
     account->edge_cost += edge_cost;
     account->cost += open_cost + edge_cost;
@@ -117,14 +119,16 @@ TEST(a_minute_pays_for_the_start)
 
 TEST(every_budget_is_used_and_kept)
 {
-    const struct target crowd = {48, 1.5, 300 * MILLISECOND, 2 * SECOND, 0};
-    const struct target *targets[] = {&server, &one_thread, &crowd};
+    const struct target crowd = {48, 1.5, 300 * MILLISECOND, 2 * SECOND, 0, 0};
+    const struct target workers = {4, 1.2, MILLISECOND, SECOND, 0, 300 * MILLISECOND};
+    const struct target *targets[] = {&server, &one_thread, &crowd, &workers};
     const uint64_t budgets[] = {LEAST_BUDGET, PERCENT / 2, PERCENT, 10 * PERCENT, 50 * PERCENT};
     for (size_t t = 0; t < COUNT_OF(targets); t++)
         for (size_t b = 0; b < COUNT_OF(budgets); b++) {
             struct run run = begin(budgets[b], NEVER);
             double share = (double)budgets[b] / WHOLE_BUDGET;
-            assert_between(simulate(&run, targets[t], 36000 * SECOND), 0.6 * share, share);
+            assert_between(simulate(&run, targets[t], 100 * SECOND * WHOLE_BUDGET / budgets[b]),
+                           0.6 * share, share);
         }
 }
 
@@ -189,7 +193,7 @@ TEST(dear_edges_make_windows_longer)
 
 TEST(bursts_come_only_with_losses)
 {
-    const struct target flood = {32, 1.2, 10 * MILLISECOND, SECOND, 3};
+    const struct target flood = {32, 1.2, 10 * MILLISECOND, SECOND, 3, 0};
     struct run run = begin(PERCENT, NEVER);
     simulate(&run, &server, 600 * SECOND);
     assert_int_equal(run.burst_flips, 0);
