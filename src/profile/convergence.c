@@ -42,13 +42,15 @@ static double expected_error(const struct sample *sample, const struct parts *ed
     double squares = 0;
     size_t parts = 0;
     for (size_t i = 0; i < PARTS; i++) {
-        double residual = (double)edge->counts[i] - count * sample->weights[i];
-        squares += residual * residual;
+        /* How far the count would move if it were scaled up from the other parts alone. */
+        double weight = sample->weights[i];
+        double shift = ((double)edge->counts[i] - count * weight) / (1 - weight);
+        squares += shift * shift;
         parts += edge->counts[i] > 0;
     }
     if (parts == 1)
         return LONE_ERROR * count * sample->unseen;
-    return MEAN_DEVIATION * sqrt(squares * sample->parts / (sample->parts - 1) * sample->unseen);
+    return MEAN_DEVIATION * sqrt(squares * (sample->parts - 1) / sample->parts * sample->unseen);
 }
 
 double convergence_estimate(const struct trace *trace, const struct scan_totals *totals,

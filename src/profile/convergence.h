@@ -2,7 +2,8 @@
  *
  * The overlap of two profiles is the sum over edges of the smaller of their two shares, which is 1
  * less half the sum of the errors. How much an edge's share varies between the parts of the sample
- * gives its standard error, and so the error to expect. A bias that all parts share is not seen. */
+ * gives its standard error, by the jackknife, and so the error to expect.
+ * A bias that all parts share is not seen. */
 #pragma once
 
 #include "profile/ledger.h"
