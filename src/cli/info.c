@@ -401,7 +401,7 @@ static void print_text(const struct info *info)
 static struct error *describe_trace(const char *path, bool as_json)
 {
     AUTO(trace_drop) struct trace *trace = NULL;
-    TRY(reading_open(path, &trace));
+    TRY(reading_open_without_names(path, &trace));
     AUTO(profile_drop) struct profile *profile = profile_count(trace);
     reading_warn(trace, &profile->totals);
 

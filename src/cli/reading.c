@@ -18,6 +18,12 @@ struct error *reading_open(const char *path, struct trace **out)
     return trace_open(path, out);
 }
 
+struct error *reading_open_without_names(const char *path, struct trace **out)
+{
+    signal(SIGPIPE, SIG_IGN);
+    return trace_open_without_names(path, out);
+}
+
 void reading_warn(const struct trace *trace, const struct scan_totals *totals)
 {
     const char *path = trace->file.path;

@@ -11,6 +11,7 @@ MUST_USE struct error *reading_path(int argc, char **argv, const char **out);
 
 /* Opens the trace. From then on, a closed pipe is an error of the write and not a signal. */
 MUST_USE struct error *reading_open(const char *path, struct trace **out);
+MUST_USE struct error *reading_open_without_names(const char *path, struct trace **out);
 
 /* Says on standard error what could not be read. */
 void reading_warn(const struct trace *trace, const struct scan_totals *totals);

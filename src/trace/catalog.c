@@ -1,8 +1,10 @@
 #include "trace/catalog.h"
 
 #include "trace/codec.h"
+#include "trace/crew.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <xxhash.h>
 
@@ -211,8 +213,9 @@ static void add_span(struct catalog *catalog, struct spans *spans, struct range 
 static void add_to_function(struct catalog *catalog, const struct catalog_module *module,
                             struct range code, addr_t function)
 {
-    add_span(catalog, &module->binary->functions, in_binary(module, code), NULL,
-             function - module->bias);
+    if (!catalog->skips_names)
+        add_span(catalog, &module->binary->functions, in_binary(module, code), NULL,
+                 function - module->bias);
 }
 
 static void add_code(struct catalog *catalog, struct wire_in *in)
@@ -254,7 +257,7 @@ static void add_symbol(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_symbol symbol = codec_get_symbol(in);
     const struct catalog_module *module = require_module(catalog, in, symbol.module);
-    if (module)
+    if (module && !catalog->skips_names)
         add_span(catalog, &module->binary->symbols, in_binary(module, symbol.range),
                  keep_text(catalog, symbol.name), 0);
 }
@@ -263,7 +266,7 @@ static void add_line(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_line line = codec_get_line(in);
     const struct catalog_module *module = require_module(catalog, in, line.module);
-    if (module)
+    if (module && !catalog->skips_names)
         add_span(catalog, &module->binary->lines, in_binary(module, line.range),
                  keep_text(catalog, line.file), line.line);
 }
@@ -338,15 +341,37 @@ bool catalog_add(struct catalog *catalog, struct bytes records)
     return !in.bad;
 }
 
+struct linker {
+    const struct catalog *catalog;
+    _Atomic size_t *next_space; /* shared by all linkers */
+};
+
+static void link_spaces(void *member)
+{
+    const struct linker *linker = member;
+    const struct catalog *catalog = linker->catalog;
+    for (size_t i; (i = atomic_fetch_add(linker->next_space, 1)) < catalog->spaces.count;) {
+        blocks_link(&catalog->spaces.items[i]->blocks);
+        if (catalog->recording.mode == TRACE_MODE_EDGES)
+            blocks_index_branches(&catalog->spaces.items[i]->blocks);
+    }
+}
+
+static void link_all_spaces(const struct catalog *catalog)
+{
+    _Atomic size_t next_space = 0;
+    size_t count = MIN(crew_size_for(catalog->memory), MAX(catalog->spaces.count, 1U));
+    AUTO(mem_drop) struct linker *linkers = mem_zeroed(count, sizeof *linkers);
+    for (size_t i = 0; i < count; i++)
+        linkers[i] = (struct linker){catalog, &next_space};
+    crew_each(link_spaces, linkers, count, sizeof *linkers);
+}
+
 void catalog_finish(struct catalog *catalog)
 {
     catalog->unknown = (struct binary){
         .index = catalog->binaries.count, .path = "[unknown]", .name = "[unknown]", .build_id = ""};
-    vec_each (space, &catalog->spaces) {
-        blocks_link(&(*space)->blocks);
-        if (catalog->recording.mode == TRACE_MODE_EDGES)
-            blocks_index_branches(&(*space)->blocks);
-    }
+    link_all_spaces(catalog);
     vec_each (binary, &catalog->binaries) {
         spans_index(&(*binary)->symbols);
         spans_index(&(*binary)->lines);

@@ -65,6 +65,7 @@ struct reasons {
 };
 
 struct catalog {
+    bool skips_names; /* set beforehand: symbols, lines and functions are checked, and not kept */
     bool has_recording;
     bool has_cost;
     bool has_ending;

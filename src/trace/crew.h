@@ -22,5 +22,5 @@ void crew_run(const struct trace_file *file, const struct crew_task *task, void 
 /* Calls the function for each member, all at once as far as threads can be started. */
 void crew_each(void (*run)(void *member), void *members, size_t count, size_t size);
 
-/* How many members are worth having for chunks that decompress to so many bytes. */
+/* How many members are worth having for so many bytes of work. */
 size_t crew_size_for(uint64_t bytes);

@@ -17,4 +17,7 @@ struct trace {
 
 /* Fails only if not even the first record can be read. */
 MUST_USE struct error *trace_open(const char *path, struct trace **out);
+
+/* Quicker, for a reader that has no use for symbols, lines and functions. */
+MUST_USE struct error *trace_open_without_names(const char *path, struct trace **out);
 void trace_drop(struct trace **trace);
