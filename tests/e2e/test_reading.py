@@ -1,16 +1,28 @@
 """info, report and dump, on traces that perch has really recorded."""
 
 import json
+import os
 import re
 from pathlib import Path
 
 import paths
-from harness import (FULL, TestCase, info_and_warnings, names_in, output_of, perch, perch_path,
-                     program, report, run, sound_info, symbols)
+from harness import (FULL, TestCase, background, info_and_warnings, names_in, output_of, perch,
+                     perch_path, program, report, run, sound_info, symbols, wait_until)
 from spinner import spinning
 
 SOURCE = Path(__file__).parent / "programs" / "biased.cc"
 ESCAPES = "\x1b]0;x\x07\x1b[2J\r\n"
+PYTHON = ("/usr/bin/python3", "-S", "-c",
+          "for n in range(300): sorted(str(i ** 3 % 9973 >> i % 13) for i in range(n * 10))")
+
+
+def branch_shares(trace: Path) -> dict[tuple[str, str, bool], float]:
+    """The share of each way of each conditional branch."""
+    branches = report(trace)["branches"]
+    total = sum(branch["count"] for branch in branches)
+    return {(branch["module"], branch["address"], taken): count / total for branch in branches
+            for taken, count in ((True, branch["taken"]),
+                                 (False, branch["count"] - branch["taken"]))}
 
 
 def line_of(text: str) -> int:
@@ -43,6 +55,39 @@ class Reading(TestCase):
         self.assertGreater(facts["median_pause_us"], 0)
         self.assertLessEqual(facts["median_pause_us"], facts["p99_pause_us"])
         self.assertLessEqual(facts["p99_pause_us"], facts["max_pause_us"])
+
+    def test_one_cpu_gives_the_same_output(self) -> None:
+        self.record(*PYTHON)
+        one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)), perch_path())
+        export = ["export", "--format=bolt", "-o-"]
+        for command in (["info", "--json"], ["report", "--json"], export):
+            with self.subTest(command=command[0]):
+                self.assertEqual(perch(*command, self.trace),
+                                 output_of(*one_cpu, *command, self.trace))
+
+    def test_estimate_of_overlap(self) -> None:
+        self.record(*PYTHON)
+        self.assertEqual(json.loads(perch("info", self.trace, "--json"))["estimated_overlap"], 1)
+        truth = branch_shares(self.trace)
+        self.record(*PYTHON, options=(*FULL, "--burst", 100, "--skip", 200003))
+        overlap = sum(min(share, truth.get(edge, 0))
+                      for edge, share in branch_shares(self.trace).items())
+        estimate = json.loads(perch("info", self.trace, "--json"))["estimated_overlap"]
+        self.assertTrue(1 / 3 < (1 - estimate) / (1 - overlap) < 3, (estimate, overlap))
+
+    def test_info_on_a_running_recording(self) -> None:
+        def has_converged() -> bool:
+            result = run(perch_path(), "info", self.trace, "--json")
+            facts = json.loads(result.stdout) if result.returncode == 0 else {}
+            return bool(facts.get("estimated_overlap")) and not facts["complete"]
+
+        with spinning(program("spin")) as target:
+            with background(perch_path(), "record", "-q", "--window", "5ms", "--every", "20ms",
+                            "-o", self.trace, "-p", target.pid) as recorder:
+                wait_until(has_converged, "an estimate")
+                recorder.terminate()
+                recorder.wait()
+        sound_info(self.trace)
 
     def test_stripped_code_is_module_and_offset(self) -> None:
         stripped = self.copy(program("biased"))
