@@ -32,7 +32,9 @@ struct arch {
     uint8_t register_count;
     uint8_t sp;
     uint8_t scratch;
-    struct layout standard_layout;
+    struct layout standard_layout; /* of code that writes steps */
+    uint8_t spare;                 /* its cursor, which other code has for a second scratch */
+    uint8_t stashed;               /* what that may hold */
     regset_t cursor_choices;
 
     /* How far a linked branch or a PC-relative operand reaches, in either direction. */
@@ -44,9 +46,15 @@ struct arch {
     /* Emits what regions share. It comes first in an arena. */
     void (*emit_routines)(struct emitter *e, struct routines *out);
 
-    /* Emits an operation. For IR_BRANCH, IR_JUMP and IR_CALL, `destination` is a cache address if
-     * that is known and final. If it is 0, the result is a site for `link`. */
-    addr_t (*emit_op)(struct emitter *e, const struct ir_op *op, addr_t destination);
+    /* Emits an operation. For IR_BRANCH, IR_JUMP and IR_CALL, the result is a site. */
+    addr_t (*emit_op)(struct emitter *e, const struct ir_op *op, struct aim aim);
+
+    /* About how many bytes that takes, and up to how many away a site can be AIM_NEAR. */
+    uint32_t (*usual_size)(const struct emitter *e, const struct ir_op *op);
+    uint32_t near;
+
+    /* Points a site in code that nothing runs yet. False if it is too far. */
+    bool (*land)(uint8_t *site_memory, addr_t site, struct aim aim);
 
     /* Moves registers until they are as in the layout. */
     void (*emit_settle)(struct emitter *e, struct layout layout);
@@ -57,8 +65,9 @@ struct arch {
     /* Stands in for a native address that has no translation yet. */
     void (*emit_stub)(struct emitter *e, enum arrival arrival, addr_t pc);
 
-    /* A member of a lookup chain: falls through if it is the right one, else goes to `next`. */
-    void (*emit_landing)(struct emitter *e, enum arrival arrival, addr_t pc, addr_t next);
+    /* A member of a lookup chain: falls through if it is the right one, else goes to `next`.
+     * Returns where it starts. */
+    addr_t (*emit_landing)(struct emitter *e, enum arrival arrival, addr_t pc, addr_t next);
 
     /* Sets the state to that just after a direct jump or call to the address. */
     void (*assume_arrival)(struct emitter *e, enum arrival arrival, struct layout layout,
@@ -98,3 +107,11 @@ struct arch {
 
 /* The CPU that perch was built for. */
 extern const struct arch *const arch;
+
+static inline struct layout standard_layout_of(enum tool tool, enum version version)
+{
+    struct layout layout = arch->standard_layout;
+    if (!writes_steps(tool, version))
+        layout.cursor = CURSOR_IN_SLOT;
+    return layout;
+}

@@ -9,7 +9,7 @@
 
 /* Append-only code with its recovery points. The caller makes sure that there is room. */
 struct section {
-    uint8_t *memory; /* the controller's view of the arena */
+    uint8_t *memory; /* the controller's view of an arena */
     addr_t address;  /* the target's */
     uint32_t offset; /* where the next byte goes */
     uint32_t limit;
@@ -21,7 +21,7 @@ struct section {
 /* The code that all regions of one arena share. */
 struct routines {
     struct runtime_routines runtime;
-    addr_t exit[EXIT_REASONS];
+    addr_t exit[VERSIONS][EXIT_REASONS];
     addr_t lookup[VERSIONS][ARRIVALS];
     addr_t miss[VERSIONS][ARRIVALS]; /* what an empty table entry holds */
     addr_t returning[VERSIONS];
@@ -38,6 +38,7 @@ enum {
 struct environment {
     addr_t tables[VERSIONS][ARRIVALS];
     addr_t runtime;
+    enum tool tool;
     bool bursts;
 };
 
@@ -47,10 +48,11 @@ struct emitter {
     const struct environment *environment;
     const struct routines *routines;
     enum version version;
-    struct layout layout; /* of the region being emitted */
+    struct layout standard; /* between regions of this version */
+    struct layout layout;   /* of the region being emitted */
 
     struct point state;
-    regset_t present; /* registers that hold their native value, parked or not */
+    regset_t present; /* registers that hold their native value or have it stashed, parked or not */
 };
 
 /* No operation, stub or landing takes more than this. */
@@ -58,6 +60,33 @@ enum {
     MAX_OP_BYTES = 256,
     MAX_OP_POINTS = 32
 };
+
+/* Where a direct branch goes. */
+struct aim {
+    enum {
+        AIM_KNOWN, /* to the address, for good */
+        AIM_NEAR,  /* a little way ahead in its region; it is a site for `land` */
+        AIM_FAR,   /* likewise, any way */
+        AIM_LINK,  /* it is a site for `link`, which may change while threads run */
+    } kind;
+    addr_t address;
+};
+
+static inline struct aim aim_at(addr_t address)
+{
+    return (struct aim){AIM_KNOWN, address};
+}
+
+static inline bool section_has_room(const struct section *section, size_t ops)
+{
+    return section->limit - section->offset >= ops * MAX_OP_BYTES &&
+           section->point_limit - section->point_count >= ops * MAX_OP_POINTS;
+}
+
+static inline bool emit_writes_steps(const struct emitter *e)
+{
+    return e->standard.cursor != CURSOR_IN_SLOT;
+}
 
 static inline addr_t emit_address(const struct emitter *e)
 {

@@ -50,7 +50,7 @@ enum ir_kind {
     IR_TARGET, /* value = where the indirect branch goes */
     IR_JUMP_TO,
     IR_CALL_TO,
-    IR_RETURN,
+    IR_RETURN, /* finds its target itself */
     IR_SYSCALL,
     IR_NATIVE,
 
@@ -60,12 +60,18 @@ enum ir_kind {
     IR_STEP_TARGET, /* appends STEP_TARGET and the value */
     IR_CHECK_RING,  /* enters the runtime if the chunk is full */
     IR_COUNT_DOWN,  /* enters the runtime when the countdown reaches zero */
+    IR_COUNT,       /* adds one to a counter, for the branch to come */
+    IR_COUNT_NOT_TAKEN,
+    IR_COUNT_PAIR, /* likewise for the indirect branch to come, and the value */
 };
+
+#define NO_BLOCK UINT32_MAX
 
 struct ir_op {
     enum ir_kind kind;
     uint8_t value;   /* a virtual scratch register, which the back end places */
     bool flags_dead; /* liveness in front of the operation */
+    uint32_t number; /* of a counter; or of a block, or the one that a jump goes to, or NO_BLOCK */
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
     const struct insn *insn; /* NULL for an operation that is not an instruction's */
@@ -73,14 +79,19 @@ struct ir_op {
 
 typedef VEC(struct ir_op) ir_list;
 
+enum {
+    CURSOR_IN_SLOT = 0xff
+};
+
 /* Where a region keeps things from block to block. Between regions, the layout is the
  * architecture's standard one. */
 struct layout {
     regset_t parked; /* registers that perch has borrowed; their native values are in the slot */
-    uint8_t cursor;  /* one of them */
+    uint8_t cursor;  /* one of them, or CURSOR_IN_SLOT in code that writes no steps */
+    bool is_stashed; /* as in struct point; only on the way through a lookup table */
 };
 
 static inline bool layout_equal(struct layout a, struct layout b)
 {
-    return a.parked == b.parked && a.cursor == b.cursor;
+    return a.parked == b.parked && a.cursor == b.cursor && a.is_stashed == b.is_stashed;
 }

@@ -13,23 +13,20 @@ enum place {
     PLACE_SLOT,
 };
 
-enum {
-    CURSOR_IN_SLOT = 0xff
-};
-
 enum point_flag {
     POINT_FLAGS_PARKED = 1 << 0,
     POINT_FLAGS_DEAD = 1 << 1,     /* clobbered, and the next native instruction kills them */
-    POINT_OWES_NOT_TAKEN = 1 << 2, /* the branch is made, but its step is not yet written */
+    POINT_OWES_NOT_TAKEN = 1 << 2, /* the branch is made, but not yet recorded */
     POINT_OWES_TARGET = 1 << 3,
     POINT_SYSCALL_MADE = 1 << 4, /* the thread's own call; the PC is still that instruction's */
     POINT_RETURNED = 1 << 5,     /* the return address belongs just below the stack pointer */
     POINT_ADDS_RESULT = 1 << 6,  /* a positive result in its register adds to the parked one */
+    POINT_COUNTED_AHEAD = 1 << 7,  /* the next branch is counted, but not yet made */
 };
 
 struct point {
     addr_t pc;
-    uint32_t offset; /* in the arena */
+    uint32_t offset; /* in an arena */
     regset_t parked; /* registers whose native value is in the slot */
     uint8_t pc_place;
     uint8_t return_place; /* a return address that the stack should hold but may not */
@@ -37,7 +34,8 @@ struct point {
     uint8_t cursor;       /* a register, or CURSOR_IN_SLOT */
     int8_t cursor_adjust; /* takes back the step of a branch that is not yet made */
     uint8_t flags;
-    uint8_t unused[2];
+    uint8_t branch_size; /* of the one that POINT_OWES_NOT_TAKEN is about */
+    uint8_t is_stashed;  /* the native value of arch->stashed is in arch->spare */
 };
 
 /* The runtime runs with all of the native state in the slot. */

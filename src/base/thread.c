@@ -64,3 +64,9 @@ void thread_give_way(void)
     if (sched_getscheduler(0) == SCHED_OTHER)
         schedule_as(SCHED_BATCH, getpriority(PRIO_PROCESS, 0), 6 * MILLISECOND);
 }
+
+bool thread_has_other_cpu(void)
+{
+    cpu_set_t allowed;
+    return !sched_getaffinity(0, sizeof allowed, &allowed) && CPU_COUNT(&allowed) > 1;
+}

@@ -2,6 +2,7 @@
 
 #include "cache/owner.h"
 #include "runtime/image.h"
+#include "target/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -166,6 +167,15 @@ static struct error *map_piece(const struct shared_file *file, struct piece piec
                        MADV_DONTDUMP);
 }
 
+static struct error *map_arenas(const struct shared_file *file,
+                                const struct runtime_geometry *geometry,
+                                struct mapping_state *state)
+{
+    for (size_t i = 0; i < geometry->arena_count; i++)
+        TRY(map_piece(file, geometry_piece(geometry, i), state));
+    return NULL;
+}
+
 static struct error *unmap_pieces(struct injection *injection,
                                   const struct runtime_geometry *geometry, size_t count)
 {
@@ -178,7 +188,7 @@ static struct error *unmap_pieces(struct injection *injection,
 
 static uint64_t code_size(const struct runtime_geometry *geometry)
 {
-    return geometry_arena_offset(geometry, geometry->arena_count);
+    return CODE_ARENAS_OFFSET + geometry_arena_size(geometry);
 }
 
 static struct error *share_code(struct cache *cache, struct injection *injection,
@@ -193,44 +203,32 @@ static struct error *share_code(struct cache *cache, struct injection *injection
     TRY(shared_file_seal(&file, cache->code, size, F_SEAL_FUTURE_WRITE));
     cache->config->magic = RUNTIME_MAGIC;
     cache->config->geometry = cache->geometry;
-    for (size_t i = 0; i < cache->geometry.arena_count; i++)
-        TRY(map_piece(&file, geometry_piece(&cache->geometry, i), state));
+    TRY(map_arenas(&file, &cache->geometry, state));
+    cache->file = file.local;
+    file.local = -1;
     return NULL;
 }
 
-static struct error *share_data(struct cache *cache, struct injection *injection,
+static struct error *share_data(struct slots *slots, struct injection *injection,
                                 struct mapping_state *state)
 {
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
-    struct piece piece = geometry_piece(&cache->geometry, cache->geometry.arena_count);
+    const struct runtime_geometry *geometry = &slots->cache->geometry;
+    struct piece piece = geometry_piece(geometry, geometry->arena_count);
     uint64_t size = range_size(piece.range);
     TRY(shared_file_open(&file, DATA_FILE_NAME));
     TRY(shared_file_size(&file, size));
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.local, 0);
-    cache->data = data == MAP_FAILED ? NULL : data;
-    TRY(shared_file_seal(&file, cache->data, size, 0));
-    cache->board = (struct runtime_board *)cache->data;
+    slots->size = size;
+    slots->data = data == MAP_FAILED ? NULL : data;
+    TRY(shared_file_seal(&file, slots->data, size, 0));
+    slots->board = (struct runtime_board *)slots->data;
     return map_piece(&file, piece, state);
 }
 
 static void lay_out(struct cache *cache)
 {
     const struct runtime_geometry *geometry = &cache->geometry;
-    for (size_t i = 0; i < geometry->arena_count; i++) {
-        uint8_t *memory = cache->code + geometry_arena_offset(geometry, i);
-        for (enum section_kind kind = 0; kind < SECTIONS; kind++) {
-            struct section_geometry section = geometry_section(geometry, kind);
-            cache->arenas[i].sections[kind] = (struct section){
-                .memory = memory,
-                .address = geometry->arenas[i],
-                .offset = section.code_start,
-                .limit = section.code_end,
-                .points = (struct point *)(memory + section.points),
-                .point_limit = section.point_limit,
-            };
-        }
-    }
-
     addr_t table = geometry->code + CODE_TABLES_OFFSET;
     for (enum version version = 0; version < VERSIONS; version++)
         for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++, table += TABLE_SIZE)
@@ -279,24 +277,63 @@ static struct error *check_policy(const struct injection *injection)
 }
 
 struct error *cache_create(struct injection *injection, const struct runtime_geometry *geometry,
-                           struct cache **out)
+                           struct slots **out)
 {
     TRY(check_policy(injection));
     struct cache *cache = NEW(struct cache);
+    struct slots *slots = NEW(struct slots);
     cache->geometry = *geometry;
+    cache->file = -1;
+    slots->cache = cache;
 
     struct mapping_state state = {0};
     struct error *error = share_code(cache, injection, &state);
     if (!error)
-        error = share_data(cache, injection, &state);
+        error = share_data(slots, injection, &state);
     if (error) {
         error_free(unmap_pieces(injection, geometry, state.pieces));
+        slots_free(slots);
         cache_free(cache);
         return error;
     }
     lay_out(cache);
-    *out = cache;
+    *out = slots;
     return NULL;
+}
+
+static struct error *hand_code_over(const struct cache *cache, struct injection *injection,
+                                    struct mapping_state *state)
+{
+    _Static_assert(sizeof((struct runtime_board *)NULL)->handover >= HANDOVER_SIZE, "too small");
+    AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
+    TRY(handover_descriptor(injection,
+                            cache->geometry.data + offsetof(struct runtime_board, handover),
+                            cache->file, &file.remote));
+    return map_arenas(&file, &cache->geometry, state);
+}
+
+/* The handover needs the data file, so here that comes first. */
+struct error *cache_join(struct injection *injection, struct cache *cache, struct slots **out)
+{
+    const struct runtime_geometry *geometry = &cache->geometry;
+    TRY(check_policy(injection));
+    struct slots *slots = NEW(struct slots);
+    slots->cache = cache;
+
+    struct mapping_state state = {0};
+    struct error *error = share_data(slots, injection, &state);
+    if (!error)
+        error = hand_code_over(cache, injection, &state);
+    if (error && state.pieces) {
+        error_free(unmap_pieces(injection, geometry, state.pieces - 1));
+        error_free(remote_call(injection, "unmap the cache", SYS_munmap,
+                               geometry_piece(geometry, geometry->arena_count).range, 0));
+    }
+    if (error)
+        slots_free(slots);
+    else
+        *out = slots;
+    return error;
 }
 
 struct error *cache_remove(struct injection *injection, const struct runtime_geometry *geometry)
@@ -310,10 +347,18 @@ void cache_free(struct cache *cache)
         return;
     if (cache->config)
         owner_unmap(cache->config, code_size(&cache->geometry));
-    if (cache->data)
-        munmap(cache->data, geometry_slot_offset(cache->geometry.slot_count));
-    vec_free(&cache->free_slots);
+    fd_drop(&cache->file);
     free(cache);
+}
+
+void slots_free(struct slots *slots)
+{
+    if (!slots)
+        return;
+    if (slots->data)
+        munmap(slots->data, slots->size);
+    vec_free(&slots->free);
+    free(slots);
 }
 
 bool cache_is_mapped(const struct cache *cache, const struct process *process)
@@ -329,11 +374,48 @@ _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enu
     return (_Atomic addr_t *)(cache->code + offset);
 }
 
-void cache_publish(struct cache *cache, const struct arena *arena)
+struct segment *cache_open_segment(struct cache *cache, size_t index, size_t arena)
+{
+    struct segment *segment = &cache->segments[index];
+    uint8_t *memory = cache->code + CODE_ARENAS_OFFSET;
+    for (enum section_kind kind = 0; kind < SECTIONS; kind++) {
+        struct section_geometry section = geometry_section(&cache->geometry, index, kind);
+        segment->sections[kind] = (struct section){
+            .memory = memory,
+            .address = cache->geometry.arenas[arena],
+            .offset = section.code_start,
+            .limit = section.code_end,
+            .points = (struct point *)(memory + section.points),
+            .point_limit = section.point_limit,
+        };
+    }
+    cache_publish(cache, segment);
+    return segment;
+}
+
+void cache_publish(struct cache *cache, const struct segment *segment)
 {
     for (enum section_kind kind = 0; kind < SECTIONS; kind++)
-        atomic_store_explicit(&cache->config->point_counts[arena - cache->arenas][kind],
-                              arena->sections[kind].point_count, memory_order_release);
+        atomic_store_explicit(&cache->config->point_counts[segment - cache->segments][kind],
+                              segment->sections[kind].point_count, memory_order_release);
+}
+
+/* Since Linux 6.1. It works on memory files whatever the system's setting, if they have a page. */
+static void collapse(uint8_t *memory)
+{
+    const int advice = 25; /* MADV_COLLAPSE */
+    (void)*(volatile uint8_t *)memory;
+    madvise(memory, HUGE_PAGE_SIZE, advice);
+}
+
+void cache_use_huge_pages(struct cache *cache, const struct segment *segment)
+{
+    if (!segment) {
+        collapse(cache->code + CODE_TABLES_OFFSET);
+        return;
+    }
+    while ((uint64_t)cache->huge_pages * HUGE_PAGE_SIZE < segment->sections[SECTION_HOT].limit)
+        collapse(cache->code + CODE_ARENAS_OFFSET + (size_t)cache->huge_pages++ * HUGE_PAGE_SIZE);
 }
 
 static void guard_range(struct cache *cache, struct range range)

@@ -1,31 +1,43 @@
-/* The memory that the controller shares with one address space. */
+/* The code file: what threads run, and cannot write. Processes with the same code can share one. */
 #pragma once
 
 #include "cache/geometry.h"
 #include "target/inject.h"
 
-struct arena {
+struct segment {
     struct section sections[SECTIONS];
-    struct routines routines;
 };
 
 struct cache {
     struct runtime_geometry geometry; /* the controller's own copy */
+    int file;
     uint8_t *code;
-    uint8_t *data;
     struct runtime_config *config;
-    struct runtime_board *board;
-    struct arena arenas[MAX_ARENAS];
+    struct segment segments[MAX_SEGMENTS];
+    struct routines routines[MAX_ARENAS];
     struct environment environment;
-    uint32_t slots_used;
     uint32_t code_range_count;
-    VEC(uint32_t) free_slots;
+    uint32_t huge_pages; /* of hot code */
+};
+
+/* The data file, which is always one address space's own. */
+struct slots {
+    struct cache *cache;
+    uint8_t *data;
+    size_t size;
+    struct runtime_board *board;
+    uint32_t used;
+    VEC(uint32_t) free;
 };
 
 /* Makes both files, and maps them here and in the target. If it fails, nothing is left there.
  * Only the tracing thread may call this: the cache is owned for as long as that thread lives. */
 MUST_USE struct error *cache_create(struct injection *injection,
-                                    const struct runtime_geometry *geometry, struct cache **out);
+                                    const struct runtime_geometry *geometry, struct slots **out);
+
+/* Likewise with a code file that another process has, at the same addresses. */
+MUST_USE struct error *cache_join(struct injection *injection, struct cache *cache,
+                                  struct slots **out);
 
 /* Errors of cache_create that can be foreseen. */
 MUST_USE struct error *cache_refuse_unknown_policy(pid_t pid);
@@ -37,6 +49,7 @@ MUST_USE struct error *cache_remove(struct injection *injection,
 
 /* Frees the controller's side. To a thread that is still in the cache, the controller is dead. */
 void cache_free(struct cache *cache);
+void slots_free(struct slots *slots); /* the cache may be gone */
 
 /* Whether a thread with this policy may make the calls of the runtime, and those of leaving. */
 bool cache_is_usable_under(const struct seccomp *seccomp);
@@ -46,8 +59,15 @@ bool cache_is_mapped(const struct cache *cache, const struct process *process);
 
 _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival);
 
-/* Makes an arena's new recovery points count. Call it before anything links to their code. */
-void cache_publish(struct cache *cache, const struct arena *arena);
+/* Empties a segment, to be filled with code that runs in an arena. */
+struct segment *cache_open_segment(struct cache *cache, size_t index, size_t arena);
+
+/* Makes a segment's new recovery points count. Call it before anything links to their code. */
+void cache_publish(struct cache *cache, const struct segment *segment);
+
+/* Puts hot code up to the end of a segment, or for NULL the tables, in huge pages if the kernel
+ * can. They save the target many misses in its TLB. */
+void cache_use_huge_pages(struct cache *cache, const struct segment *segment);
 
 /* Has threads leave the cache for system calls that touch an executable mapping, from the one with
  * this index on. */

@@ -2,8 +2,8 @@
 
 #define LOWEST_ADDRESS MIB(16)
 #define HIGHEST_ADDRESS (UINT64_C(1) << 47)
-#define LARGEST_ARENA MIB(256)
-#define SMALLEST_ARENA MIB(64)
+#define ROOMY_CACHE MIB(64)
+#define ROUTINES_SIZE KIB(128)
 #define ROOM_FOR_STACK MIB(256)
 #define DATA_DISTANCE MIB(128 << 10)
 
@@ -14,25 +14,54 @@ enum {
 
 typedef VEC(struct range) range_list;
 
-struct section_geometry geometry_section(const struct runtime_geometry *geometry,
+/* In sixteenths, the parts take 3 for hot code, 1 for cold code, and 8 and 4 for their points.
+ * Like parts of the segments lie together, so that few huge pages cover the hot code. */
+static struct section_geometry divide_among(uint32_t start, uint32_t count, uint32_t size,
+                                            uint32_t index, enum section_kind kind)
+{
+    uint32_t unit = size / 16;
+    bool is_hot = kind == SECTION_HOT;
+    uint32_t code_size = (is_hot ? 3 : 1) * unit;
+    uint32_t points_size = (is_hot ? 8 : 4) * unit;
+    uint32_t code = start + (is_hot ? 0 : 3) * unit * count + index * code_size;
+    uint32_t points = start + (is_hot ? 4 : 12) * unit * count + index * points_size;
+    return (struct section_geometry){code, code + code_size, points,
+                                     points_size / (uint32_t)sizeof(struct point)};
+}
+
+struct section_geometry geometry_section(const struct runtime_geometry *geometry, size_t segment,
                                          enum section_kind kind)
 {
-    uint32_t eighth = geometry->arena_size / 8;
-    uint32_t points = eighth / (uint32_t)sizeof(struct point);
-    if (kind == SECTION_HOT)
-        return (struct section_geometry){0, eighth, 2 * eighth, 4 * points};
-    return (struct section_geometry){eighth, 2 * eighth, 6 * eighth, 2 * points};
+    uint32_t count = geometry->segment_count;
+    if (segment < count)
+        return divide_among(0, count, geometry->segment_size, (uint32_t)segment, kind);
+    return divide_among(count * geometry->segment_size, MAX_ARENAS, ROUTINES_SIZE,
+                        (uint32_t)segment - count, kind);
+}
+
+uint64_t geometry_arena_size(const struct runtime_geometry *geometry)
+{
+    return (uint64_t)geometry->segment_count * geometry->segment_size + MAX_ARENAS * ROUTINES_SIZE;
+}
+
+void geometry_divide(uint64_t cache_size, struct runtime_geometry *geometry)
+{
+    enum {
+        FEW_SEGMENTS = 16
+    };
+    geometry->segment_count = cache_size >= ROOMY_CACHE ? MAX_SEGMENTS - MAX_ARENAS : FEW_SEGMENTS;
+    geometry->segment_size = (uint32_t)align_down(cache_size / geometry->segment_count, KIB(4));
 }
 
 struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index)
 {
     if (index == geometry->arena_count) {
-        addr_t end = geometry->data + geometry_slot_offset(geometry->slot_count);
+        addr_t end = geometry->data + geometry_slot_offset(geometry, geometry->slot_count);
         return (struct piece){{geometry->data, end}, 0, true};
     }
     addr_t arena = geometry->arenas[index];
-    struct range range = {index ? arena : geometry->code, arena + geometry->arena_size};
-    return (struct piece){range, index ? geometry_arena_offset(geometry, index) : 0, false};
+    struct range range = {index ? arena : geometry->code, arena + geometry_arena_size(geometry)};
+    return (struct piece){range, index ? CODE_ARENAS_OFFSET : 0, false};
 }
 
 static range_list find_gaps(const struct maps *maps)
@@ -73,11 +102,11 @@ static addr_t take_room(range_list *gaps, struct range window, uint64_t size, bo
     struct range *from = NULL;
     addr_t best = 0;
     vec_each (gap, gaps) {
-        addr_t start = align_up(MAX(gap->start, window.start), TABLE_SIZE);
-        addr_t end = align_down(MIN(gap->end, window.end), TABLE_SIZE);
+        addr_t start = align_up(MAX(gap->start, window.start), HUGE_PAGE_SIZE);
+        addr_t end = align_down(MIN(gap->end, window.end), HUGE_PAGE_SIZE);
         if (start >= end || end - start < size)
             continue;
-        addr_t place = high ? align_down(end - size, TABLE_SIZE) : start;
+        addr_t place = high ? align_down(end - size, HUGE_PAGE_SIZE) : start;
         if (!from || (place > best) == high) {
             from = gap;
             best = place;
@@ -111,7 +140,8 @@ static addr_t take_room_anywhere(range_list *gaps, uint64_t size)
 
 static uint64_t total_size(const struct runtime_geometry *geometry, size_t arenas)
 {
-    return geometry_arena_offset(geometry, arenas) + geometry_slot_offset(geometry->slot_count);
+    return CODE_ARENAS_OFFSET + arenas * geometry_arena_size(geometry) +
+           geometry_slot_offset(geometry, geometry->slot_count);
 }
 
 uint64_t geometry_size(const struct runtime_geometry *geometry)
@@ -122,22 +152,25 @@ uint64_t geometry_size(const struct runtime_geometry *geometry)
 /* Only what the target touches first is charged to it, and that is the slots. */
 static void choose_slots(size_t threads, uint64_t memory, struct runtime_geometry *geometry)
 {
-    const uint64_t mirrors_and_stack = KIB(320);
+    const uint64_t counters = geometry->slot_size > SLOT_SIZE ? MIB(1) : 0;
+    const uint64_t mirrors_and_stack = KIB(320) + counters;
     const uint64_t chunk = CHUNK_FULL + KIB(8);
     geometry->is_frugal = memory / (mirrors_and_stack + RING_CHUNKS * chunk) < 2 * threads;
     uint64_t affordable = memory / (mirrors_and_stack + ring_limit(geometry->is_frugal) * chunk);
     geometry->slot_count = (uint32_t)MIN(MIN(MAX(USUAL_SLOTS, 2 * threads), MAX_SLOTS), affordable);
 }
 
-static bool choose_sizes(size_t arenas, uint64_t budget, struct runtime_geometry *geometry)
+static bool choose_sizes(size_t arenas, uint64_t cache_size, uint64_t budget, struct runtime_geometry *geometry)
 {
-    geometry->arena_size = LARGEST_ARENA;
+    geometry_divide(cache_size, geometry);
     while (total_size(geometry, arenas) > budget) {
-        bool slots_dominate = geometry_slot_offset(geometry->slot_count) > budget / 2;
+        bool slots_dominate = geometry_slot_offset(geometry, geometry->slot_count) > budget / 2;
         if (slots_dominate && geometry->slot_count > SPARE_SLOTS)
             geometry->slot_count /= 2;
-        else if (geometry->arena_size > SMALLEST_ARENA)
-            geometry->arena_size /= 2;
+        else if (cache_size > ROOMY_CACHE)
+            geometry_divide(cache_size /= 2, geometry);
+        else if (geometry->slot_count > SPARE_SLOTS)
+            geometry->slot_count /= 2;
         else
             return false;
     }
@@ -149,13 +182,13 @@ static bool choose_places(range_list *gaps, const range_list *groups,
 {
     vec_each (group, groups) {
         uint64_t prefix = geometry->arena_count ? 0 : CODE_ARENAS_OFFSET;
-        addr_t start = take_room_near(gaps, *group, prefix + geometry->arena_size);
+        addr_t start = take_room_near(gaps, *group, prefix + geometry_arena_size(geometry));
         if (start)
             geometry->arenas[geometry->arena_count++] = start + prefix;
     }
     /* Code with no arena in reach takes slower forms. */
     if (!geometry->arena_count) {
-        addr_t start = take_room_anywhere(gaps, geometry_arena_offset(geometry, 1));
+        addr_t start = take_room_anywhere(gaps, CODE_ARENAS_OFFSET + geometry_arena_size(geometry));
         if (!start)
             return false;
         geometry->arenas[geometry->arena_count++] = start + CODE_ARENAS_OFFSET;
@@ -163,7 +196,7 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     geometry->code = geometry->arenas[0] - CODE_ARENAS_OFFSET;
 
     /* Sanitizers refuse mappings outside the areas that the kernel would choose. */
-    uint64_t size = geometry_slot_offset(geometry->slot_count);
+    uint64_t size = geometry_slot_offset(geometry, geometry->slot_count);
     addr_t libraries = geometry->arenas[geometry->arena_count - 1];
     if (libraries > 2 * DATA_DISTANCE)
         geometry->data = take_room(
@@ -173,11 +206,12 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     return geometry->data;
 }
 
-struct error *geometry_plan(const struct maps *maps, size_t threads, struct budget budget,
+struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish, struct budget budget,
                             struct runtime_geometry *out)
 {
-    *out = (struct runtime_geometry){0};
-    choose_slots(threads, budget.memory, out);
+    *out = (struct runtime_geometry){
+        .slot_size = wish.tool == TOOL_EDGES ? COUNTING_SLOT_SIZE : SLOT_SIZE};
+    choose_slots(wish.threads, budget.memory, out);
     if (out->slot_count < SPARE_SLOTS)
         return advise(fail("the process is too near the memory limit of its cgroup"),
                       "raise that limit, or run perch from outside that cgroup if it is inside");
@@ -185,7 +219,7 @@ struct error *geometry_plan(const struct maps *maps, size_t threads, struct budg
     range_list gaps = find_gaps(maps);
     range_list groups = find_groups(maps);
     groups.count = MIN(groups.count, MAX_ARENAS);
-    bool fits = choose_sizes(MAX(groups.count, 1), budget.address_space, out) &&
+    bool fits = choose_sizes(MAX(groups.count, 1), wish.cache_size ? wish.cache_size : USUAL_CACHE, budget.address_space, out) &&
                 choose_places(&gaps, &groups, out);
     vec_free(&gaps);
     vec_free(&groups);

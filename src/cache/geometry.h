@@ -1,19 +1,24 @@
 /* Where the cache's parts lie, in their files and in the target.
  *
- * The code file holds the configuration, the runtime and the lookup tables, then the arenas. Its
- * first mapping ends with the first arena; each further arena is a mapping of its own, near the
- * modules that it serves. An arena holds code, then the recovery points for that code, so that
- * anyone can rescue a thread from what is in the target alone. */
+ * The code file holds the configuration, the runtime and the lookup tables, then the segments. The
+ * target maps all segments once for each arena, near the modules that it serves, and the first
+ * mapping starts with the rest. A segment is filled for one arena at a time. It has code, and the
+ * recovery points for that code, so that anyone can rescue a thread from what is in the target. */
 #pragma once
 
 #include "arch/arch.h"
 #include "target/maps.h"
 
 enum {
+    HUGE_PAGE_SIZE = 2 << 20,
     CODE_RUNTIME_OFFSET = 0x10000,
-    CODE_TABLES_OFFSET = TABLE_SIZE,
+    CODE_TABLES_OFFSET = HUGE_PAGE_SIZE,
     CODE_ARENAS_OFFSET = CODE_TABLES_OFFSET + VERSIONS * ARRIVALS * TABLE_SIZE,
 };
+
+/* What all segments may take together. */
+#define SMALLEST_CACHE MIB(1)
+#define USUAL_CACHE MIB(256)
 
 /* Offsets in an arena. */
 struct section_geometry {
@@ -23,8 +28,11 @@ struct section_geometry {
     uint32_t point_limit;
 };
 
-struct section_geometry geometry_section(const struct runtime_geometry *geometry,
+/* After segment_count segments comes a small one for each arena's routines. */
+struct section_geometry geometry_section(const struct runtime_geometry *geometry, size_t segment,
                                          enum section_kind kind);
+
+uint64_t geometry_arena_size(const struct runtime_geometry *geometry);
 
 /* One mapping of the target's. The data file's comes last. */
 struct piece {
@@ -40,14 +48,9 @@ static inline size_t geometry_piece_count(const struct runtime_geometry *geometr
 
 struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index);
 
-static inline uint64_t geometry_arena_offset(const struct runtime_geometry *geometry, size_t arena)
+static inline uint64_t geometry_slot_offset(const struct runtime_geometry *geometry, size_t slot)
 {
-    return CODE_ARENAS_OFFSET + arena * geometry->arena_size;
-}
-
-static inline uint64_t geometry_slot_offset(size_t slot)
-{
-    return BOARD_SIZE + slot * SLOT_SIZE;
+    return BOARD_SIZE + slot * geometry->slot_size;
 }
 
 /* The address space of all pieces. */
@@ -59,7 +62,16 @@ struct budget {
     uint64_t memory;
 };
 
+struct geometry_wish {
+    size_t threads;
+    uint64_t cache_size; /* 0 for the usual one */
+    enum tool tool;
+};
+
 /* Chooses sizes and addresses. The places are some way from where the kernel will put the target's
  * next mappings and from where its heap and stack will grow. */
-MUST_USE struct error *geometry_plan(const struct maps *maps, size_t threads, struct budget budget,
-                                     struct runtime_geometry *out);
+MUST_USE struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
+                                     struct budget budget, struct runtime_geometry *out);
+
+/* The part of that which gives segments a size. */
+void geometry_divide(uint64_t cache_size, struct runtime_geometry *geometry);

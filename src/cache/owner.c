@@ -1,5 +1,7 @@
 #include "cache/owner.h"
 
+#include "cache/geometry.h"
+
 #include <linux/futex.h>
 #include <unistd.h>
 
@@ -13,11 +15,24 @@ static struct robust_list *entry_of(struct runtime_config *config)
     return (struct robust_list *)config - 1;
 }
 
+/* The file is aligned for huge pages, with one ordinary page below it. */
+static uint8_t *reserve(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    uint8_t *room = mmap(NULL, HUGE_PAGE_SIZE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    size_t before = align_up((uintptr_t)room + page, HUGE_PAGE_SIZE) - page - (uintptr_t)room;
+    munmap(room, before);
+    munmap(room + before + page + size, HUGE_PAGE_SIZE - page - before);
+    return room + before;
+}
+
 struct runtime_config *owner_map(int fd, size_t size)
 {
     size_t page = (size_t)getpagesize();
-    uint8_t *room = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room == MAP_FAILED)
+    uint8_t *room = reserve(size);
+    if (!room)
         return NULL;
     struct runtime_config *config =
         mmap(room + page, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);

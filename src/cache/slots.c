@@ -14,32 +14,34 @@ static uint8_t *slot_memory(const struct slot_handle *slot, uint64_t offset)
     return (uint8_t *)slot->shared + offset;
 }
 
-bool slot_take(struct cache *cache, struct slot_handle *out)
+bool slot_take(struct slots *slots, struct slot_handle *out)
 {
+    const struct runtime_geometry *geometry = &slots->cache->geometry;
+    struct runtime_config *config = slots->cache->config;
     uint32_t index;
-    if (cache->free_slots.count)
-        index = cache->free_slots.items[--cache->free_slots.count];
-    else if (cache->slots_used < cache->geometry.slot_count)
-        index = cache->slots_used++;
+    if (slots->free.count)
+        index = slots->free.items[--slots->free.count];
+    else if (slots->used < geometry->slot_count)
+        index = slots->used++;
     else
         return false;
-    cache->config->slots_used = cache->slots_used;
-    uint64_t offset = geometry_slot_offset(index);
+    config->slots_used = MAX(config->slots_used, slots->used);
+    uint64_t offset = geometry_slot_offset(geometry, index);
     *out = (struct slot_handle){
-        .shared = (struct slot *)(cache->data + offset),
-        .address = cache->geometry.data + offset,
+        .shared = (struct slot *)(slots->data + offset),
+        .address = geometry->data + offset,
         .index = index,
-        .is_frugal = cache->geometry.is_frugal,
+        .is_frugal = geometry->is_frugal,
     };
     return true;
 }
 
-void slot_release(struct cache *cache, struct slot_handle *slot)
+void slot_release(struct slots *slots, struct slot_handle *slot)
 {
     if (!slot->shared)
         return;
-    madvise(slot->shared, SLOT_SIZE, MADV_REMOVE);
-    vec_push(&cache->free_slots, slot->index);
+    madvise(slot->shared, slots->cache->geometry.slot_size, MADV_REMOVE);
+    vec_push(&slots->free, slot->index);
     slot->shared = NULL;
 }
 
@@ -50,6 +52,7 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
     shared->config = cache->geometry.code;
     shared->stack_top = slot->address + SLOT_STACK_TOP;
     shared->index = slot->index;
+    shared->tool = cache->environment.tool;
     shared->tid = (uint32_t)tid;
     shared->in_syscall = false;
     shared->recall = false;
@@ -71,6 +74,11 @@ void slot_forget_call(const struct slot_handle *slot, addr_t sp)
         (uint64_t)(slot->shared->version % VERSIONS) * MIRROR_STRIDE + sp % MIRROR_SIZE;
     memset(slot_memory(slot, mirror + SLOT_MIRROR_NATIVE), 0, sizeof(addr_t));
     memset(slot_memory(slot, mirror + SLOT_MIRROR_CACHE), 0, sizeof(addr_t));
+}
+
+void slot_clear_counts(const struct slot_handle *slot)
+{
+    madvise(slot_memory(slot, SLOT_PAIRS), COUNTING_SLOT_SIZE - SLOT_PAIRS, MADV_REMOVE);
 }
 
 uint64_t slot_chunk_offset(uint32_t chunk)

@@ -13,10 +13,10 @@ struct slot_handle {
 };
 
 /* False if all are taken. */
-bool slot_take(struct cache *cache, struct slot_handle *out);
+bool slot_take(struct slots *slots, struct slot_handle *out);
 
 /* Also gives its memory back to the system. */
-void slot_release(struct cache *cache, struct slot_handle *slot);
+void slot_release(struct slots *slots, struct slot_handle *slot);
 
 /* Readies the slot of a stopped thread, whose ring has been read, for it to enter the cache. */
 void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid);
@@ -24,6 +24,19 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
 /* Forgets all calls, or the one at a stack pointer, whose two words may be half written. */
 void slot_clear_mirrors(const struct slot_handle *slot);
 void slot_forget_call(const struct slot_handle *slot, addr_t sp);
+
+/* These three are for TOOL_EDGES. */
+static inline const uint64_t *slot_counters(const struct slot_handle *slot)
+{
+    return (const uint64_t *)((const char *)slot->shared + SLOT_COUNTERS);
+}
+
+static inline const struct pair *slot_pairs(const struct slot_handle *slot)
+{
+    return (const struct pair *)((const char *)slot->shared + SLOT_PAIRS);
+}
+
+void slot_clear_counts(const struct slot_handle *slot);
 
 uint64_t slot_chunk_offset(uint32_t chunk);
 void slot_clear_ring(const struct slot_handle *slot);

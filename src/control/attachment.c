@@ -29,7 +29,7 @@ void attachment_free(struct attachment *a)
     each_thread (thread, a)
         thread_note_name(a, thread);
     meter_forget(a);
-    space_drop(a);
+    space_free(a);
     a->recording->roster->pids[a->place_in_roster] = 0;
     each_thread (thread, a)
         free(thread);
@@ -151,7 +151,7 @@ uint64_t attachment_advance(struct attachment *a, uint64_t now)
         window_close(a);
 
     uint64_t deadline = advance_phase(a, now);
-    if (calls_collect(a))
+    if (calls_collect(a) || space_work(a, now))
         return now;
     if (a->closes_at)
         deadline = MIN(deadline, a->closes_at);

@@ -1,19 +1,45 @@
 /* What threads in the cache call the controller for: code, room in their rings, and to leave. */
+#include "base/thread.h"
 #include "control/internal.h"
 
+/* Waking either side takes longer than most translations. So where a CPU is to spare, both wait
+ * awake for a moment. */
+static void stay_alert(struct attachment *a)
+{
+    enum {
+        SPINS = 8000
+    };
+    const struct recording *r = a->recording;
+    bool has_cpu = !a->settings->window && r->attachments.count == 1 && a->threads.count == 1 &&
+                   thread_has_other_cpu();
+    a->space.cache->config->spins = has_cpu ? SPINS : 0;
+    a->space.busy_until = has_cpu ? clock_now() + 200 * MICROSECOND : 0;
+}
+
+/* In windows the controller's own time is part of the cost, so it translates nothing on a guess. */
 static void serve_miss(struct attachment *a, struct thread *thread)
 {
+    enum {
+        FORESIGHT = 2
+    };
     const struct slot *slot = thread->slot.shared;
-    bool is_checking = a->settings->burst && slot->version == VERSION_CHECKING;
-    struct translation translation = translator_serve_miss(
-        a->space.translator, is_checking ? VERSION_CHECKING : VERSION_RECORDING,
-        slot->reason == EXIT_CALL_MISS ? ARRIVAL_CALL : ARRIVAL_JUMP, slot->pc);
+    struct codebase *base = codebase_through(a);
+    bool is_checking = base->cache->environment.bursts && slot->version == VERSION_CHECKING;
+    struct expectation miss = {
+        .pc = slot->pc,
+        .version = is_checking ? VERSION_CHECKING : VERSION_RECORDING,
+        .arrival = slot->reason == EXIT_CALL_MISS ? ARRIVAL_CALL : ARRIVAL_JUMP,
+        .foresight = a->settings->window ? 0 : FORESIGHT,
+    };
+    struct translation translation = translator_serve_miss(base->translator, &miss);
     if (translation.obstacle) {
         thread_interrupt(thread);
         return;
     }
     attachment_note_pause(a, thread);
     slot_answer(&thread->slot, translation.address);
+    memory_note(base, miss);
+    stay_alert(a);
 }
 
 /* Reads one chunk. Returns whether there are more. */
@@ -83,10 +109,9 @@ static void serve_call(struct attachment *a, struct thread *thread)
 
 void calls_serve(struct attachment *a)
 {
-    const struct cache *cache = a->space.cache;
-    uint32_t slots = cache ? cache->slots_used : 0;
+    uint32_t slots = a->space.cache ? a->space.slots->used : 0;
     for (uint32_t first = 0; first < slots; first += 64) {
-        _Atomic uint64_t *word = &cache->board->calling[first / 64];
+        _Atomic uint64_t *word = &a->space.slots->board->calling[first / 64];
         for (uint64_t bits = *word ? atomic_exchange(word, 0) : 0; bits; bits &= bits - 1) {
             uint32_t index = first + (uint32_t)__builtin_ctzll(bits);
             if (index < slots)

@@ -4,14 +4,37 @@
 
 #include <errno.h>
 
-/* The target has run unwatched, so all that the cache was made from is in doubt. */
+struct error *space_read_maps(struct attachment *a)
+{
+    struct error *error = maps_read(a->process, &a->space.maps);
+    if (error)
+        maps_free(&a->space.maps);
+    sharing_review(a);
+    return error;
+}
+
+/* The target has run unwatched, so all that the cache was made from is in doubt. A process that is
+ * like another has the same files, so one of them in a window answers for their contents. */
 void space_doubt(struct attachment *a)
 {
     struct space *space = &a->space;
     maps_reader_reset(&space->new_maps);
     space->are_maps_current = false;
-    vec_each (module, &space->modules.list)
-        module_doubt(*module);
+    vec_each (member, &space->base->members)
+        warmup_end(&(*member)->space.warmup);
+    if (!codebase_is_busy_elsewhere(a, PHASE_OPEN))
+        vec_each (module, &space->base->modules.list)
+            module_doubt(*module);
+}
+
+void space_follow_dials(struct attachment *a)
+{
+    struct runtime_config *config = a->space.cache->config;
+    translator_set_bursts(a->space.base->translator, a->settings->burst);
+    if (!a->settings->burst)
+        return;
+    config->interval[VERSION_RECORDING] = a->settings->burst;
+    config->interval[VERSION_CHECKING] = a->settings->skip;
 }
 
 /* Threads that are watched may change mappings that have been read. Those of code are guarded at
@@ -25,7 +48,10 @@ static void read_some_maps(struct attachment *a)
     if (space->cache)
         cache_guard_code(space->cache, &reader->maps, reader->first_new);
     if (reader->is_done) {
-        modules_update(&space->modules, &reader->maps);
+        maps_free(&space->maps);
+        space->maps = reader->maps;
+        reader->maps = (struct maps){0};
+        sharing_review(a);
         space->are_maps_current = true;
     }
     if (error || reader->is_done)
@@ -48,10 +74,14 @@ bool space_anticipate(struct attachment *a)
     struct space *space = &a->space;
     if (space->cache || a->threads.count)
         return false;
-    if (space->are_maps_current)
-        return modules_anticipate(&space->modules, &space->next_to_anticipate);
-    read_some_maps(a);
-    return true;
+    if (!space->are_maps_current) {
+        read_some_maps(a);
+        return true;
+    }
+    const uint64_t large = MIB(1);
+    struct module *module;
+    return !sharing_find(a, NULL) && modules_anticipate(&codebase_through(a)->modules, large,
+                                                        &space->next_to_anticipate, &module);
 }
 
 bool space_check(struct attachment *a)
@@ -60,9 +90,11 @@ bool space_check(struct attachment *a)
         PAGES_AT_ONCE = 32
     };
     struct space *space = &a->space;
+    struct codebase *base = codebase_through(a);
     if (space->are_maps_current)
-        return space->cache && (translator_prepare(space->translator) ||
-                                !modules_verify(&space->modules, PAGES_AT_ONCE));
+        return space->cache && !space->is_estranged &&
+               (translator_prepare(base->translator) ||
+                !modules_verify(&base->modules, PAGES_AT_ONCE));
     if (!space->new_maps.is_open && space_has_lost_cache(a))
         space_start_over(a);
     read_some_maps(a);
@@ -72,32 +104,14 @@ bool space_check(struct attachment *a)
 static void refresh(struct attachment *a)
 {
     struct space *space = &a->space;
-    struct error *error = modules_refresh(&space->modules);
+    struct error *error = space_read_maps(a);
     if (error && process_live_thread(a->process))
         attachment_fail(a, error);
     else
         error_free(error);
-    cache_guard_code(space->cache, &space->modules.maps, 0);
+    cache_guard_code(space->cache, &space->maps, 0);
     space->are_maps_current |= space->new_maps.is_open;
     maps_reader_reset(&space->new_maps);
-}
-
-/* NULL stands for any calls at all. */
-void space_after_syscall(struct attachment *a, const struct syscall *call)
-{
-    struct space *space = &a->space;
-    bool matters = a->phase == PHASE_OPEN || a->phase == PHASE_GATHERING;
-    if (!matters || !space->cache ||
-        (call && !runtime_sees_code_change(space->cache->config, call)))
-        return;
-    refresh(a);
-    vec_each (module, &space->modules.list)
-        if (!call || syscall_touches(call, (*module)->mapping.range))
-            module_doubt(*module);
-    if (a->phase == PHASE_OPEN) {
-        modules_verify(&space->modules, SIZE_MAX);
-        space_purge_if_needed(a);
-    }
 }
 
 static void take_out_all(struct attachment *a, enum thread_state state)
@@ -119,15 +133,46 @@ static void empty_regions(struct attachment *a)
     take_out_all(a, THREAD_CACHED);
 }
 
+/* NULL stands for any calls at all. */
+void space_after_syscall(struct attachment *a, const struct syscall *call)
+{
+    struct space *space = &a->space;
+    bool matters = a->phase == PHASE_OPEN || a->phase == PHASE_GATHERING;
+    if (!matters || !space->cache ||
+        (call && !runtime_sees_code_change(space->cache->config, call)))
+        return;
+    refresh(a);
+    if (space->is_estranged) {
+        empty_regions(a);
+        return;
+    }
+    struct codebase *base = codebase_through(a);
+    vec_each (module, &base->modules.list)
+        if (!call || syscall_touches(call, (*module)->mapping.range))
+            module_doubt(*module);
+    if (a->phase == PHASE_OPEN || codebase_is_busy_elsewhere(a, PHASE_OPEN)) {
+        modules_verify(&base->modules, SIZE_MAX);
+        space_purge_if_needed(a);
+    }
+}
+
 void space_purge_if_needed(struct attachment *a)
 {
-    if (!translator_needs_purge(a->space.translator))
+    struct codebase *base = a->space.base;
+    if (!translator_needs_purge(base->translator))
         return;
-    empty_regions(a);
-    vec_each (module, &a->space.modules.list)
-        if ((*module)->is_stale)
-            namer_drop_module(a->recorder->namer, (*module)->id);
-    translator_purge(a->space.translator);
+    vec_each (member, &base->members) {
+        empty_regions(*member);
+        counts_collect_all(*member);
+    }
+    vec_each (module, &base->modules.list) {
+        if (!(*module)->is_stale)
+            continue;
+        namer_drop_module(a->recorder->namer, (*module)->id);
+        memory_forget(base, *module);
+    }
+    flow_free(&base->flow);
+    translator_purge(base->translator);
 }
 
 /* Also takes out the threads that are in a system call. */

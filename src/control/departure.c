@@ -66,7 +66,7 @@ static bool are_others_leaving(const struct attachment *a)
 
 bool departure_can_unmap(const struct attachment *a)
 {
-    if (a->threads_inside || are_others_leaving(a))
+    if (a->threads_inside || are_others_leaving(a) || !counts_are_collected(a))
         return false;
     each_thread (thread, a)
         if (may_need_cache(a, thread))

@@ -55,7 +55,7 @@ static struct error *check_room(const struct process *process, const struct maps
     budget.address_space = budget_address_space(process, leftovers);
 
     struct runtime_geometry geometry;
-    TRY(geometry_plan(maps, threads, budget, &geometry));
+    TRY(geometry_plan(maps, (struct geometry_wish){.threads = threads}, budget, &geometry));
     *caveats |= geometry.slot_count < threads ? CAVEAT_SMALL_CACHE : 0;
     AUTO(padding_free) struct padding padding = padding_survey(process, maps);
     return padding.stubs.count ? NULL : padding_require_room(process, &padding);

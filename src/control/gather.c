@@ -114,8 +114,10 @@ static void begin(struct attachment *a)
         a->wants_scan = true;
         space_notice_exec(a);
         a->space.is_in_the_way = space_is_locked(a);
-        if (a->space.cache)
+        if (a->space.cache) {
             space_doubt(a);
+            space_follow_dials(a);
+        }
         return;
     }
     gather_at_exec(a);
@@ -159,6 +161,8 @@ static bool take_steps(struct attachment *a)
 uint64_t gather_advance(struct attachment *a, uint64_t now)
 {
     struct recording *r = a->recording;
+    if (a->phase == PHASE_DUE && !a->closes_at && warmup_is_under_way(a->space.base))
+        return warmup_advance(a, now);
     if (r->is_turn_taken || take_steps(a)) {
         r->is_turn_taken = true;
         return now;

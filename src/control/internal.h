@@ -8,10 +8,14 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "control/flow.h"
 #include "control/path.h"
 #include "control/recording.h"
 #include "control/schedule.h"
 #include "target/family.h"
+#include "target/likeness.h"
+#include "target/sampler.h"
+#include "translate/hot_list.h"
 #include "translate/recover.h"
 
 #define CHORES_EVERY (20 * MILLISECOND)
@@ -74,7 +78,7 @@ struct thread {
     struct path path;
     struct gap gap;
     enum trace_edge next_edge; /* why its path will begin anew */
-    uint32_t mirror_generation;
+    uint32_t epoch;            /* the translator's, when its mirror was last cleared */
     uint32_t seen_in_scan;
     uint32_t refusals; /* to be seized, in a row */
 
@@ -85,6 +89,7 @@ struct thread {
     bool has_chunks;        /* and is in the queue to have them read */
     bool signal_is_ours;    /* the fault that it stopped with came from inserted code */
     bool policy_is_checked; /* since it was seized, or since a filter was installed */
+    bool owes_counts;       /* as soon as it does not run */
     enum errand errand;
     struct syscall call;   /* while it is parked or in a call */
     uint64_t restarted_at; /* when perch first made that call start over, or 0 */
@@ -96,17 +101,50 @@ struct thread {
     uint64_t retry_delay;
 };
 
+/* Code and its translations. Address spaces that are alike share one. */
+struct codebase {
+    VEC(struct attachment *) members;
+    struct likeness likeness;
+    struct modules modules;
+    struct cache *cache; /* NULL until a volunteer has mapped it, and so is the translator */
+    struct translator *translator;
+    struct flow flow;
+    VEC(struct remembered *) memories;
+    struct recorder *recorder;
+    uint32_t subject_id; /* of the process that the trace has the code under */
+    bool is_cold;
+};
+
+struct warmup {
+    enum warmup_stage {
+        WARMUP_NONE,
+        WARMUP_RECALLING,
+        WARMUP_SAMPLING,
+        WARMUP_TRANSLATING,
+    } stage;
+    uint64_t since;
+    size_t next_mapping;
+    size_t entries; /* in the lists on disk */
+    struct sampler *sampler;
+};
+
 /* What lives as long as one address space. */
 struct space {
     struct subject subject;
-    struct modules modules;
+    struct codebase *base;
+    struct maps maps;
     struct maps_reader new_maps;
     bool are_maps_current;
     bool is_in_the_way;        /* so the cache is to be made anew */
+    bool is_estranged;         /* likewise, and no thread may enter this one */
+    bool awaits_counts;        /* from some thread */
     size_t next_to_anticipate; /* among the mappings */
+    struct warmup warmup;
+    uint64_t counts_due_at;
+    uint64_t busy_until; /* another miss is likely before then */
 
-    struct cache *cache; /* NULL until a volunteer has mapped it, and so are the rest */
-    struct translator *translator;
+    struct cache *cache; /* the codebase's; NULL until it is mapped here, and so are the rest */
+    struct slots *slots;
     struct listener *listener;
     struct thread **by_slot;
 };
@@ -242,15 +280,49 @@ MUST_USE struct error *space_create(struct attachment *a, pid_t volunteer);
 MUST_USE struct error *space_remove(struct attachment *a, pid_t volunteer);
 void space_retire(struct attachment *a); /* to be freed by space_drop */
 void space_drop(struct attachment *a);
-void space_start_over(struct attachment *a);  /* drops it in the middle of an attachment */
-void space_notice_exec(struct attachment *a); /* by a thread that was not seized */
+void space_free(struct attachment *a);
+void space_start_over(struct attachment *a);         /* drops it in the middle of an attachment */
+void space_notice_exec(struct attachment *a);        /* by a thread that was not seized */
+bool space_work(struct attachment *a, uint64_t now); /* a step of what nobody is waiting for */
 bool space_has_lost_cache(struct attachment *a);
 bool space_is_too_large(const struct attachment *a);
 bool space_is_locked(const struct attachment *a);
 bool space_give_way(struct attachment *a, pid_t volunteer);
 
+/* sharing.c */
+struct codebase *codebase_new(struct attachment *a);
+bool codebase_leave(struct codebase *base, const struct attachment *a); /* true for the last */
+void codebase_free(struct codebase *base);
+struct codebase *codebase_through(struct attachment *a); /* has it read from this process */
+bool codebase_is_busy_elsewhere(const struct attachment *a, enum phase from);
+void sharing_review(struct attachment *a); /* after its mappings have been read */
+struct codebase *sharing_find(const struct attachment *a, const struct runtime_geometry *own);
+
+/* eviction.c */
+void eviction_advance(struct codebase *base);
+
+/* memory.c */
+size_t memory_recall(struct codebase *base, struct module *module); /* returns how much */
+void memory_note(struct codebase *base, struct expectation hot);
+void memory_forget(struct codebase *base, struct module *module);
+void memory_save(struct codebase *base);
+
+/* warmup.c */
+bool warmup_begin(struct attachment *a); /* returns whether there is to be one */
+uint64_t warmup_advance(struct attachment *a, uint64_t now);
+void warmup_end(struct warmup *warmup);
+bool warmup_is_under_way(const struct codebase *base);
+
+/* counts.c */
+void counts_collect(struct attachment *a, struct thread *thread);
+void counts_collect_all(struct attachment *a);
+bool counts_advance(struct attachment *a, uint64_t now); /* a step */
+bool counts_are_collected(const struct attachment *a);
+
 /* coherence.c */
+MUST_USE struct error *space_read_maps(struct attachment *a);
 bool space_anticipate(struct attachment *a); /* a step */
+void space_follow_dials(struct attachment *a);
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
 void space_after_syscall(struct attachment *a, const struct syscall *call);

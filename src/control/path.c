@@ -6,20 +6,35 @@
  * beyond its cursor is this long at most. */
 enum {
     CHUNK_READ_LIMIT = CHUNK_SIZE - 64,
-    UNCOMMITTED_BYTES = 2 * STEP_WIDE_SIZE
+    UNCOMMITTED_BYTES = 3 * STEP_WIDE_SIZE
 };
+
+void path_reset(struct path *path, struct recorder *recorder)
+{
+    tally_free(&path->tally);
+    *path = (struct path){.recorder = recorder};
+}
+
+static bool is_counted(const struct path *path)
+{
+    return path->recorder->tool == TOOL_EDGES;
+}
 
 static void end_segment(struct path *path, addr_t pc, enum trace_edge edge)
 {
     struct trace_segment *segment = &path->next;
-    if (!path->is_open) {
+    if (!path->is_open || is_counted(path))
         trace_discard_steps(path->recorder->writer);
+    if (!path->is_open)
         return;
-    }
-    segment->time = clock_now();
     segment->end = pc;
     segment->end_edge = edge;
-    trace_write_segment(path->recorder->writer, segment);
+    if (!is_counted(path)) {
+        segment->time = clock_now();
+        trace_write_segment(path->recorder->writer, segment);
+    } else if (edge != TRACE_EDGE_CONTINUED) {
+        tally_add_starts(&path->tally, pc, -1);
+    }
     segment->start = pc;
     segment->start_edge = TRACE_EDGE_CONTINUED;
     path->is_open = edge == TRACE_EDGE_CONTINUED;
@@ -32,9 +47,11 @@ void path_break(struct path *path, enum trace_edge edge)
 
 void path_begin(struct path *path, addr_t pc, enum trace_edge edge)
 {
-    if (path->is_open && path->next.start == pc)
+    if (path->recorder->tool == TOOL_NONE || (path->is_open && path->next.start == pc))
         return;
     path_break(path, edge);
+    if (is_counted(path))
+        tally_add_starts(&path->tally, pc, 1);
     path->is_open = true;
     path->next.start = pc;
     path->next.start_edge = edge;
@@ -42,6 +59,8 @@ void path_begin(struct path *path, addr_t pc, enum trace_edge edge)
 
 void path_lose(struct path *path, const char *reason)
 {
+    if (path->recorder->tool == TOOL_NONE)
+        return;
     struct trace_loss loss = {path->next.thread, clock_now(), reason};
     trace_discard_steps(path->recorder->writer);
     path_break(path, TRACE_EDGE_LOST);
@@ -68,6 +87,10 @@ static bool follow_mark(struct path *path, uint8_t tag, addr_t pc)
         trace_discard_steps(path->recorder->writer);
         path_begin(path, pc, tag == MARK_FOUND ? TRACE_EDGE_LOST : TRACE_EDGE_BURST);
         return true;
+    case MARK_PAIR_SITE:
+    case MARK_PAIR_TARGET:
+    case MARK_PAIR_COUNT:
+        return is_counted(path) && tally_follow_mark(&path->tally, tag, pc);
     default:
         return false;
     }
@@ -153,6 +176,14 @@ static void pay_owed_step(struct path *path, uint8_t *chunk, size_t *size, struc
     }
 }
 
+static void correct_counts(struct path *path, struct path_end end)
+{
+    if (end.point_flags & POINT_OWES_NOT_TAKEN)
+        tally_correct(&path->tally, (struct correction){.pc = end.pc - end.branch_size});
+    if (end.point_flags & POINT_COUNTED_AHEAD)
+        tally_correct(&path->tally, (struct correction){end.pc, end.scratch, true});
+}
+
 void path_collect_all(struct path *path, struct slot_handle *slot, struct path_end end)
 {
     collect_chunks(path, slot, RING_CHUNKS, true);
@@ -173,7 +204,10 @@ void path_collect_all(struct path *path, struct slot_handle *slot, struct path_e
         path_lose(path, "corrupted");
         return;
     }
-    pay_owed_step(path, chunk, &size, end);
+    if (is_counted(path))
+        correct_counts(path, end);
+    else
+        pay_owed_step(path, chunk, &size, end);
     if (read_chunk(path, chunk, size) == READ_TO_LIMIT)
         end_segment(path, end.pc, TRACE_EDGE_CONTINUED);
     else

@@ -1,17 +1,22 @@
 /* One thread's path, from its ring to the trace's segments.
  *
  * A path is open from where recording began until it is broken. It stays open while the thread
- * steps out of the cache and comes back to the same place, as for a native system call. */
+ * steps out of the cache and comes back to the same place, as for a native system call.
+ * Under TOOL_EDGES it has no steps, and only its ends go to the tally. */
 #pragma once
 
-#include "cache/slots.h"
 #include "control/recorder.h"
+#include "control/tally.h"
 
 struct path {
     struct recorder *recorder;
     struct trace_segment next; /* what is known of the segment under way */
+    struct tally tally;
     bool is_open;
 };
+
+/* Frees what it holds, and starts anew. */
+void path_reset(struct path *path, struct recorder *recorder);
 
 /* Recording goes on at the address: unbroken if the path is open there, else with this edge. */
 void path_begin(struct path *path, addr_t pc, enum trace_edge edge);
@@ -29,7 +34,11 @@ bool path_collect_some(struct path *path, struct slot_handle *slot, uint32_t mos
 struct path_end {
     addr_t cursor;
     addr_t pc;
-    uint8_t point_flags; /* for a step that it owes */
+
+    /* For a branch that it owes, or has counted too early. */
+    addr_t scratch;
+    uint8_t point_flags;
+    uint8_t branch_size;
 };
 
 /* Reads all that the thread has written, and leaves its ring zero. */

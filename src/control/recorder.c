@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 struct error *recorder_open(int fd, const char *path, const struct settings *settings,
                             struct progress *progress, struct recorder *out)
@@ -18,8 +19,10 @@ struct error *recorder_open(int fd, const char *path, const struct settings *set
         .every = settings->every,
         .burst = settings->burst,
         .skip = settings->skip,
+        .mode = settings->tool == TOOL_EDGES ? TRACE_MODE_EDGES : TRACE_MODE_PATHS,
+        .budget = settings->budget,
     };
-    *out = (struct recorder){.progress = progress};
+    *out = (struct recorder){.progress = progress, .tool = settings->tool};
     TRY(trace_writer_open(fd, path, &recording, &out->writer));
     struct error *error = namer_start(out->writer, &out->namer);
     if (error)
@@ -42,6 +45,7 @@ struct error *recorder_close(struct recorder *recorder, const char *reason)
     recorder_update_progress(recorder);
     vec_free(&recorder->blocks);
     map_free(&recorder->pids);
+    map_free(&recorder->regions);
     ending.recorder_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     return trace_writer_close(recorder->writer, &ending);
 }
@@ -53,8 +57,8 @@ uint32_t recorder_add_subject(struct recorder *recorder, struct subject *subject
     uint32_t pid = (uint32_t)subject->process->pid;
     AUTO(mem_drop) char *command = process_command(subject->process);
     subject->id = ++recorder->process_id;
-    trace_write_process(recorder->writer,
-                        &(struct trace_process){subject->id, pid, clock_now(), command});
+    trace_write_process(recorder->writer, &(struct trace_process){subject->id, pid, clock_now(),
+                                                                  command, subject->code_of});
     map_set(&recorder->pids, pid, true);
     recorder->progress->processes = recorder->pids.count;
     return subject->id;
@@ -141,11 +145,31 @@ static void list_blocks(struct recorder *recorder, const ir_list *list)
     }
 }
 
+/* Forgetting costs no more than a repeated record. */
+static bool are_blocks_new(struct recorder *recorder, uint32_t module)
+{
+    enum {
+        MOST_REMEMBERED = 1 << 15
+    };
+    XXH64_hash_t hash = module;
+    vec_each (block, &recorder->blocks)
+        hash =
+            XXH3_64bits_withSeed((addr_t[]){block->start, block->size}, 2 * sizeof(addr_t), hash);
+    if (map_get(&recorder->regions, hash))
+        return false;
+    if (recorder->regions.count == MOST_REMEMBERED)
+        map_clear(&recorder->regions);
+    map_set(&recorder->regions, hash, true);
+    return true;
+}
+
 void recorder_add_region(struct recorder *recorder, const struct module *module, addr_t function,
                          const ir_list *list)
 {
+    if (recorder->tool == TOOL_NONE)
+        return;
     list_blocks(recorder, list);
-    if (!recorder->blocks.count)
+    if (!recorder->blocks.count || !are_blocks_new(recorder, module->id))
         return;
     /* All of a module's code has one generation. A later, shorter block would otherwise hide one
      * that is still in use. */
@@ -161,7 +185,7 @@ void recorder_add_region(struct recorder *recorder, const struct module *module,
 void recorder_update_progress(struct recorder *recorder)
 {
     struct trace_totals totals = trace_writer_totals(recorder->writer);
-    recorder->progress->steps = totals.steps;
+    recorder->progress->steps = totals.steps + recorder->counted;
     recorder->progress->file_bytes = totals.file_bytes;
 }
 

@@ -11,11 +11,14 @@ struct recorder {
     struct trace_writer *writer;
     struct namer *namer;
     struct progress *progress;
+    enum tool tool;
+    uint64_t counted;    /* branches, under TOOL_EDGES */
     uint32_t process_id; /* the latest of each */
     uint32_t thread_id;
     uint32_t module_id;
     struct histogram pauses;
-    struct map pids; /* a set */
+    struct map pids;    /* a set */
+    struct map regions; /* another, of those written: eviction has some translated again */
     VEC(struct trace_block) blocks;
 };
 
@@ -28,6 +31,7 @@ MUST_USE struct error *recorder_close(struct recorder *recorder, const char *rea
 struct subject {
     const struct process *process;
     uint32_t id;
+    uint32_t code_of; /* another, whose cache it shares; or 0 */
 };
 
 uint32_t recorder_add_subject(struct recorder *recorder, struct subject *subject);

@@ -3,6 +3,7 @@
 #include "control/stubs.h"
 #include "control/visit.h"
 #include "target/cgroup.h"
+#include "target/handover.h"
 #include "translate/recover.h"
 
 #include <linux/futex.h>
@@ -52,7 +53,7 @@ static bool evacuate(const struct process *process, const struct runtime_config 
     stranded_list stopping = {0};
     bool all_out = true;
     for (uint32_t i = 0; i < MIN(config->slots_used, MAX_SLOTS); i++) {
-        addr_t slot = config->geometry.data + geometry_slot_offset(i);
+        addr_t slot = config->geometry.data + geometry_slot_offset(&config->geometry, i);
         pid_t tid = 0;
         if (!process_read(process, slot + offsetof(struct slot, tid), &tid, sizeof tid) ||
             tid <= 0 || process_thread_is_dead(process, tid))
@@ -108,9 +109,22 @@ static bool evacuate_patiently(const struct process *process, const struct maps 
     return true;
 }
 
-/* A controller that dies while it maps the cache leaves a descriptor open. */
-static void find_descriptors(const struct process *process, fd_list *out)
+static void find_sockets(const struct process *process, const struct maps *maps, fd_list *out)
 {
+    vec_each (mapping, &maps->list) {
+        if (!mapping_is_ours(mapping) || mapping->offset || !strstr(mapping->name, DATA_FILE_NAME))
+            continue;
+        int32_t sockets[2];
+        addr_t memory = mapping->range.start + offsetof(struct runtime_board, handover);
+        for (size_t i = handover_leftovers(process, memory, sockets); i--;)
+            vec_push(out, (uint64_t)sockets[i]);
+    }
+}
+
+/* A controller that dies while it maps the cache leaves descriptors open. */
+static void find_descriptors(const struct process *process, const struct maps *maps, fd_list *out)
+{
+    find_sockets(process, maps, out);
     static const char prefix[] = "/memfd:perch-";
     DIR *descriptors = process_list_descriptors(process);
     if (!descriptors)
@@ -175,7 +189,7 @@ bool rescue_is_needed(const struct process *process, const struct maps *maps)
 {
     AUTO(padding_free) struct padding padding = padding_survey(process, maps);
     fd_list descriptors = {0};
-    find_descriptors(process, &descriptors);
+    find_descriptors(process, maps, &descriptors);
     bool has_descriptors = descriptors.count;
     vec_free(&descriptors);
     return padding.stubs.count || has_descriptors || has_our_mappings(maps);
@@ -203,7 +217,7 @@ struct error *rescue(struct process *process, enum leftovers *out)
 
     fd_list descriptors = {0};
     tid_list tids = {0};
-    find_descriptors(process, &descriptors);
+    find_descriptors(process, &maps, &descriptors);
     if (descriptors.count || has_our_mappings(&maps)) {
         *out = LEFTOVERS_KEPT;
         process_list_threads(process, &tids);

@@ -8,22 +8,24 @@
 
 static void on_module(void *context, struct module *module)
 {
-    struct attachment *a = context;
-    module->generation = translator_generation(a->space.translator);
-    recorder_add_module(a->recorder, &a->space.subject, module);
+    struct codebase *base = context;
+    module->generation = translator_generation(base->translator);
+    recorder_add_module(base->recorder,
+                        &(struct subject){base->modules.process, base->subject_id, 0}, module);
+    memory_recall(base, module);
 }
 
 static void on_region(void *context, struct module *module, addr_t function, const ir_list *list)
 {
-    struct attachment *a = context;
-    recorder_add_region(a->recorder, module, function, list);
+    struct codebase *base = context;
+    recorder_add_region(base->recorder, module, function, list);
 }
 
 /* Reading the mappings can take long. The vDSO stays where it is, so old ones serve for room there.
  */
 static struct error *find_room(struct attachment *a, addr_t *room)
 {
-    struct maps *maps = &a->space.modules.maps;
+    struct maps *maps = &a->space.maps;
     if (succeeded(inject_find_room(a->process, maps, room)) &&
         !strcmp(maps_find(maps, *room)->name, "[vdso]"))
         return NULL;
@@ -45,16 +47,33 @@ static struct error *begin_injection(struct attachment *a, pid_t volunteer, addr
     return NULL;
 }
 
+/* If it cannot, the process gets a cache of its own. */
+static bool join(struct attachment *a, struct injection *injection,
+                 const struct runtime_geometry *own)
+{
+    struct space *space = &a->space;
+    struct codebase *base = sharing_find(a, own);
+    if (!base || !succeeded(cache_join(injection, base->cache, &space->slots)))
+        return false;
+    codebase_free(space->base);
+    space->base = base;
+    space->subject.code_of = base->subject_id;
+    vec_push(&base->members, a);
+    return true;
+}
+
 static struct error *try_mapping(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
+    struct geometry_wish wish = {a->threads.count, a->settings->cache_size, a->settings->tool};
     struct runtime_geometry geometry;
     AUTO(inject_end) struct injection injection = {0};
     addr_t room;
     TRY(find_room(a, &room));
-    TRY(geometry_plan(&space->modules.maps, a->threads.count, a->budget, &geometry));
+    TRY(geometry_plan(&space->maps, wish, a->budget, &geometry));
     TRY(begin_injection(a, volunteer, room, &injection));
-    return cache_create(&injection, &geometry, &space->cache);
+    return join(a, &injection, &geometry) ? NULL
+                                          : cache_create(&injection, &geometry, &space->slots);
 }
 
 /* The process may have taken the place since its mappings were read. */
@@ -68,34 +87,60 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
         if (!error || error->number != EEXIST || tries == MOST_TRIES)
             return error;
         error_free(error);
-        TRY(modules_refresh(&a->space.modules));
+        TRY(space_read_maps(a));
     }
+}
+
+static void start_translating(struct attachment *a)
+{
+    struct codebase *base = a->space.base;
+    base->cache = a->space.cache;
+    base->cache->config->wait_for_room = !a->settings->window || a->settings->tool != TOOL_TRACE;
+    base->subject_id = a->space.subject.id;
+    base->translator = translator_new(base->cache, &base->modules, a->settings->tool,
+                                      (struct translation_observer){on_module, on_region, base});
 }
 
 struct error *space_create(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
-    modules_expect_rseq_signature(&space->modules, tracee_rseq_signature(volunteer));
+    modules_expect_rseq_signature(&space->base->modules, tracee_rseq_signature(volunteer));
     TRY(preflight_program(a->process));
     space->are_maps_current &= process_memory_is_alive(a->process);
     TRY(process_open_memory(a->process));
     if (!space->are_maps_current)
-        TRY(modules_refresh(&space->modules));
+        TRY(space_read_maps(a));
     a->budget.address_space = budget_address_space(a->process, 0);
     lookout_serve_routine(a);
     TRY(map_cache(a, volunteer));
     lookout_serve_routine(a);
 
-    struct runtime_config *config = space->cache->config;
-    config->wait_for_room = !a->settings->window;
-    config->interval[VERSION_RECORDING] = a->settings->burst;
-    config->interval[VERSION_CHECKING] = a->settings->skip;
-    space->translator = translator_new(space->cache, &space->modules, a->settings->burst,
-                                       (struct translation_observer){on_module, on_region, a});
+    space->cache = space->slots->cache;
     space->by_slot = mem_zeroed(space->cache->geometry.slot_count, sizeof(struct thread *));
-    space_doubt(a);
     recorder_add_subject(a->recorder, &space->subject);
-    return wakeup_listen(space->cache->board, &space->listener);
+    if (!space->base->cache)
+        start_translating(a);
+    space_follow_dials(a);
+    TRY(wakeup_listen(space->slots->board, &space->listener));
+    if (a->phase == PHASE_GATHERING && warmup_begin(a))
+        a->phase = PHASE_DUE;
+    else
+        space_doubt(a);
+    return NULL;
+}
+
+bool space_work(struct attachment *a, uint64_t now)
+{
+    struct space *space = &a->space;
+    if (!space->cache)
+        return false;
+    if (space->base->members.items[0] == a)
+        eviction_advance(space->base);
+    if (counts_advance(a, now))
+        return true;
+    if (a->phase != PHASE_OPEN || space->is_estranged)
+        return false;
+    return translator_work_ahead(codebase_through(a)->translator) || now < space->busy_until;
 }
 
 /* An exec between windows leaves a descriptor for memory that is gone. */
@@ -120,23 +165,25 @@ static void free_retired(struct attachment *a)
 {
     struct space *space = &a->retired_space;
     wakeup_dismiss(space->listener);
-    vec_each (module, &space->modules.list)
-        namer_drop_module(a->recorder->namer, (*module)->id);
-    translator_free(space->translator);
+    warmup_end(&space->warmup);
+    slots_free(space->slots);
+    codebase_free(space->base);
     maps_reader_reset(&space->new_maps);
-    modules_free(&space->modules);
-    cache_free(space->cache);
+    maps_free(&space->maps);
     free(space->by_slot);
     *space = (struct space){0};
 }
 
 void space_retire(struct attachment *a)
 {
+    counts_collect_all(a);
     each_thread (thread, a)
         thread->slot.shared = NULL;
     free_retired(a);
     a->retired_space = a->space;
-    a->space = (struct space){.subject = a->space.subject, .modules.process = a->process};
+    if (a->space.base && !codebase_leave(a->space.base, a))
+        a->retired_space.base = NULL;
+    a->space = (struct space){.subject = a->space.subject, .base = codebase_new(a)};
 }
 
 void space_drop(struct attachment *a)
@@ -144,8 +191,14 @@ void space_drop(struct attachment *a)
     space_retire(a);
     free_retired(a);
     each_thread (thread, a)
-        thread->path = (struct path){.recorder = a->recorder};
+        path_reset(&thread->path, a->recorder);
     a->space.subject = (struct subject){.process = a->process};
+}
+
+void space_free(struct attachment *a)
+{
+    space_drop(a);
+    codebase_free(a->space.base);
 }
 
 void space_start_over(struct attachment *a)

@@ -97,7 +97,8 @@ static void proceed(struct attachment *a, struct thread *thread, const struct re
         thread->errand == ERRAND_SYSCALL &&
         needs_cache_gone(regs->gpr[arch->syscall_number], regs->gpr[arch->syscall_args[0]]);
     bool is_in_the_way =
-        thread->needs_cache_gone || (a->space.is_in_the_way && a->phase == PHASE_OPEN);
+        thread->needs_cache_gone ||
+        ((a->space.is_in_the_way || a->space.is_estranged) && a->phase == PHASE_OPEN);
     a->space.is_in_the_way &= !is_in_the_way;
     if (volunteer_use(a, thread, regs_will_restart(regs)) ||
         (is_in_the_way && space_give_way(a, thread->tid)))

@@ -20,7 +20,7 @@ struct thread *thread_make(struct attachment *a, pid_t tid)
         return thread;
     thread = NEW(struct thread);
     thread->tid = tid;
-    thread->path.recorder = a->recorder;
+    path_reset(&thread->path, a->recorder);
     thread->next_edge = TRACE_EDGE_WINDOW;
     thread->seen_in_scan = a->scan;
     map_set_pointer(&a->threads, (uint64_t)tid, thread);
@@ -33,9 +33,11 @@ static void release(struct attachment *a, struct thread *thread)
         thread_take_out(a, thread, (struct stop){.tid = thread->tid, .kind = STOP_DEAD});
     thread_end_gap(a, thread);
     path_break(&thread->path, TRACE_EDGE_THREAD);
+    counts_collect(a, thread);
+    path_reset(&thread->path, NULL);
     if (thread->slot.shared) {
         a->space.by_slot[thread->slot.index] = NULL;
-        slot_release(a->space.cache, &thread->slot);
+        slot_release(a->space.slots, &thread->slot);
     }
     free(thread);
 }
@@ -118,7 +120,8 @@ void thread_recall(struct attachment *a, struct thread *thread)
         return;
     }
     addr_t pc = slot->syscall_pc + arch->syscall_size;
-    path_collect_all(&thread->path, &thread->slot, (struct path_end){slot->cursor, pc, 0});
+    path_collect_all(&thread->path, &thread->slot,
+                     (struct path_end){.cursor = slot->cursor, .pc = pc});
     park(a, thread);
 }
 
@@ -174,23 +177,27 @@ static const char *take_slot(struct attachment *a, struct thread *thread)
 {
     if (thread->slot.shared)
         return NULL;
-    if (!slot_take(a->space.cache, &thread->slot))
+    if (!slot_take(a->space.slots, &thread->slot))
         return "too_many_threads";
     a->space.by_slot[thread->slot.index] = thread;
-    thread->mirror_generation = translator_generation(a->space.translator);
+    thread->epoch = translator_epoch(a->space.base->translator);
     thread->slot.shared->countdown = a->settings->burst;
     return NULL;
 }
 
 /* Bursts go on where they were. A stop in the middle of a change may have left them anyhow. */
-static enum version resume_bursts(const struct settings *settings, struct slot *slot)
+static enum version resume_bursts(const struct cache *cache, struct slot *slot)
 {
-    bool is_skipping = settings->burst && slot->version == VERSION_CHECKING;
-    uint64_t interval = is_skipping ? settings->skip : settings->burst;
+    bool bursts = cache->environment.bursts;
+    enum version version =
+        bursts && slot->version == VERSION_CHECKING ? VERSION_CHECKING : VERSION_RECORDING;
+    uint64_t interval = cache->config->interval[version];
     uint64_t countdown = slot->countdown;
-    slot->version = is_skipping ? VERSION_CHECKING : VERSION_RECORDING;
-    slot->countdown = MIN(MAX(countdown, 1), interval + 1);
-    return is_skipping ? VERSION_CHECKING : VERSION_RECORDING;
+    uint64_t deferred = slot->checks_deferred;
+    slot->version = version;
+    slot->countdown = bursts ? MIN(MAX(countdown, 1), interval + 1) : 0;
+    slot->checks_deferred = MIN(deferred, interval);
+    return version;
 }
 
 static const char *policy_obstacle(struct attachment *a, struct thread *thread)
@@ -227,13 +234,21 @@ static bool move_in(struct attachment *a, struct thread *thread, const struct re
 static struct translation find_way_in(struct attachment *a, struct thread *thread,
                                       const struct regs *regs, enum version *version)
 {
+    if (a->space.is_estranged)
+        return (struct translation){.obstacle = "shared_cache"};
     const char *obstacle =
         clock_now() < a->dumps_core_by ? "fatal_signal" : thread_obstacle(a, thread, regs);
     if (obstacle)
         return (struct translation){.obstacle = obstacle};
-    space_purge_if_needed(a);
-    *version = resume_bursts(a->settings, thread->slot.shared);
-    return translator_resume(a->space.translator, *version, regs->pc);
+    *version = resume_bursts(a->space.cache, thread->slot.shared);
+
+    /* This very translation may be the one that finds no room. */
+    struct translation way = {0};
+    for (int tries = 0; tries < 2 && !way.address; tries++) {
+        space_purge_if_needed(a);
+        way = translator_resume(codebase_through(a)->translator, *version, regs->pc);
+    }
+    return way;
 }
 
 /* The thread is stopped between two native instructions. If it cannot enter, a gap begins. */
@@ -247,10 +262,10 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
     }
 
     struct slot_handle *slot = &thread->slot;
-    uint32_t generation = translator_generation(a->space.translator);
-    if (thread->mirror_generation != generation)
+    const struct translator *translator = a->space.base->translator;
+    if (thread->epoch != translator_epoch(translator))
         slot_clear_mirrors(slot);
-    thread->mirror_generation = generation;
+    thread->epoch = translator_epoch(translator);
     slot_prepare(a->space.cache, slot, thread->tid);
     if (!move_in(a, thread, regs, way.address))
         return false;
@@ -260,7 +275,7 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
     thread_end_gap(a, thread);
     thread_introduce(a, thread);
     thread->path.next.window = a->recording->window.number;
-    thread->path.next.generation = generation;
+    thread->path.next.generation = translator_generation(translator);
     if (version == VERSION_RECORDING)
         path_begin(&thread->path, regs->pc, thread->next_edge);
     else
@@ -281,7 +296,8 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
     slot->syscall_number = thread->call.number;
     slot->in_syscall = true;
     slot->recall = true;
-    if (move_in(a, thread, regs, a->space.cache->arenas[0].routines.exit[EXIT_TRANSFER]))
+    if (move_in(a, thread, regs,
+                a->space.cache->routines[0].exit[VERSION_RECORDING][EXIT_TRANSFER]))
         park(a, thread);
 }
 
@@ -308,7 +324,7 @@ static void salvage(struct thread *thread, const char *reason)
     const struct slot *slot = thread->slot.shared;
     if (slot->in_syscall || slot->request) {
         path_collect_all(&thread->path, &thread->slot,
-                         (struct path_end){slot->cursor, slot->pc, 0});
+                         (struct path_end){.cursor = slot->cursor, .pc = slot->pc});
         return;
     }
     path_collect(&thread->path, &thread->slot);
@@ -321,14 +337,15 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
 {
     struct slot_handle *slot = &thread->slot;
     struct recovery native = recover(point, slot->shared, regs);
-    struct path_end end = {native.cursor, native.regs.pc, point->flags};
+    struct path_end end = {native.cursor, native.regs.pc, regs->gpr[arch->scratch], point->flags,
+                           point->branch_size};
 
     /* The kernel has not seen the thread enter the section, and may have forgotten it. */
-    addr_t abort = modules_rseq_abort(&a->space.modules, native.regs.pc);
+    addr_t abort = modules_rseq_abort(&a->space.base->modules, native.regs.pc);
     if (abort)
         native.regs.pc = abort;
     recovery_commit(a->process, thread->tid, slot->address,
-                    a->space.cache->arenas[0].routines.runtime.finish_call, &native);
+                    a->space.cache->routines[0].runtime.finish_call, &native);
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
     thread->call_has_returned = native.call_has_returned;
     if (stop.kind == STOP_SIGNAL)
@@ -362,6 +379,8 @@ void thread_take_out(struct attachment *a, struct thread *thread, struct stop st
     }
     if (a->phase != PHASE_OPEN)
         path_break(&thread->path, TRACE_EDGE_WINDOW);
+    if (thread->owes_counts && !a->settings->window)
+        counts_collect(a, thread);
     thread->slot.shared->tid = 0;
     a->threads_inside--;
     a->threads_parked -= thread->state == THREAD_PARKED;

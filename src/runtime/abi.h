@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0100006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0200006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -25,10 +25,16 @@ enum tool {
 
 /* The instrumentation versions of a piece of code. */
 enum version {
-    VERSION_RECORDING,
-    VERSION_CHECKING, /* between bursts: it only counts down */
+    VERSION_RECORDING, /* with the tool */
+    VERSION_CHECKING,  /* between bursts: it only counts down */
     VERSIONS
 };
+
+/* Code that writes steps holds the ring's cursor in a register. */
+static inline bool writes_steps(enum tool tool, enum version version)
+{
+    return tool == TOOL_TRACE && version == VERSION_RECORDING;
+}
 
 /* How control reaches an address. A call also fills in the mirror. */
 enum arrival {
@@ -44,6 +50,7 @@ enum exit_reason {
     EXIT_RING_FULL,
     EXIT_COUNTED_AT_ENTRY,
     EXIT_COUNTED_AT_BRANCH,
+    EXIT_NEW_PAIR, /* an indirect branch found another's counter in the place of its own */
     EXIT_SYSCALL,
     EXIT_SYSCALL_DONE,
     EXIT_TRANSFER,    /* put there by the controller, to finish a call that a stop cut short */
@@ -65,6 +72,12 @@ enum mark {
     MARK_FOUND,                /* recording resumes after a loss */
     MARK_BURST_END,
     MARK_BURST_START,
+
+    /* These three come together: a branch, its target, and what their counter stood at when it
+     * became theirs. */
+    MARK_PAIR_SITE,
+    MARK_PAIR_TARGET,
+    MARK_PAIR_COUNT,
 };
 
 /* A slot's layout.
@@ -76,7 +89,9 @@ enum mark {
  *
  * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.
  * A chunk is full once the cursor has the CHUNK_FULL bit; the rest of it takes the steps up to the
- * next check. The chunk after the ring takes the steps that are being dropped. */
+ * next check. The chunk after the ring takes the steps that are being dropped.
+ *
+ * Only under TOOL_EDGES is there more: a table of pairs, and the counters of direct branches. */
 enum {
     SLOT_STACK_TOP = 0x10000,
     MIRROR_SIZE = 0x10000,
@@ -90,7 +105,33 @@ enum {
     RING_CHUNKS = 32,
     SLOT_VOID = SLOT_RING + RING_CHUNKS * CHUNK_SIZE,
     SLOT_SIZE = SLOT_VOID + CHUNK_SIZE,
+
+    PAIRS = 1 << 15,
+    COUNTERS = 1 << 19,
+    SLOT_PAIRS = SLOT_SIZE,
+    SLOT_COUNTERS = SLOT_PAIRS + PAIRS * 2 * sizeof(uint64_t),
+    COUNTING_SLOT_SIZE = SLOT_COUNTERS + COUNTERS * sizeof(uint64_t),
 };
+
+/* Counts how often an indirect branch goes to one target. The count never goes back, so that it
+ * can change hands with one store. */
+struct pair {
+    uint64_t tag; /* pair_tag of its key, or 0 */
+    uint64_t count;
+};
+
+/* A pair's key is its site's plus its target. Two share one by a chance of one in 2^64. */
+static inline uint64_t site_key(addr_t site)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    uint64_t mixed = site * golden_ratio;
+    return mixed ^ mixed >> 32;
+}
+
+static inline uint64_t pair_tag(uint64_t key)
+{
+    return -key;
+}
 
 /* How many chunks a ring may hold. */
 static inline uint32_t ring_limit(bool is_frugal)
@@ -102,6 +143,7 @@ enum {
     MAX_REGISTERS = 32,
     MAX_SLOTS = 1 << 15,
     MAX_ARENAS = 6,
+    MAX_SEGMENTS = 64 + MAX_ARENAS,
     MAX_CODE_RANGES = 1024,
     BOARD_SIZE = 0x10000,
 };
@@ -114,6 +156,8 @@ struct slot {
     addr_t cursor;         /* where the next step goes, while no register has it */
     addr_t return_address; /* of a half-made indirect call */
     addr_t resume;
+    addr_t target;     /* of the branch that has a new pair */
+    addr_t retry;      /* where that is counted */
     addr_t syscall_pc; /* of the system call that it made last */
     uint64_t syscall_number;
     uint64_t countdown; /* checks until the next change of version */
@@ -125,6 +169,7 @@ struct slot {
     addr_t config;
     addr_t stack_top;
     uint32_t index;
+    uint32_t tool;
     uint32_t tid; /* 0 unless the thread may be in the cache */
 
     /* The thread sets in_syscall and then reads recall; the controller sets recall and then
@@ -151,6 +196,7 @@ struct runtime_board {
     _Atomic uint32_t bell;
     _Atomic uint32_t asleep; /* the controller waits on the bell */
     _Alignas(64) _Atomic uint64_t calling[MAX_SLOTS / 64];
+    uint64_t handover[32]; /* the controller's, while it shares the code file */
 };
 
 /* Entry points into the code that all regions share. */
@@ -162,7 +208,7 @@ struct runtime_routines {
     addr_t finish_call; /* stores the slot's return address where a call would have */
 };
 
-/* An arena has code that is expected to run, and stubs that are not. */
+/* A segment has code that is expected to run, and stubs that are not. */
 enum section_kind {
     SECTION_HOT,
     SECTION_COLD,
@@ -175,8 +221,10 @@ struct runtime_geometry {
     addr_t code;
     addr_t arenas[MAX_ARENAS];
     uint32_t arena_count;
-    uint32_t arena_size;
+    uint32_t segment_count;
+    uint32_t segment_size;
     uint32_t slot_count;
+    uint32_t slot_size;
     uint32_t is_frugal; /* rings hold few chunks, whose memory is given back once they are read */
 };
 
@@ -184,6 +232,7 @@ struct runtime_config {
     uint64_t magic;
     _Atomic uint32_t owner; /* the controller's robust futex */
     uint32_t wait_for_room; /* else steps are dropped while the ring is full */
+    _Atomic uint32_t spins; /* how often to look for a translation before sleeping for it */
     uint64_t interval[VERSIONS];
     addr_t board;
     struct runtime_routines routines;
@@ -191,7 +240,7 @@ struct runtime_config {
     /* For whoever cleans up after a controller that died. */
     struct runtime_geometry geometry;
     uint32_t slots_used; /* those from here on have never been taken */
-    _Atomic uint32_t point_counts[MAX_ARENAS][SECTIONS];
+    _Atomic uint32_t point_counts[MAX_SEGMENTS][SECTIONS];
 
     uint8_t syscall_kinds[SYSCALL_NUMBERS];
 

@@ -51,6 +51,9 @@ static addr_t ask(struct slot *slot, enum request request)
 {
     atomic_store(&slot->request, request);
     call_controller(slot);
+    uint32_t spins = request == REQUEST_TRANSLATION ? config_of(slot)->spins : 0;
+    for (; spins && atomic_load(&slot->request) == request; spins--)
+        cpu_relax();
     while (atomic_load(&slot->request) == request) {
         if (is_orphaned(slot))
             return config_of(slot)->routines.leave;
@@ -150,6 +153,20 @@ static void restart_countdown(struct slot *slot)
     slot->countdown = slice + (slot->reason == EXIT_COUNTED_AT_BRANCH);
 }
 
+/* Wherever the thread is stopped, the counter is that of the last pair in the ring, or nobody's. */
+static addr_t take_over_pair(struct slot *slot)
+{
+    uint64_t key = site_key(slot->pc) + slot->target;
+    volatile struct pair *pair = (struct pair *)((char *)slot + SLOT_PAIRS) + key % PAIRS;
+    pair->tag = 0;
+    addr_t cursor = put_mark(slot->cursor, MARK_PAIR_SITE, slot->pc);
+    cursor = put_mark(cursor, MARK_PAIR_TARGET, slot->target);
+    slot->cursor = put_mark(cursor, MARK_PAIR_COUNT, pair->count);
+    atomic_signal_fence(memory_order_release);
+    pair->tag = pair_tag(key);
+    return slot->retry;
+}
+
 static void read_call(const struct slot *slot, uint64_t number, struct syscall *out)
 {
     cpu_read_syscall(slot->regs, out);
@@ -233,6 +250,8 @@ __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
     case EXIT_COUNTED_AT_BRANCH:
         restart_countdown(slot);
         return carry_on(slot);
+    case EXIT_NEW_PAIR:
+        return take_over_pair(slot);
     case EXIT_RING_FULL:
         return carry_on(slot);
     case EXIT_SYSCALL_DONE:

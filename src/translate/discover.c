@@ -30,9 +30,9 @@ static bool add_leader(const struct walk *walk, addr_t pc)
     return true;
 }
 
-static bool is_full(const struct discovery *found)
+static bool is_full(const struct walk *walk)
 {
-    return found->insn_count >= USUAL_REGION_INSNS;
+    return walk->found->insn_count >= walk->request->usual_insns;
 }
 
 static bool ends_block(const struct insn *insn)
@@ -67,7 +67,7 @@ static void decode_run(const struct walk *walk, addr_t pc)
         if (insn->branch == BRANCH_CONDITIONAL || insn->branch == BRANCH_JUMP)
             add_leader(walk, insn->target);
         pc = insn_end(insn);
-        if (!goes_on_after(insn) || (ends_block(insn) && (is_full(found) || !add_leader(walk, pc))))
+        if (!goes_on_after(insn) || (ends_block(insn) && (is_full(walk) || !add_leader(walk, pc))))
             break;
     }
     if (run.count)
@@ -104,7 +104,7 @@ static void add_instruction(ir_list *list, const struct insn *insn)
         kind = IR_SYSCALL;
     if (insn->role == INSN_NATIVE)
         kind = IR_NATIVE;
-    if (kind == IR_JUMP_TO || kind == IR_CALL_TO || kind == IR_RETURN)
+    if (kind == IR_JUMP_TO || kind == IR_CALL_TO)
         add_op(list, IR_TARGET, insn);
     add_op(list, kind, insn);
 }
@@ -124,6 +124,28 @@ static void list_run(const struct walk *walk, const struct run *run, ir_list *li
     }
 }
 
+/* Of the block that starts at the address; NULL if none does in this region. */
+static uint16_t *number_at(const struct walk *walk, addr_t pc)
+{
+    struct range bounds = walk->request->bounds;
+    bool is_block = range_has(bounds, pc) && *mark_at(walk, pc) == (MARK_DECODED | MARK_LEADER);
+    return is_block ? &walk->found->numbers[pc - bounds.start] : NULL;
+}
+
+static void number_blocks(const struct walk *walk, ir_list *list)
+{
+    uint16_t count = 0;
+    vec_each (op, list)
+        if (op->kind == IR_BLOCK)
+            op->number = *number_at(walk, op->pc) = count++;
+    vec_each (op, list) {
+        if (op->kind != IR_BRANCH && op->kind != IR_JUMP)
+            continue;
+        const uint16_t *number = number_at(walk, op->target);
+        op->number = number ? *number : NO_BLOCK;
+    }
+}
+
 static int compare_runs(const void *a, const void *b)
 {
     return ORDER(((const struct run *)a)->start, ((const struct run *)b)->start);
@@ -137,12 +159,14 @@ void discover(struct discovery *discovery, const struct region_request *request,
     discovery->runs.count = 0;
 
     add_leader(&walk, request->start);
-    for (size_t i = 0; i < discovery->leaders.count && !is_full(discovery); i++)
+    for (size_t i = 0; i < discovery->leaders.count && !is_full(&walk); i++)
         decode_run(&walk, discovery->leaders.items[i]);
 
     vec_sort(&discovery->runs, compare_runs);
+    add_fall_through(out, request->start);
     vec_each (run, &discovery->runs)
         list_run(&walk, run, out);
+    number_blocks(&walk, out);
 
     vec_each (leader, &discovery->leaders)
         *mark_at(&walk, *leader) = 0;

@@ -5,8 +5,7 @@
 #include "translate/modules.h"
 
 enum {
-    /* A thread waits while they are translated, and others behind it. So no block begins after this
-     * many. */
+    /* A thread waits while they are translated, and others behind it. */
     USUAL_REGION_INSNS = 512,
     MAX_REGION_INSNS = 8192,
     MAX_REGION_SPAN = 1 << 18
@@ -25,6 +24,7 @@ struct discovery {
     size_t insn_count;
     /* For each address from the start of the bounds; all zero between regions. */
     uint8_t marks[MAX_REGION_SPAN + MAX_REGION_INSNS * MAX_INSN_SIZE];
+    uint16_t numbers[MAX_REGION_SPAN]; /* likewise, where a block starts */
     VEC(addr_t) leaders;
     VEC(struct run) runs;
 };
@@ -34,11 +34,12 @@ struct region_request {
     struct module *module;
     addr_t start;
     struct range bounds; /* of where blocks start; at most MAX_REGION_SPAN */
+    size_t usual_insns;  /* no block begins after this many */
     bool (*is_translated)(const void *context, addr_t pc);
     const void *context;
 };
 
-/* Lists, in address order, the blocks in bounds that `start` reaches by direct jumps and by
+/* Lists a jump to `start`, and then, in address order and numbered from 0, the blocks in bounds that `start` reaches by direct jumps and by
  * returning from calls, short of those that are translated. Every block ends in a transfer. */
 void discover(struct discovery *discovery, const struct region_request *request, ir_list *out);
 

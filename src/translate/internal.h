@@ -8,12 +8,15 @@
 
 /* A direct branch in the cache that goes to another region. */
 struct link {
-    struct link *next;
-    const struct region *source;
+    struct link *next; /* with the same target */
+    struct link **place;
+    struct link *next_in_region;
+    struct region *source;
+    struct entry *target;
     addr_t site;
-    struct layout layout; /* at the site */
+    addr_t stub;
     enum arrival arrival;
-    bool is_waiting; /* it goes to a stub */
+    bool is_waiting; /* it goes to its stub */
 };
 
 /* A native address that starts a block, or that some link is waiting for. */
@@ -30,72 +33,34 @@ struct entry {
 /* Blocks that were translated together. Their key is the address and version within a generation:
  * a change to the module drops the region. */
 struct region {
-    struct region *next;
-    struct module *module; /* NULL once it is dropped */
-    struct arena *arena;
+    struct region *next; /* in its segment */
+    struct module *module;
     struct entry *entries;
+    struct link *links;
     struct layout layout;
     enum version version;
+    uint8_t arena;
+    uint8_t foresight; /* the most with which its links have been followed */
 };
 
-struct pending_site {
-    addr_t site;
-    struct entry *target;
-    struct layout layout;
-    enum arrival arrival;
-};
-
-/* A thread waits while a map grows, so there are many small ones. */
 enum {
-    ENTRY_MAPS = 256
-};
-
-struct translator {
-    struct cache *cache;
-    struct modules *modules;
-    struct translation_observer observer;
-    uint32_t generation;
-    bool is_full;
-    struct arena empty_arenas[MAX_ARENAS]; /* with only their routines */
-
-    struct pool pool; /* entries, links and regions */
-    struct map entries[VERSIONS][ENTRY_MAPS];
-    struct region *regions;
-    size_t blocks;         /* in those */
-    size_t dropped_blocks; /* whose memory only a fresh start frees */
-    size_t chains_ready;
-    uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
-
-    /* Working memory. */
-    struct discovery *discovery;
-    ir_list list;
-    ir_list spare_list;
-    VEC(struct pending_site) sites;
-};
-
-/* A bridge between regions, a stub or a landing takes no more room than this many operations. */
-enum {
+    /* A thread waits while a map grows, so there are many small ones. */
+    ENTRY_MAPS = 256,
+    /* A bridge between regions, a stub or a landing takes no more room than this many operations.
+     */
     BRIDGE_OPS = 2
 };
 
-/* links.c */
-struct entry *entry_find(const struct translator *t, enum version version, addr_t pc);
-struct entry *entry_make(struct translator *t, enum version version, addr_t pc);
-addr_t entry_arrival(struct translator *t, struct entry *entry, enum arrival arrival);
-bool entry_is_listed(const struct translator *t, const struct entry *entry, enum arrival arrival);
-bool entry_is_awaited(const struct entry *entry, enum arrival arrival);
-void entry_list(struct translator *t, struct entry *entry, enum arrival arrival, addr_t landing);
-void entry_drop(struct translator *t, struct entry *entry);
-void link_add(struct translator *t, const struct region *source, const struct pending_site *site);
-void links_resolve(struct translator *t, struct entry *entry);
-addr_t table_head(const struct translator *t, enum version version, enum arrival arrival,
-                  addr_t pc);
-void tables_empty_chains(struct translator *t, size_t first, size_t count);
-
-/* region.c */
-struct emitter emitter_for(const struct translator *t, struct arena *arena, enum section_kind kind,
-                           enum version version);
-bool arena_has_room(struct translator *t, const struct arena *arena, size_t ops);
+/* Segments are filled and evicted in the same order. What is emitted for a region after it, such as
+ * a bridge or a landing, goes to the newest segment of its arena, and so outlasts it. */
+struct segments {
+    struct segment *open[MAX_ARENAS];
+    struct region *regions[MAX_SEGMENTS];
+    uint8_t filled[MAX_SEGMENTS]; /* the oldest first */
+    size_t filled_count;
+    uint64_t free;     /* a set */
+    uint64_t draining; /* another: their regions are dropped, but threads may still be in them */
+};
 
 /* What goes in front of a new region's first block. */
 struct prologue {
@@ -103,6 +68,91 @@ struct prologue {
     bool landing;
 };
 
-/* Returns NULL, or the obstacle. */
+/* A region's code, before anything knows of it. */
+struct assembly {
+    addr_t landing;
+    addr_t arrival;
+    VEC(addr_t) blocks; /* by their numbers */
+    VEC(struct exit_site {
+        const struct ir_op *op;
+        addr_t site;
+        addr_t stub;
+    }) exits;
+
+    /* Working memory. */
+    VEC(struct inner_site {
+        size_t op;
+        addr_t site;
+    }) inner_sites;
+    VEC(bool) is_near; /* for each operation */
+};
+
+struct translator {
+    struct cache *cache;
+    struct modules *modules;
+    struct translation_observer observer;
+    uint32_t generation;
+    uint32_t epoch;
+    bool is_full;         /* no segment was free when one was needed */
+    bool must_start_over; /* all regions must go */
+    bool wants_huge_pages;
+
+    struct pool entry_pool;
+    struct pool link_pool;
+    struct pool region_pool;
+    struct map entries[VERSIONS][ENTRY_MAPS];
+    struct segments segments;
+    size_t blocks;
+    size_t stale_blocks; /* dropped, but still taking room */
+    size_t chains_ready;
+    uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
+    counter_list counters;
+    VEC(struct expectation) expected; /* the last comes first */
+
+    /* Working memory. */
+    struct discovery *discovery;
+    ir_list list;
+    ir_list spare_list;
+    struct assembly assembly;
+};
+
+/* links.c */
+struct entry *entry_find(const struct translator *t, enum version version, addr_t pc);
+struct entry *entry_translated(const struct translator *t, enum version version, addr_t pc);
+struct entry *entry_make(struct translator *t, enum version version, addr_t pc);
+addr_t entry_arrival(struct translator *t, struct entry *entry, enum arrival arrival);
+bool entry_is_listed(const struct translator *t, const struct entry *entry, enum arrival arrival);
+bool entry_is_awaited(const struct entry *entry, enum arrival arrival);
+void entry_list(struct translator *t, struct entry *entry, enum arrival arrival, addr_t landing);
+void entry_add_landing(struct translator *t, struct entry *entry, enum arrival arrival);
+void link_add(struct translator *t, struct region *source, const struct exit_site *exit);
+void links_resolve(struct translator *t, struct entry *entry);
+void links_drop_region(struct translator *t, struct region *region);
+addr_t table_head(const struct translator *t, enum version version, enum arrival arrival,
+                  addr_t pc);
+void tables_empty_chains(struct translator *t, size_t first, size_t count);
+
+/* segments.c */
+void segments_free_all(struct translator *t);
+struct segment *segment_open(struct translator *t, size_t arena);
+struct segment *segment_with_room(struct translator *t, size_t arena, size_t ops);
+bool segments_are_plenty(const struct translator *t);
+void segments_drop_stale_regions(struct translator *t);
+struct emitter emitter_for(const struct translator *t, struct segment *segment, size_t arena,
+                           enum version version);
+
+/* assemble.c: emits the translator's list. If it does not fit, the segment stays as it was. */
+bool assemble(struct translator *t, const struct region *region, struct segment *segment,
+              struct prologue prologue);
+void assembly_free(struct assembly *assembly);
+
+/* region.c: returns NULL, or the obstacle. */
 const char *region_translate(struct translator *t, struct module *module, enum version version,
                              addr_t start, struct prologue prologue);
+
+/* translator.c: makes sure that a block starts at the address. */
+struct entry *translate(struct translator *t, enum version version, addr_t pc,
+                        struct prologue prologue, const char **obstacle);
+
+/* ahead.c: expects what the region is waiting for. */
+void look_ahead(struct translator *t, struct region *region, uint8_t foresight);

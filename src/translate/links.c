@@ -1,6 +1,5 @@
 /* The ways into translated code: links from direct branches, and chains in the lookup tables. */
 #include "translate/internal.h"
-#include "translate/passes.h"
 
 static size_t map_for(addr_t pc)
 {
@@ -12,117 +11,134 @@ struct entry *entry_find(const struct translator *t, enum version version, addr_
     return map_get_pointer(&t->entries[version][map_for(pc)], pc);
 }
 
+struct entry *entry_translated(const struct translator *t, enum version version, addr_t pc)
+{
+    struct entry *entry = entry_find(t, version, pc);
+    return entry && entry->region ? entry : NULL;
+}
+
 struct entry *entry_make(struct translator *t, enum version version, addr_t pc)
 {
     struct entry *entry = entry_find(t, version, pc);
     if (!entry) {
-        entry = pool_alloc(&t->pool, sizeof *entry);
+        entry = pool_alloc(&t->entry_pool, sizeof *entry);
         entry->pc = pc;
         map_set_pointer(&t->entries[version][map_for(pc)], pc, entry);
     }
     return entry;
 }
 
+static void entry_free_if_unused(struct translator *t, enum version version, struct entry *entry)
+{
+    if (entry->region || entry->links)
+        return;
+    map_remove(&t->entries[version][map_for(entry->pc)], entry->pc);
+    pool_release(&t->entry_pool, entry);
+}
+
 static void emit_call_entry(struct translator *t, struct emitter *e, addr_t pc)
 {
     ir_list list = {0};
     vec_push(&list, (struct ir_op){.kind = IR_ENTER, .pc = pc});
-    vec_push(&list, (struct ir_op){.kind = IR_JUMP, .pc = pc, .target = pc});
-    passes_run(e->version, e->environment->bursts, &list, &t->spare_list);
+    vec_push(&list, (struct ir_op){.kind = IR_JUMP, .pc = pc, .target = pc, .number = NO_BLOCK});
+    passes_run(e->environment, e->version, &list, &t->spare_list, &t->counters);
     for (size_t i = 0; i + 1 < list.count; i++)
-        arch->emit_op(e, &list.items[i], 0);
+        arch->emit_op(e, &list.items[i], aim_at(0));
     vec_free(&list);
 }
 
 /* Code that leads from a branch in some arena and layout to a block. 0 if the cache is full. */
-static addr_t emit_bridge(struct translator *t, struct arena *arena, struct layout layout,
+static addr_t emit_bridge(struct translator *t, size_t arena, struct layout layout,
                           enum arrival arrival, const struct entry *entry)
 {
-    if (!arena_has_room(t, arena, BRIDGE_OPS))
+    struct segment *segment = segment_with_room(t, arena, BRIDGE_OPS);
+    if (!segment)
         return 0;
-    struct emitter e = emitter_for(t, arena, SECTION_HOT, entry->region->version);
+    struct emitter e = emitter_for(t, segment, arena, entry->region->version);
     addr_t bridge = emit_address(&e);
     arch->assume_arrival(&e, arrival, layout, entry->pc);
     if (arrival == ARRIVAL_CALL)
         emit_call_entry(t, &e, entry->pc);
     arch->emit_settle(&e, entry->region->layout);
     arch->emit_goto(&e, entry->block);
-    cache_publish(t->cache, arena);
+    cache_publish(t->cache, segment);
     return bridge;
+}
+
+static struct layout standard_for(const struct translator *t, const struct region *region)
+{
+    return standard_layout_of(t->cache->environment.tool, region->version);
 }
 
 addr_t entry_arrival(struct translator *t, struct entry *entry, enum arrival arrival)
 {
     const struct region *region = entry->region;
-    if (arrival == ARRIVAL_JUMP && layout_equal(region->layout, arch->standard_layout))
+    struct layout standard = standard_for(t, region);
+    if (arrival == ARRIVAL_JUMP && layout_equal(region->layout, standard))
         return entry->block;
     if (!entry->arrivals[arrival])
-        entry->arrivals[arrival] =
-            emit_bridge(t, region->arena, arch->standard_layout, arrival, entry);
+        entry->arrivals[arrival] = emit_bridge(t, region->arena, standard, arrival, entry);
     return entry->arrivals[arrival];
 }
 
-static addr_t way_in(struct translator *t, const struct link *link, struct entry *entry)
+static addr_t way_in(struct translator *t, const struct link *link)
 {
+    struct entry *entry = link->target;
+    struct layout standard = standard_for(t, link->source);
+    struct layout layout = link->arrival == ARRIVAL_CALL ? standard : link->source->layout;
     if (link->source->arena == entry->region->arena) {
-        if (link->arrival == ARRIVAL_JUMP && layout_equal(link->layout, entry->region->layout))
+        if (link->arrival == ARRIVAL_JUMP && layout_equal(layout, entry->region->layout))
             return entry->block;
-        if (layout_equal(link->layout, arch->standard_layout))
+        if (layout_equal(layout, standard))
             return entry_arrival(t, entry, link->arrival);
     }
-    return emit_bridge(t, link->source->arena, link->layout, link->arrival, entry);
+    return emit_bridge(t, link->source->arena, layout, link->arrival, entry);
 }
 
-static void point_at(const struct link *link, addr_t destination)
+static void point_at(const struct translator *t, struct link *link, addr_t destination)
 {
-    const struct section *section = &link->source->arena->sections[SECTION_HOT];
-    arch->link(section->memory + (link->site - section->address), link->site, destination);
+    uint64_t offset = link->site - t->cache->geometry.arenas[link->source->arena];
+    arch->link(t->cache->code + CODE_ARENAS_OFFSET + offset, link->site, destination);
+    link->is_waiting = destination == link->stub;
 }
 
-static void link_to_block(struct translator *t, struct link *link, struct entry *entry)
+static void link_up(struct translator *t, struct link *link)
 {
-    addr_t destination = way_in(t, link, entry);
-    if (!destination)
-        return;
-    point_at(link, destination);
-    link->is_waiting = false;
+    addr_t destination = link->target->region ? way_in(t, link) : 0;
+    point_at(t, link, destination ? destination : link->stub);
 }
 
-static void link_to_stub(struct translator *t, struct link *link, addr_t pc)
+void link_add(struct translator *t, struct region *source, const struct exit_site *exit)
 {
-    struct emitter e = emitter_for(t, link->source->arena, SECTION_COLD, link->source->version);
-    addr_t stub = emit_address(&e);
-    arch->assume_arrival(&e, link->arrival, link->layout, pc);
-    arch->emit_stub(&e, link->arrival, pc);
-    cache_publish(t->cache, link->source->arena);
-    point_at(link, stub);
-    link->is_waiting = true;
-}
-
-/* The room for a stub is part of what the source reserved for its branch. */
-void link_add(struct translator *t, const struct region *source, const struct pending_site *site)
-{
-    struct entry *target = site->target;
-    struct link *link = pool_alloc(&t->pool, sizeof *link);
-    *link = (struct link){target->links, source, site->site, site->layout, site->arrival, true};
-    target->links = link;
-    if (target->region)
-        link_to_block(t, link, target);
-    if (link->is_waiting)
-        link_to_stub(t, link, target->pc);
+    struct entry *target = entry_make(t, source->version, exit->op->target);
+    struct link *link = pool_alloc(&t->link_pool, sizeof *link);
+    *link = (struct link){
+        .next = target->links,
+        .place = &target->links,
+        .next_in_region = source->links,
+        .source = source,
+        .target = target,
+        .site = exit->site,
+        .stub = exit->stub,
+        .arrival = exit->op->kind == IR_CALL ? ARRIVAL_CALL : ARRIVAL_JUMP,
+    };
+    if (link->next)
+        link->next->place = &link->next;
+    source->links = target->links = link;
+    link_up(t, link);
 }
 
 void links_resolve(struct translator *t, struct entry *entry)
 {
     for (struct link *link = entry->links; link; link = link->next)
-        if (link->is_waiting && link->source->module)
-            link_to_block(t, link, entry);
+        if (link->is_waiting)
+            link_up(t, link);
 }
 
 bool entry_is_awaited(const struct entry *entry, enum arrival arrival)
 {
     for (const struct link *link = entry ? entry->links : NULL; link; link = link->next)
-        if (link->is_waiting && link->arrival == arrival && link->source->module)
+        if (link->is_waiting && link->arrival == arrival)
             return true;
     return false;
 }
@@ -144,13 +160,29 @@ void entry_list(struct translator *t, struct entry *entry, enum arrival arrival,
     entry->listed[arrival] = t->chain_epochs[index];
 }
 
+void entry_add_landing(struct translator *t, struct entry *entry, enum arrival arrival)
+{
+    const struct region *region = entry->region;
+    addr_t destination = arrival == ARRIVAL_CALL ? entry_arrival(t, entry, arrival) : entry->block;
+    struct segment *segment = destination ? segment_with_room(t, region->arena, BRIDGE_OPS) : NULL;
+    if (!segment)
+        return;
+    struct emitter e = emitter_for(t, segment, region->arena, region->version);
+    addr_t landing = arch->emit_landing(&e, arrival, entry->pc,
+                                        table_head(t, region->version, arrival, entry->pc));
+    arch->emit_settle(&e, arrival == ARRIVAL_CALL ? e.standard : region->layout);
+    arch->emit_goto(&e, destination);
+    cache_publish(t->cache, segment);
+    entry_list(t, entry, arrival, landing);
+}
+
 void tables_empty_chains(struct translator *t, size_t first, size_t count)
 {
     enum version versions = t->cache->environment.bursts ? VERSIONS : VERSION_RECORDING + 1;
     for (enum version version = 0; version < versions; version++) {
         for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++) {
             _Atomic addr_t *table = cache_table(t->cache, version, arrival);
-            addr_t miss = t->cache->arenas[0].routines.miss[version][arrival];
+            addr_t miss = t->cache->routines[0].miss[version][arrival];
             for (size_t i = first; i < first + count; i++)
                 atomic_store_explicit(&table[i], miss, memory_order_relaxed);
         }
@@ -160,19 +192,33 @@ void tables_empty_chains(struct translator *t, size_t first, size_t count)
 }
 
 /* Chains are fixed when they are emitted, so others in this one must miss and be listed anew. */
-void entry_drop(struct translator *t, struct entry *entry)
+static void entry_drop(struct translator *t, struct entry *entry)
 {
+    enum version version = entry->region->version;
     if (entry_is_listed(t, entry, ARRIVAL_JUMP) || entry_is_listed(t, entry, ARRIVAL_CALL))
         tables_empty_chains(t, entry->pc % TABLE_ENTRIES, 1);
+    *entry = (struct entry){.pc = entry->pc, .links = entry->links};
+    for (struct link *link = entry->links; link; link = link->next)
+        point_at(t, link, link->stub);
+    entry_free_if_unused(t, version, entry);
+    t->blocks--;
+}
 
-    struct link *links = entry->links;
-    *entry = (struct entry){.pc = entry->pc};
-    for (struct link *link = links, *next; link; link = next) {
-        next = link->next;
-        if (!link->source->module || !arena_has_room(t, link->source->arena, BRIDGE_OPS))
-            continue;
-        link_to_stub(t, link, entry->pc);
-        link->next = entry->links;
-        entry->links = link;
+/* A thread may still be in the region. Its own branches go to their stubs, since nobody would know
+ * to unlink them later. */
+void links_drop_region(struct translator *t, struct region *region)
+{
+    for (struct link *link = region->links, *next; link; link = next) {
+        next = link->next_in_region;
+        point_at(t, link, link->stub);
+        *link->place = link->next;
+        if (link->next)
+            link->next->place = link->place;
+        entry_free_if_unused(t, region->version, link->target);
+        pool_release(&t->link_pool, link);
+    }
+    for (struct entry *entry = region->entries, *next; entry; entry = next) {
+        next = entry->next_in_region;
+        entry_drop(t, entry);
     }
 }

@@ -22,7 +22,6 @@ void modules_free(struct modules *modules)
     vec_each (module, &modules->list)
         module_free(*module);
     vec_free(&modules->list);
-    maps_free(&modules->maps);
 }
 
 static const char *obstacle_in(const struct maps *maps, const struct mapping *mapping)
@@ -46,22 +45,19 @@ static bool is_still_mapped(const struct maps *maps, const struct mapping *then)
     return true;
 }
 
-void modules_update(struct modules *modules, struct maps *maps)
+void modules_review(struct modules *modules)
 {
-    maps_free(&modules->maps);
-    modules->maps = *maps;
-    *maps = (struct maps){0};
     vec_each (module, &modules->list)
-        if (!is_still_mapped(&modules->maps, &(*module)->mapping))
+        if (!is_still_mapped(modules->maps, &(*module)->mapping))
             (*module)->is_stale = true;
 }
 
-struct error *modules_refresh(struct modules *modules)
+struct module *modules_find(const struct modules *modules, addr_t pc)
 {
-    struct maps maps = {0};
-    struct error *error = maps_read(modules->process, &maps);
-    modules_update(modules, &maps);
-    return error;
+    vec_each (module, &modules->list)
+        if (range_has((*module)->mapping.range, pc))
+            return *module;
+    return NULL;
 }
 
 /* The part of the mapping around the address that is no other module's. */
@@ -84,12 +80,11 @@ static struct mapping unclaimed_part(const struct modules *modules, struct mappi
 
 struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle)
 {
-    vec_each (module, &modules->list)
-        if (range_has((*module)->mapping.range, pc))
-            return *module;
-
-    const struct mapping *mapping = maps_find(&modules->maps, pc);
-    *obstacle = obstacle_in(&modules->maps, mapping);
+    struct module *module = modules_find(modules, pc);
+    if (module)
+        return module;
+    const struct mapping *mapping = maps_find(modules->maps, pc);
+    *obstacle = obstacle_in(modules->maps, mapping);
     if (*obstacle)
         return NULL;
 
@@ -100,15 +95,21 @@ struct module *modules_at(struct modules *modules, addr_t pc, const char **obsta
         *obstacle = "no_memory";
         return NULL;
     }
-    struct module *module = NEW(struct module);
+    module = NEW(struct module);
     module->mapping = part;
     module->mapping.name = text_copy(mapping->name);
-    module->is_elf = maps_read_layout(modules->process, &modules->maps, mapping, &module->layout);
-    rseq_find_sections(modules->process, &modules->maps, mapping, modules->rseq_signature,
+    module->is_elf = maps_read_layout(modules->process, modules->maps, mapping, &module->layout);
+    rseq_find_sections(modules->process, modules->maps, mapping, modules->rseq_signature,
                        &module->rseq);
     module->copy = copy;
     module->has_page = mem_zeroed(page_count(module), sizeof *module->has_page);
     module->next_to_verify = page_count(module);
+    /* What was read from a process as it ended must not mislead others. */
+    if (!process_memory_is_alive(modules->process)) {
+        module_free(module);
+        *obstacle = "no_code";
+        return NULL;
+    }
     vec_push(&modules->list, module);
     return module;
 }
@@ -117,26 +118,31 @@ struct module *modules_at(struct modules *modules, addr_t pc, const char **obsta
 static bool is_relocated(const struct modules *modules, const struct module *module)
 {
     addr_t start = module->layout.relocated_data;
-    const struct mapping *mapping = maps_find(&modules->maps, start);
+    const struct mapping *mapping = maps_find(modules->maps, start);
     return start && mapping && !mapping->writable && mapping_same_file(mapping, &module->mapping);
 }
 
-bool modules_anticipate(struct modules *modules, size_t *next)
+struct module *modules_ready_at(struct modules *modules, addr_t pc)
 {
-    const uint64_t large = MIB(1);
-    while (*next < modules->maps.list.count) {
-        const struct mapping *mapping = &modules->maps.list.items[(*next)++];
-        const char *obstacle;
-        if (!mapping->executable || !mapping->inode || range_size(mapping->range) < large)
-            continue;
-        size_t count = modules->list.count;
-        struct module *module = modules_at(modules, mapping->range.start, &obstacle);
-        /* Until then, its restartable sequences cannot be found. */
-        if (modules->list.count > count && !is_relocated(modules, module)) {
-            module_free(module);
-            modules->list.count--;
+    const char *obstacle;
+    size_t count = modules->list.count;
+    struct module *module = modules_at(modules, pc, &obstacle);
+    /* Until then, its restartable sequences cannot be found. */
+    if (modules->list.count == count || is_relocated(modules, module))
+        return module;
+    module_free(module);
+    modules->list.count--;
+    return NULL;
+}
+
+bool modules_anticipate(struct modules *modules, uint64_t size, size_t *next, struct module **out)
+{
+    while (*next < modules->maps->list.count) {
+        const struct mapping *mapping = &modules->maps->list.items[(*next)++];
+        if (mapping->executable && mapping->inode && range_size(mapping->range) >= size) {
+            *out = modules_ready_at(modules, mapping->range.start);
+            return true;
         }
-        return true;
     }
     return false;
 }
@@ -150,27 +156,29 @@ void modules_expect_rseq_signature(struct modules *modules, uint32_t signature)
         module_free(modules->list.items[--modules->list.count]);
 }
 
-static bool read_page(const struct modules *modules, struct module *module, size_t page)
+/* With no process, it only says whether the page has been read. */
+static bool read_page(const struct process *process, struct module *module, size_t page)
 {
     size_t offset = page * MODULE_PAGE_SIZE;
     if (page >= page_count(module))
         return false;
-    if (!module->has_page[page])
-        module->has_page[page] =
-            process_read(modules->process, module->mapping.range.start + offset,
-                         module->copy + offset, MODULE_PAGE_SIZE);
+    if (module->has_page[page] || !process)
+        return module->has_page[page];
+    module->has_page[page] = process_read(process, module->mapping.range.start + offset,
+                                          module->copy + offset, MODULE_PAGE_SIZE);
+    module->is_stale |= !module->has_page[page] && !process_memory_is_alive(process);
     return module->has_page[page];
 }
 
 /* A whole instruction's worth, unless the module ends first. */
-static struct bytes code_at(const struct modules *modules, struct module *module, addr_t pc)
+static struct bytes code_at(const struct process *process, struct module *module, addr_t pc)
 {
     size_t offset = pc - module->mapping.range.start;
     size_t page = offset / MODULE_PAGE_SIZE;
     size_t size = MODULE_PAGE_SIZE - offset % MODULE_PAGE_SIZE;
-    if (!read_page(modules, module, page))
+    if (!read_page(process, module, page))
         return (struct bytes){0};
-    if (size < MAX_INSN_SIZE && read_page(modules, module, page + 1))
+    if (size < MAX_INSN_SIZE && read_page(process, module, page + 1))
         size += MODULE_PAGE_SIZE;
     return (struct bytes){module->copy + offset, size};
 }
@@ -181,7 +189,20 @@ void module_decode(const struct modules *modules, struct module *module, addr_t 
     if (rseq_section_at(&module->rseq, pc))
         *out = (struct insn){.pc = pc, .role = INSN_NATIVE};
     else
-        arch->decode(code_at(modules, module, pc), pc, out);
+        arch->decode(code_at(modules->process, module, pc), pc, out);
+}
+
+struct insn modules_next_branch(const struct modules *modules, addr_t pc)
+{
+    const struct modules unattached = {0};
+    struct module *module = modules_find(modules, pc);
+    struct insn insn = {.pc = pc};
+    for (; module; pc = insn_end(&insn)) {
+        module_decode(&unattached, module, pc, &insn);
+        if (insn.branch != BRANCH_NONE || insn.role == INSN_NATIVE)
+            break;
+    }
+    return insn;
 }
 
 addr_t modules_rseq_abort(const struct modules *modules, addr_t pc)

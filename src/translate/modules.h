@@ -21,6 +21,7 @@ struct module {
     /* For whoever observes the translator. */
     uint32_t id;
     uint32_t generation;
+    struct remembered *memory;
 };
 
 enum {
@@ -28,8 +29,10 @@ enum {
 };
 
 struct modules {
+    /* What is new is read from here. Of processes that have the same code, any one will do. */
     const struct process *process;
-    struct maps maps;
+    const struct maps *maps;
+
     uint32_t rseq_signature; /* that some thread has registered, or 0 */
     VEC(struct module *) list;
 };
@@ -37,21 +40,31 @@ struct modules {
 void modules_free(struct modules *modules);
 void module_free(struct module *module);
 
-/* Takes over new mappings, or reads them, and marks the modules that no longer match as stale. */
-void modules_update(struct modules *modules, struct maps *maps);
-MUST_USE struct error *modules_refresh(struct modules *modules);
+/* Marks the modules that no longer match the mappings as stale. */
+void modules_review(struct modules *modules);
+
+/* NULL unless there already is a module at the address. */
+struct module *modules_find(const struct modules *modules, addr_t pc);
 
 /* The module at the address, which may be new. Else NULL, and `obstacle` is a gap's reason. */
 struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle);
 
-/* Makes the next large module from this index in the mappings on. False if there is none. */
-bool modules_anticipate(struct modules *modules, size_t *next);
+/* Likewise for code that no thread has come to: NULL if the loader may still be at work on it. */
+struct module *modules_ready_at(struct modules *modules, addr_t pc);
+
+/* That for the next file's code of at least some size, from this index in the mappings on. False
+ * if there is none. */
+bool modules_anticipate(struct modules *modules, uint64_t size, size_t *next, struct module **out);
 
 /* Some thread has registered this signature. Call it before anything is translated. */
 void modules_expect_rseq_signature(struct modules *modules, uint32_t signature);
 
 void module_decode(const struct modules *modules, struct module *module, addr_t pc,
                    struct insn *out);
+
+/* The first branch from the address on, in code that has been read. If there is none, an
+ * instruction that is no branch. */
+struct insn modules_next_branch(const struct modules *modules, addr_t pc);
 
 /* Where a thread must go on that is moved to this address, if it is in an rseq section; or 0. */
 addr_t modules_rseq_abort(const struct modules *modules, addr_t pc);

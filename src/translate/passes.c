@@ -21,11 +21,13 @@ static bool may_loop(const struct ir_op *op)
 }
 
 /* Counts down at every callee's entry and in front of every jump that may loop. These places
- * depend on the native code alone, which makes bursts deterministic. */
+ * depend on the native code alone, which makes bursts deterministic. The count is cheaper one
+ * instruction earlier, if that kills the flags. */
 static void count_checks(const ir_list *in, ir_list *out)
 {
     vec_each (op, in) {
-        if (may_loop(op))
+        bool is_early = op->kind == IR_COPY && op->flags_dead && may_loop(&op[1]);
+        if (is_early || (may_loop(op) && !(op[-1].kind == IR_COPY && op[-1].flags_dead)))
             insert(out, IR_COUNT_DOWN, op);
         vec_push(out, *op);
         if (op->kind == IR_ENTER)
@@ -130,21 +132,66 @@ static void record_branches(const ir_list *in, ir_list *out)
     }
 }
 
-static void apply(void (*pass)(const ir_list *, ir_list *), ir_list *list, ir_list *spare)
+static void insert_count(ir_list *out, counter_list *counters, enum ir_kind kind,
+                         const struct ir_op *before, addr_t branch)
 {
-    spare->count = 0;
-    pass(list, spare);
-    ir_list result = *spare;
-    *spare = *list;
-    *list = result;
+    insert(out, kind, before);
+    vec_last(out)->number = (uint32_t)counters->count;
+    vec_push(counters, (struct counter){branch, kind == IR_COUNT_NOT_TAKEN});
 }
 
-void passes_run(enum version version, bool bursts, ir_list *list, ir_list *spare)
+static bool goes_backward(const struct ir_op *op)
 {
-    if (bursts)
-        apply(count_checks, list, spare);
-    if (version == VERSION_RECORDING) {
-        apply(check_ring, list, spare);
-        apply(record_branches, list, spare);
+    return (op->kind == IR_BRANCH || op->kind == IR_JUMP || op->kind == IR_CALL) && is_backward(op);
+}
+
+/* Whether the flags are dead where a conditional branch goes on if it is not taken. */
+static bool are_flags_dead_after(const ir_list *list, const struct ir_op *branch)
+{
+    return branch + 3 <= vec_last(list) && branch[2].kind == IR_BLOCK &&
+           branch[2].number == branch[1].number && branch[3].flags_dead;
+}
+
+/* Counts the same things that leave steps, except that a forward branch which is taken costs
+ * nothing. */
+static void count_edges(const ir_list *in, ir_list *out, counter_list *counters)
+{
+    vec_each (op, in) {
+        if (op->kind == IR_COPY && goes_backward(&op[1]))
+            insert_count(out, counters, IR_COUNT, op, op[1].pc);
+        else if (goes_backward(op) && op[-1].kind != IR_COPY)
+            insert_count(out, counters, IR_COUNT, op, op->pc);
+        if (op->kind == IR_RETURN)
+            insert(out, IR_TARGET, op);
+        if (op->kind == IR_RETURN || op->kind == IR_JUMP_TO || op->kind == IR_CALL_TO)
+            insert(out, IR_COUNT_PAIR, op);
+        vec_push(out, *op);
+        if (op->kind == IR_BRANCH) {
+            insert_count(out, counters, IR_COUNT_NOT_TAKEN, op, op->pc);
+            vec_last(out)->flags_dead = are_flags_dead_after(in, op);
+        }
+    }
+}
+
+/* Returns the list to read. The other is left empty, to be written. */
+static const ir_list *turn(ir_list *list, ir_list *spare)
+{
+    ir_list full = *list;
+    *list = *spare;
+    *spare = full;
+    list->count = 0;
+    return spare;
+}
+
+void passes_run(const struct environment *environment, enum version version, ir_list *list,
+                ir_list *spare, counter_list *counters)
+{
+    if (environment->bursts)
+        count_checks(turn(list, spare), list);
+    if (writes_steps(environment->tool, version)) {
+        check_ring(turn(list, spare), list);
+        record_branches(turn(list, spare), list);
+    } else if (version == VERSION_RECORDING && environment->tool == TOOL_EDGES) {
+        count_edges(turn(list, spare), list, counters);
     }
 }

@@ -76,28 +76,48 @@ static bool uses_any(const ir_list *list, regset_t regs)
     return false;
 }
 
-struct layout plan_layout(const ir_list *list)
-{
-    enum {
-        MOVES_TO_SWAP_CURSOR = 4,
-        MOVES_TO_CHANGE_CURSOR = 3,
-        MOVES_TO_FETCH = 2
-    };
-    struct layout standard = arch->standard_layout;
-    if (!uses_any(list, standard.parked))
-        return standard;
+enum {
+    MOVES_TO_SWAP_CURSOR = 4,
+    MOVES_TO_CHANGE_CURSOR = 3,
+    MOVES_TO_FETCH = 2
+};
 
-    struct usage usage = measure(list);
-    uint8_t cursor = standard.cursor;
-    uint64_t least = MOVES_TO_SWAP_CURSOR * usage.blocks_using[cursor];
+/* The register for what a tool needs all the time. */
+static uint8_t choose_workhorse(const struct usage *usage)
+{
+    uint8_t best = arch->standard_layout.cursor;
+    uint64_t least = MOVES_TO_SWAP_CURSOR * usage->blocks_using[best];
     for (uint8_t reg = 0; reg < arch->register_count; reg++) {
-        uint64_t cost = MOVES_TO_SWAP_CURSOR * usage.blocks_using[reg] +
-                        MOVES_TO_CHANGE_CURSOR * usage.crossings;
+        uint64_t cost = MOVES_TO_SWAP_CURSOR * usage->blocks_using[reg] +
+                        MOVES_TO_CHANGE_CURSOR * usage->crossings;
         if (arch->cursor_choices & reg_bit(reg) && cost < least) {
-            cursor = reg;
+            best = reg;
             least = cost;
         }
     }
-    bool keeps_scratch = MOVES_TO_FETCH * usage.blocks_using[arch->scratch] > usage.crossings;
-    return (struct layout){reg_bit(cursor) | (keeps_scratch ? 0 : reg_bit(arch->scratch)), cursor};
+    return best;
+}
+
+static regset_t if_worth_borrowing(const struct usage *usage, uint8_t reg)
+{
+    return MOVES_TO_FETCH * usage->blocks_using[reg] > usage->crossings ? 0 : reg_bit(reg);
+}
+
+struct layout plan_layout(const ir_list *list, enum tool tool)
+{
+    struct layout layout = standard_layout_of(tool, VERSION_RECORDING);
+    if (!uses_any(list, layout.parked))
+        return layout;
+
+    struct usage usage = measure(list);
+    layout.parked = if_worth_borrowing(&usage, arch->scratch);
+    if (tool == TOOL_TRACE) {
+        layout.cursor = choose_workhorse(&usage);
+        layout.parked |= reg_bit(layout.cursor);
+        return layout;
+    }
+    layout.parked |= if_worth_borrowing(&usage, arch->spare);
+    if (tool == TOOL_EDGES && !layout.parked)
+        layout.parked = reg_bit(choose_workhorse(&usage));
+    return layout;
 }

@@ -1,7 +1,7 @@
-/* Chooses which registers a region lends to perch. */
+/* Chooses the registers that a region lends to perch. */
 #pragma once
 
-#include "arch/ir.h"
+#include "arch/emitter.h"
 
-/* The standard layout, unless the region's own use of those registers makes another cheaper. */
-struct layout plan_layout(const ir_list *list);
+/* `tool` is TOOL_NONE for a version that records nothing. */
+struct layout plan_layout(const ir_list *list, enum tool tool);

@@ -34,16 +34,16 @@ static bool is_sound(const struct point *point)
     return point->cursor == CURSOR_IN_SLOT || point->cursor < arch->register_count;
 }
 
-static bool search_section(const struct recovery_tables *tables, size_t arena,
+static bool search_section(const struct recovery_tables *tables, size_t arena, size_t segment,
                            enum section_kind kind, addr_t address, struct point *out)
 {
     const struct runtime_geometry *geometry = tables->geometry;
-    struct section_geometry section = geometry_section(geometry, kind);
+    struct section_geometry section = geometry_section(geometry, segment, kind);
     uint64_t offset = address - geometry->arenas[arena];
     addr_t counts = geometry->code + offsetof(struct runtime_config, point_counts);
     uint32_t count;
     if (offset < section.code_start || offset >= section.code_end ||
-        !read_tables(tables, counts + (arena * SECTIONS + kind) * sizeof count, &count,
+        !read_tables(tables, counts + (segment * SECTIONS + kind) * sizeof count, &count,
                      sizeof count))
         return false;
 
@@ -67,6 +67,20 @@ static bool search_section(const struct recovery_tables *tables, size_t arena,
     return found && is_sound(out);
 }
 
+static bool search_arena(const struct recovery_tables *tables, size_t arena, addr_t address,
+                         struct point *out)
+{
+    const struct runtime_geometry *geometry = tables->geometry;
+    if (address - geometry->arenas[arena] >= geometry_arena_size(geometry))
+        return false;
+    size_t segments = MIN((size_t)geometry->segment_count + MAX_ARENAS, MAX_SEGMENTS);
+    for (size_t segment = 0; segment < segments; segment++)
+        for (enum section_kind kind = 0; kind < SECTIONS; kind++)
+            if (search_section(tables, arena, segment, kind, address, out))
+                return true;
+    return false;
+}
+
 bool recovery_find(const struct recovery_tables *tables, addr_t address, struct point *out)
 {
     if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) <
@@ -82,9 +96,8 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
         return true;
     }
     for (size_t arena = 0; arena < tables->geometry->arena_count; arena++)
-        for (enum section_kind kind = 0; kind < SECTIONS; kind++)
-            if (search_section(tables, arena, kind, address, out))
-                return true;
+        if (search_arena(tables, arena, address, out))
+            return true;
     return false;
 }
 
@@ -104,6 +117,8 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
     for (unsigned reg = 0; reg < arch->register_count; reg++)
         if (point->parked & reg_bit(reg))
             native->gpr[reg] = slot->regs[reg];
+    if (point->is_stashed)
+        native->gpr[arch->stashed] = regs->gpr[arch->spare];
     if (point->flags & POINT_FLAGS_PARKED)
         native->flags = slot->flags;
     native->gpr[arch->sp] += (uint64_t)point->sp_adjust;
@@ -124,7 +139,10 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
     if (point->flags & POINT_ADDS_RESULT)
         native->gpr[arch->syscall_result] += (uint64_t)MAX(regs_syscall_result(regs), 0);
 
-    out.cursor = point->cursor == CURSOR_IN_SLOT ? slot->cursor : regs->gpr[point->cursor];
+    /* The point of address 0 cannot know which version has returned there. */
+    bool is_in_slot =
+        point->cursor == CURSOR_IN_SLOT || (!regs->pc && !writes_steps(slot->tool, slot->version));
+    out.cursor = is_in_slot ? slot->cursor : regs->gpr[point->cursor];
     out.cursor += (uint64_t)point->cursor_adjust;
 
     if (point->return_place != PLACE_NONE) {
@@ -148,7 +166,7 @@ struct regs regs_for_cache(const struct regs *native, struct slot *slot, addr_t 
     for (unsigned reg = 0; reg < arch->register_count; reg++)
         if (arch->standard_layout.parked & reg_bit(reg))
             slot->regs[reg] = native->gpr[reg];
-    regs.gpr[arch->standard_layout.cursor] = cursor;
+    regs.gpr[arch->standard_layout.cursor] = slot->cursor = cursor;
     regs.gpr[arch->scratch] = native->pc;
     regs.pc = destination;
     regs.slot = slot_address;

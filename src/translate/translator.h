@@ -1,8 +1,9 @@
-/* Translates the target's code into the cache, on demand, while the target runs. */
+/* Translates the target's code into the cache, while the target runs. */
 #pragma once
 
 #include "cache/cache.h"
 #include "translate/modules.h"
+#include "translate/passes.h"
 
 struct translator;
 
@@ -15,9 +16,12 @@ struct translation_observer {
 };
 
 /* Fills in the cache's shared routines. The modules and the cache must outlive it. */
-struct translator *translator_new(struct cache *cache, struct modules *modules, bool bursts,
+struct translator *translator_new(struct cache *cache, struct modules *modules, enum tool tool,
                                   struct translation_observer observer);
 void translator_free(struct translator *translator);
+
+/* A change calls for a purge, unless nothing has been translated, and for translator_prepare. */
+void translator_set_bursts(struct translator *translator, bool bursts);
 
 /* Fills in some of the lookup tables. Nothing can be translated until this returns false. */
 bool translator_prepare(struct translator *translator);
@@ -32,15 +36,42 @@ struct translation {
 struct translation translator_resume(struct translator *translator, enum version version,
                                      addr_t pc);
 
-/* For a thread that missed. Also sees to it that the same branch does not miss again. */
-struct translation translator_serve_miss(struct translator *translator, enum version version,
-                                         enum arrival arrival, addr_t pc);
+/* Code that a thread has come to, or probably will. */
+struct expectation {
+    addr_t pc;
+    uint8_t version;
+    uint8_t arrival;
+    bool is_indirect;  /* it is reached through a lookup table */
+    bool needs_block;  /* it is dropped unless a block starts there already */
+    uint8_t foresight; /* how many direct calls deep to go on from there */
+};
 
-/* Whether a module is stale or the cache is full. */
+/* For a thread that missed. Also sees to it that the same branch does not miss again, and says
+ * whether that was an indirect one. */
+struct translation translator_serve_miss(struct translator *translator, struct expectation *miss);
+
+/* Translating ahead, in every version, the latest expectation first. A step returns false if none
+ * is left. */
+void translator_expect(struct translator *translator, struct expectation expectation);
+bool translator_work_ahead(struct translator *translator);
+
+/* Changes whenever regions are dropped. A thread's mirror must be of the present one when it enters
+ * the cache. */
+uint32_t translator_epoch(const struct translator *translator);
+
+/* If room is short, unlinks the oldest regions, and returns true until the eviction is ended.
+ * Threads can run on in those. End it when each has been seen outside the regions since. */
+bool translator_evict(struct translator *translator);
+void translator_end_eviction(struct translator *translator);
+
+/* Whether a module is stale, or there is no room. */
 bool translator_needs_purge(const struct translator *translator);
 
-/* Drops the translations of stale modules, or all if the cache is full or mostly waste, and starts
- * a new generation. No thread may be in a region, nor return to one through its mirror. */
+/* Ends any eviction, drops the translations of stale modules, or all if they are mostly waste, and
+ * starts a new generation. No thread may be in a region. Counters must have been read. */
 void translator_purge(struct translator *translator);
 
 uint32_t translator_generation(const struct translator *translator);
+
+/* What the counters in a slot stand for, by their numbers. */
+const counter_list *translator_counters(const struct translator *translator);

@@ -23,17 +23,51 @@ static void evict_cursor_from(struct emitter *e, enum reg reg)
     e->state.cursor = CURSOR_IN_SLOT;
 }
 
+static void unstash_for(struct emitter *e, regset_t regs)
+{
+    if (!e->state.is_stashed || !(regs & (reg_bit(RCX) | reg_bit(SPARE))))
+        return;
+    x64_move(e, RCX, SPARE);
+    e->state.is_stashed = false;
+}
+
 /* Afterwards the register may be overwritten. */
 void x64_borrow(struct emitter *e, enum reg reg)
 {
+    unstash_for(e, reg_bit(reg));
     evict_cursor_from(e, reg);
     park(e, reg);
     e->present &= ~reg_bit(reg);
 }
 
+static void stash(struct emitter *e)
+{
+    if (e->state.is_stashed)
+        return;
+    x64_borrow(e, SPARE);
+    if (e->present & reg_bit(RCX))
+        x64_move(e, SPARE, RCX);
+    else
+        x64_load(e, SPARE, home(RCX));
+    e->state.is_stashed = true;
+    e->state.parked &= ~reg_bit(RCX);
+    e->present |= reg_bit(RCX);
+}
+
+/* The same for rcx, in the cheapest way. It may take the spare register too. */
+void x64_borrow_rcx(struct emitter *e)
+{
+    bool has_spare = !emit_writes_steps(e) && e->state.parked & reg_bit(SPARE);
+    if (has_spare && e->present & reg_bit(RCX))
+        stash(e);
+    else
+        x64_borrow(e, RCX);
+}
+
 /* Afterwards the registers hold their native values. */
 void x64_give_back(struct emitter *e, regset_t regs)
 {
+    unstash_for(e, regs);
     for (regs &= all_registers & ~e->present; regs; regs &= regs - 1) {
         enum reg reg = first_of(regs);
         evict_cursor_from(e, reg);
@@ -64,10 +98,13 @@ void x64_hold_cursor(struct emitter *e, enum reg reg)
 
 void x64_settle(struct emitter *e, struct layout layout)
 {
-    x64_hold_cursor(e, (enum reg)layout.cursor);
+    if (layout.cursor != CURSOR_IN_SLOT)
+        x64_hold_cursor(e, (enum reg)layout.cursor);
     for (regset_t regs = layout.parked & ~e->state.parked; regs; regs &= regs - 1)
         park(e, first_of(regs));
-    x64_give_back(e, ~layout.parked);
+    if (layout.is_stashed)
+        stash(e);
+    x64_give_back(e, ~(layout.parked | (layout.is_stashed ? reg_bit(RCX) : 0)));
     e->state.parked = layout.parked;
     e->present = ~layout.parked;
 }

@@ -202,6 +202,16 @@ void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value)
     finish(e, &code);
 }
 
+void x64_increment(struct emitter *e, struct mem word)
+{
+    with_memory(e, BITS_64, 0xff, 0, word);
+}
+
+void x64_decrement(struct emitter *e, struct mem word)
+{
+    with_memory(e, BITS_64, 0xff, 1, word);
+}
+
 void x64_not(struct emitter *e, enum reg reg)
 {
     with_register(e, BITS_64, 0xf7, 2, reg);
@@ -232,6 +242,12 @@ void x64_push(struct emitter *e, enum reg reg)
 void x64_push_from(struct emitter *e, struct mem from)
 {
     with_memory(e, BITS_32, 0xff, 6, from);
+}
+
+void x64_pop(struct emitter *e, enum reg reg)
+{
+    struct code code = encode_in_opcode(BITS_32, 0x58, reg);
+    finish(e, &code);
 }
 
 void x64_pop_to(struct emitter *e, struct mem to)
@@ -309,7 +325,7 @@ void x64_jump_through(struct emitter *e, struct mem pointer)
 void x64_jump(struct emitter *e, addr_t destination)
 {
     if (x64_reaches(e, destination)) {
-        x64_branch(e, ALWAYS, destination);
+        x64_branch(e, ALWAYS, aim_at(destination));
         return;
     }
     struct code code = {0};
@@ -318,28 +334,42 @@ void x64_jump(struct emitter *e, addr_t destination)
     finish(e, &code);
 }
 
-addr_t x64_branch(struct emitter *e, unsigned condition, addr_t destination)
+static bool fits_8(uint64_t value)
+{
+    return (int64_t)value == (int8_t)value;
+}
+
+addr_t x64_branch(struct emitter *e, unsigned condition, struct aim aim)
 {
     struct code code = {0};
-    int64_t short_distance = (int64_t)(destination - (emit_address(e) + 2));
-    if (destination && condition != CALL && short_distance == (int8_t)short_distance) {
+    bool is_near = aim.kind == AIM_KNOWN ? fits_8(aim.address - (emit_address(e) + 2))
+                                         : aim.kind == AIM_NEAR;
+    if (is_near && condition != CALL) {
         put(&code, condition == ALWAYS ? 0xeb : 0x70 | condition, 1);
-        finish_relative(e, &code, destination, 1);
-        return 0;
+        finish_relative(e, &code, aim.address, 1);
+        return emit_address(e) - 1;
     }
 
-    /* Another CPU fetches an aligned quadword whole, so a site must lie within one.
+    /* Another CPU fetches an aligned quadword whole, so a link must lie within one.
      * Segment prefixes pad it there, and cost no decoding slot. */
     size_t opcode_size = condition < ALWAYS ? 2 : 1;
-    while (!destination && (emit_address(e) + code.size + opcode_size) % 8 > 4)
+    while (aim.kind == AIM_LINK && (emit_address(e) + code.size + opcode_size) % 8 > 4)
         put(&code, PREFIX_CS, 1);
 
     if (condition < ALWAYS)
         put_opcode(&code, BITS_32, ESCAPE | 0x80 | condition, 0, NO_REG, NO_REG);
     else
         put(&code, condition == CALL ? 0xe8 : 0xe9, 1);
-    finish_relative(e, &code, destination, 4);
-    return destination ? 0 : emit_address(e) - 4;
+    finish_relative(e, &code, aim.address, 4);
+    return emit_address(e) - 4;
+}
+
+bool x64_land_site(uint8_t *site_memory, addr_t site, struct aim aim)
+{
+    size_t size = aim.kind == AIM_NEAR ? 1 : 4;
+    uint64_t distance = aim.address - (site + size);
+    memcpy(site_memory, &distance, size);
+    return aim.kind != AIM_NEAR || fits_8(distance);
 }
 
 void x64_link(uint8_t *site_memory, addr_t site, addr_t destination)
@@ -370,29 +400,33 @@ enum {
     JRCXZ = 0xe3
 };
 
-/* These two branches only reach 127 bytes. So they go to a jump that hides in the operand of the
+/* These two branches only reach 127 bytes. Further, they go to a jump that hides in the operand of the
  * nop after them: 0f 1f 84 e9 <disp32> is a nop, and from its fourth byte on it is a jmp. */
-static void branch_far(struct emitter *e, unsigned opcode, addr_t destination)
+static void branch_on_rcx(struct emitter *e, unsigned opcode, addr_t destination)
 {
-    struct code nop = {0};
+    struct code code = {0};
+    if (fits_8(destination - (emit_address(e) + 2))) {
+        put(&code, opcode, 1);
+        finish_relative(e, &code, destination, 1);
+        return;
+    }
     simple(e, opcode | 3 << 8, 2);
-    put(&nop, 0xe9841f0f, 4);
-    finish_relative(e, &nop, destination, 4);
+    put(&code, 0xe9841f0f, 4);
+    finish_relative(e, &code, destination, 4);
 }
 
 void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination)
 {
-    branch_far(e, JRCXZ, destination);
+    branch_on_rcx(e, JRCXZ, destination);
 }
 
 void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination)
 {
     /* loop is one fast operation on AMD, and many on Intel. */
-    if (__builtin_cpu_is("amd") && x64_reaches(e, destination) &&
-        address.displacement < INT32_MAX) {
+    if (__builtin_cpu_is("amd") && address.displacement < INT32_MAX) {
         address.displacement++;
         x64_lea(e, RCX, address);
-        branch_far(e, LOOP, destination);
+        branch_on_rcx(e, LOOP, destination);
         return;
     }
     x64_lea(e, RCX, address);

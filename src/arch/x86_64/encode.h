@@ -1,5 +1,5 @@
 /* The instructions that perch emits, one function each, destination first.
- * Only the tests and x64_popf change the arithmetic flags. */
+ * Only the tests, x64_increment, x64_decrement and x64_popf change the arithmetic flags. */
 #pragma once
 
 #include "arch/emitter.h"
@@ -31,6 +31,11 @@ static inline struct mem at_sum(enum reg base, enum reg index, int32_t displacem
 static inline struct mem at_times_8(enum reg index)
 {
     return (struct mem){0, NO_REG, (uint8_t)index, 3, false};
+}
+
+static inline struct mem in_slot_at_times_8(enum reg index, size_t offset)
+{
+    return (struct mem){(int32_t)offset, NO_REG, (uint8_t)index, 3, true};
 }
 
 static inline struct mem in_slot(size_t offset)
@@ -71,12 +76,15 @@ void x64_lea(struct emitter *e, enum reg to, struct mem from);
 void x64_store(struct emitter *e, struct mem to, enum reg from);
 void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value);
 void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value);
+void x64_increment(struct emitter *e, struct mem word);
+void x64_decrement(struct emitter *e, struct mem word);
 void x64_not(struct emitter *e, enum reg reg);
 void x64_swap_bytes32(struct emitter *e, enum reg reg);
 void x64_test(struct emitter *e, enum reg reg);
 void x64_test16(struct emitter *e, enum reg reg);
 void x64_push(struct emitter *e, enum reg reg);
 void x64_push_from(struct emitter *e, struct mem from);
+void x64_pop(struct emitter *e, enum reg reg);
 void x64_pop_to(struct emitter *e, struct mem to);
 void x64_read_cs(struct emitter *e, enum reg to);
 void x64_read_ss(struct emitter *e, enum reg to);
@@ -96,17 +104,19 @@ void x64_jump(struct emitter *e, addr_t destination);
 
 /* Direct branches: condition codes as encoded, and two more. */
 enum {
+    IF_ZERO = 0x4,
     IF_SIGN = 0x8,
     ALWAYS = 0x10,
     CALL = 0x11
 };
 
-/* With a destination of 0, returns a site for x64_link. */
-addr_t x64_branch(struct emitter *e, unsigned condition, addr_t destination);
+/* Returns the site. */
+addr_t x64_branch(struct emitter *e, unsigned condition, struct aim aim);
+bool x64_land_site(uint8_t *site_memory, addr_t site, struct aim aim);
 void x64_link(uint8_t *site_memory, addr_t site, addr_t destination);
 
 /* Branches on rcx, which keep the flags, and cost no taken branch to fall through where the CPU
- * allows. The second computes the address into rcx. */
+ * allows. They stay in the arena. The second computes the address into rcx. */
 void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination);
 void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination);
 

@@ -24,14 +24,23 @@ static void park_everything(struct emitter *e)
     e->state.flags |= POINT_FLAGS_PARKED;
 }
 
+struct service {
+    addr_t with_cursor;
+    addr_t without_cursor;
+    addr_t with_pc_in_slot;
+};
+
 /* Saves the whole native state, runs the runtime on the slot's stack, and goes where it says.
- * The runtime uses no vector register. Returns an entry for a PC that is already in the slot. */
-static addr_t emit_service(struct emitter *e)
+ * The runtime uses no vector register. Whatever the version, the thread comes out with the cursor
+ * both in its register and in the slot. */
+static struct service emit_service(struct emitter *e)
 {
+    struct service service = {.with_cursor = begin(e, e->standard)};
+    x64_borrow(e, CURSOR);
+    service.without_cursor = emit_address(e);
     x64_store(e, SLOT(pc), SCRATCH);
     emit_at_place(e, PLACE_SLOT);
-    x64_borrow(e, CURSOR);
-    addr_t with_pc_in_slot = emit_address(e);
+    service.with_pc_in_slot = emit_address(e);
     park_everything(e);
 
     x64_cld(e);
@@ -42,17 +51,17 @@ static addr_t emit_service(struct emitter *e)
 
     x64_push_from(e, SLOT(flags));
     x64_popf(e);
-    x64_settle(e, standard_layout);
+    x64_settle(e, e->standard);
     x64_load(e, SCRATCH, SLOT(pc));
     x64_jump_through(e, SLOT(resume));
-    return with_pc_in_slot;
+    return service;
 }
 
 /* Follows the service, so the PC is in the slot too. A thread that blocks here is in no region,
  * and may stay while all translations change. */
 static addr_t emit_syscall(struct emitter *e, addr_t service_with_pc_in_slot)
 {
-    addr_t start = begin(e, standard_layout);
+    addr_t start = begin(e, e->standard);
     emit_at_place(e, PLACE_SLOT);
     x64_give_back(e, all_registers);
     e->state.parked = 0;
@@ -88,7 +97,7 @@ static addr_t emit_transfer(struct emitter *e)
     x64_syscall(e);
     e->state.flags |= POINT_ADDS_RESULT;
     x64_test(e, RAX);
-    x64_branch(e, IF_SIGN, failed);
+    x64_branch(e, IF_SIGN, aim_at(failed));
     x64_load(e, RCX, home(RAX));
     x64_lea(e, RCX, at_sum(RCX, RAX, 0));
     x64_store(e, home(RAX), RCX);
@@ -101,7 +110,7 @@ static addr_t emit_transfer(struct emitter *e)
  * the program's stack, so the rest of the state waits on the slot's stack too. */
 static addr_t emit_leave(struct emitter *e)
 {
-    addr_t start = begin(e, standard_layout);
+    addr_t start = begin(e, e->standard);
     emit_at_place(e, PLACE_SLOT);
     park_everything(e);
 
@@ -129,7 +138,7 @@ static addr_t emit_leave(struct emitter *e)
 
 static addr_t emit_lookup(struct emitter *e, enum arrival arrival)
 {
-    addr_t start = begin(e, standard_layout);
+    addr_t start = begin(e, e->standard);
     if (arrival == ARRIVAL_CALL)
         e->state.return_place = PLACE_SLOT;
     x64_jump_through(e, x64_table_entry(e, arrival));
@@ -139,123 +148,125 @@ static addr_t emit_lookup(struct emitter *e, enum arrival arrival)
 /* A call is completed first, so that the runtime never sees half of one. */
 static addr_t emit_miss(struct emitter *e, enum arrival arrival)
 {
-    addr_t start = begin(e, lookup_layout);
+    addr_t start = begin(e, x64_lookup_layout(e));
     if (arrival == ARRIVAL_CALL) {
         e->state.return_place = PLACE_SLOT;
         x64_borrow(e, RAX);
         x64_load(e, RAX, SLOT(return_address));
         x64_fill_mirror(e, RAX);
-        if (e->environment->bursts)
-            x64_count_down(e, EXIT_COUNTED_AT_ENTRY);
+        /* Without bursts it starts at zero, and does not come round. */
+        x64_count_down(e, EXIT_COUNTED_AT_ENTRY);
     }
     x64_exit(e, arrival == ARRIVAL_CALL ? EXIT_CALL_MISS : EXIT_JUMP_MISS);
     return start;
-}
-
-/* Replaces the return address with the cache address in rcx, and returns there. */
-static void emit_ret_to_rcx(struct emitter *e)
-{
-    e->state.return_place = PLACE_SCRATCH;
-    e->state.flags = POINT_RETURNED;
-    x64_store(e, at(RSP, 0), RCX);
-    x64_settle(e, standard_layout);
-    x64_ret(e);
 }
 
 /* Where a return goes when the mirror does not know it. It still comes by a ret, which keeps the
  * predictor's stack in step. */
 static addr_t emit_unpaired_landing(struct emitter *e)
 {
-    addr_t start = begin(e, standard_layout);
+    addr_t start = begin(e, e->standard);
     e->state.return_place = PLACE_SCRATCH;
     e->state.flags = POINT_RETURNED;
     x64_store(e, at(RSP, -8), SCRATCH);
     e->state.return_place = PLACE_NONE;
     e->state.flags = 0;
-    if (e->version == VERSION_RECORDING)
+    if (emit_writes_steps(e))
         x64_check_ring(e);
     x64_jump_through(e, x64_table_entry(e, ARRIVAL_JUMP));
     return start;
 }
 
-/* Loads the word for the stack pointer into rcx. A full chunk moves the index down into the zeros,
- * so a return checks the ring too. */
-static void load_from_mirror(struct emitter *e, size_t table)
+/* The return address has been popped, and a cache address is in its place. */
+static void assume_pushed(struct emitter *e)
 {
-    if (e->version == VERSION_RECORDING) {
-        x64_sign_extend16(e, RCX, CURSOR);
-        x64_move16(e, RCX, RSP);
-    } else {
-        x64_zero_extend16(e, RCX, RSP);
-    }
-    x64_load(e, RCX, in_slot_at(RCX, (size_t)e->version * MIRROR_STRIDE + table));
+    e->state.sp_adjust = 8;
+    e->state.return_place = PLACE_SCRATCH;
+    e->state.flags = POINT_RETURNED;
 }
 
-/* A return, whose target the site has loaded. One copy serves all sites: the predictor goes by its
- * own stack and not by where the ret is. */
-static addr_t emit_returning(struct emitter *e)
+static addr_t emit_mismatch(struct emitter *e)
 {
     addr_t unpaired = emit_unpaired_landing(e);
-    addr_t start = begin(e, standard_layout);
-    e->state.sp_adjust = 8;
+    addr_t start = begin(e, x64_lookup_layout(e));
+    assume_pushed(e);
+    x64_constant(e, RCX, unpaired);
+    x64_store(e, at(RSP, 0), RCX);
+    x64_settle(e, e->standard);
+    x64_ret(e);
+    return start;
+}
 
-    if (e->version == VERSION_RECORDING) {
+/* A return, whose target the site has popped. One copy serves all sites: the predictor goes by its
+ * own stack and not by where the ret is. A full chunk moves the index down into the mirror's zeros,
+ * so a return checks the ring too. */
+static addr_t emit_returning(struct emitter *e)
+{
+    size_t mirror = (size_t)e->version * MIRROR_STRIDE - sizeof(addr_t);
+    addr_t mismatch = emit_mismatch(e);
+    addr_t start = begin(e, e->standard);
+    if (emit_writes_steps(e)) {
         e->state.flags = POINT_OWES_TARGET;
         x64_append_target(e, SCRATCH);
         e->state.flags = 0;
         e->state.cursor_adjust = 0;
+        x64_borrow(e, RCX);
+        x64_sign_extend16(e, RCX, CURSOR);
+        x64_move16(e, RCX, RSP);
+    } else {
+        x64_borrow_rcx(e);
+        x64_zero_extend16(e, RCX, RSP);
     }
-    x64_borrow(e, RCX);
-    load_from_mirror(e, SLOT_MIRROR_NATIVE);
+    x64_push_from(e, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));
+    assume_pushed(e);
+    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_NATIVE));
     x64_not(e, RCX);
-
-    struct emitter aside = emit_aside(e);
-    addr_t mismatch = emit_address(&aside);
-    x64_constant(&aside, RCX, unpaired);
-    emit_ret_to_rcx(&aside);
     x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), mismatch);
-
-    load_from_mirror(e, SLOT_MIRROR_CACHE);
-    emit_ret_to_rcx(e);
+    x64_settle(e, e->standard);
+    x64_ret(e);
     return start;
 }
 
 /* Unlike a callee's entry, this does not care what the call has pushed. */
-static addr_t emit_finish_call(struct emitter *e)
+static addr_t emit_finish_call(struct emitter *e, struct service service)
 {
-    addr_t start = begin(e, standard_layout);
+    addr_t start = begin(e, e->standard);
     e->state.return_place = PLACE_SLOT;
     x64_borrow(e, RCX);
     x64_load(e, RCX, SLOT(return_address));
     x64_store(e, at(RSP, 0), RCX);
     e->state.return_place = PLACE_NONE;
-    x64_exit(e, EXIT_INSTRUCTION);
+    x64_settle(e, e->standard);
+    x64_store_constant32(e, SLOT(reason), EXIT_INSTRUCTION);
+    x64_jump(e, service.with_cursor);
     return start;
+}
+
+static void emit_for_version(struct emitter *e, struct service service, struct routines *out)
+{
+    e->layout = e->standard = standard_layout_of(e->environment->tool, e->version);
+    for (unsigned reason = 0; reason < EXIT_REASONS; reason++) {
+        out->exit[e->version][reason] = begin(e, e->standard);
+        x64_store_constant32(e, SLOT(reason), reason);
+        x64_jump(e, emit_writes_steps(e) ? service.with_cursor : service.without_cursor);
+    }
+    for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++) {
+        out->lookup[e->version][arrival] = emit_lookup(e, arrival);
+        out->miss[e->version][arrival] = emit_miss(e, arrival);
+    }
+    out->runtime.lookup[e->version] = out->lookup[e->version][ARRIVAL_JUMP];
+    out->returning[e->version] = emit_returning(e);
 }
 
 void x64_emit_routines(struct emitter *e, struct routines *out)
 {
     e->routines = out;
-    e->layout = standard_layout;
-
-    addr_t service = begin(e, standard_layout);
-    addr_t service_with_pc_in_slot = emit_service(e);
-    for (unsigned reason = 0; reason < EXIT_REASONS; reason++) {
-        out->exit[reason] = begin(e, standard_layout);
-        x64_store_constant32(e, SLOT(reason), reason);
-        x64_jump(e, service);
-    }
-    out->runtime.syscall = emit_syscall(e, service_with_pc_in_slot);
+    e->layout = e->standard = arch->standard_layout;
+    struct service service = emit_service(e);
+    out->runtime.syscall = emit_syscall(e, service.with_pc_in_slot);
     out->runtime.transfer = emit_transfer(e);
     out->runtime.leave = emit_leave(e);
-    out->runtime.finish_call = emit_finish_call(e);
-
-    for (e->version = 0; e->version < VERSIONS; e->version++) {
-        for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++) {
-            out->lookup[e->version][arrival] = emit_lookup(e, arrival);
-            out->miss[e->version][arrival] = emit_miss(e, arrival);
-        }
-        out->runtime.lookup[e->version] = out->lookup[e->version][ARRIVAL_JUMP];
-        out->returning[e->version] = emit_returning(e);
-    }
+    out->runtime.finish_call = emit_finish_call(e, service);
+    for (e->version = 0; e->version < VERSIONS; e->version++)
+        emit_for_version(e, service, out);
 }

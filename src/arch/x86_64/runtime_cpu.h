@@ -17,6 +17,11 @@ static inline void cpu_syscall(uint64_t number, uint64_t a, uint64_t b, uint64_t
                      : "rcx", "r11", "memory");
 }
 
+static inline void cpu_relax(void)
+{
+    __asm__ volatile("pause");
+}
+
 static inline void cpu_read_syscall(const uint64_t *regs, struct syscall *call)
 {
     static const uint8_t arguments[] = X64_SYSCALL_ARGUMENTS;

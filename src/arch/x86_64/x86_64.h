@@ -1,24 +1,24 @@
 /* What the files of the x86-64 back end give each other.
  *
  * Between regions r11 is the cursor and r10 is scratch, and the slot is at the GS base. Lookups
- * also borrow rcx, since jrcxz is the one comparison that leaves the flags alone. */
+ * also borrow rcx, since jrcxz is the one comparison that leaves the flags alone. Code that
+ * writes no steps needs no cursor, and stashes rcx in r11 for that. */
 #pragma once
 
 #include "arch/arch.h"
 #include "arch/x86_64/encode.h"
 
-#define STANDARD_LAYOUT                                          \
-    {                                                            \
-        .parked = 1U << SCRATCH | 1U << CURSOR, .cursor = CURSOR \
-    }
-#define LOOKUP_LAYOUT                                                        \
-    {                                                                        \
-        .parked = 1U << SCRATCH | 1U << CURSOR | 1U << RCX, .cursor = CURSOR \
-    }
-
 static const regset_t all_registers = (1U << X64_REGISTERS) - 1;
-static const struct layout standard_layout = STANDARD_LAYOUT;
-static const struct layout lookup_layout = LOOKUP_LAYOUT;
+
+static inline struct layout x64_lookup_layout(const struct emitter *e)
+{
+    struct layout layout = e->standard;
+    if (emit_writes_steps(e))
+        layout.parked |= reg_bit(RCX);
+    else
+        layout.is_stashed = true;
+    return layout;
+}
 
 /* decode.c. The meaning of insn->detail: */
 enum {
@@ -39,6 +39,7 @@ regset_t x64_all_registers_used(const struct insn *insn);
 
 /* borrow.c */
 void x64_borrow(struct emitter *e, enum reg reg);
+void x64_borrow_rcx(struct emitter *e);
 void x64_give_back(struct emitter *e, regset_t regs);
 void x64_prepare_for(struct emitter *e, const struct insn *insn);
 void x64_hold_cursor(struct emitter *e, enum reg reg);
@@ -49,17 +50,22 @@ void x64_copy(struct emitter *e, const struct insn *insn);
 void x64_load_target(struct emitter *e, enum reg to, const struct insn *insn);
 
 /* sequences.c */
-addr_t x64_emit_op(struct emitter *e, const struct ir_op *op, addr_t destination);
+addr_t x64_emit_op(struct emitter *e, const struct ir_op *op, struct aim aim);
+uint32_t x64_usual_size(const struct emitter *e, const struct ir_op *op);
 void x64_emit_stub(struct emitter *e, enum arrival arrival, addr_t pc);
-void x64_emit_landing(struct emitter *e, enum arrival arrival, addr_t pc, addr_t next);
+addr_t x64_emit_landing(struct emitter *e, enum arrival arrival, addr_t pc, addr_t next);
 void x64_assume_arrival(struct emitter *e, enum arrival arrival, struct layout layout, addr_t pc);
 void x64_emit_alignment(struct emitter *e);
 void x64_fill_mirror(struct emitter *e, enum reg return_address);
+void x64_exit(struct emitter *e, enum exit_reason reason);
+addr_t x64_exit_aside(struct emitter *e, enum exit_reason reason);
+struct mem x64_table_entry(struct emitter *e, enum arrival arrival);
+
+/* inserted.c */
+void x64_emit_inserted(struct emitter *e, const struct ir_op *op);
 void x64_append_target(struct emitter *e, enum reg target);
 void x64_check_ring(struct emitter *e);
 void x64_count_down(struct emitter *e, enum exit_reason reason);
-void x64_exit(struct emitter *e, enum exit_reason reason);
-struct mem x64_table_entry(struct emitter *e, enum arrival arrival);
 
 /* routines.c */
 void x64_emit_routines(struct emitter *e, struct routines *out);

@@ -1,0 +1,177 @@
+/* The code for the operations that passes insert. */
+#include "arch/x86_64/x86_64.h"
+
+static enum reg cursor(struct emitter *e)
+{
+    if (e->state.cursor == CURSOR_IN_SLOT)
+        x64_hold_cursor(e, (enum reg)e->layout.cursor);
+    return (enum reg)e->state.cursor;
+}
+
+static void append_step(struct emitter *e)
+{
+    enum reg reg = cursor(e);
+    x64_lea(e, reg, at(reg, 1));
+    e->state.cursor_adjust = -1;
+}
+
+void x64_append_target(struct emitter *e, enum reg target)
+{
+    enum reg reg = cursor(e);
+    x64_store_constant8(e, at(reg, 0), STEP_TARGET);
+    x64_store(e, at(reg, 1), target);
+    x64_lea(e, reg, at(reg, STEP_WIDE_SIZE));
+    e->state.cursor_adjust = -STEP_WIDE_SIZE;
+}
+
+static void check_ring_with_flags(struct emitter *e)
+{
+    enum reg reg = cursor(e);
+    x64_test16(e, reg);
+    e->state.flags |= POINT_FLAGS_DEAD;
+    x64_branch(e, IF_SIGN, aim_at(x64_exit_aside(e, EXIT_RING_FULL)));
+}
+
+void x64_check_ring(struct emitter *e)
+{
+    enum reg reg = cursor(e);
+    x64_borrow(e, RCX);
+    addr_t full = x64_exit_aside(e, EXIT_RING_FULL);
+    x64_sign_extend16(e, RCX, reg);
+    x64_not(e, RCX);
+    x64_swap_bytes32(e, RCX);
+    x64_zero_extend8(e, RCX, RCX);
+    x64_jump_if_rcx_zero(e, full);
+}
+
+void x64_count_down(struct emitter *e, enum exit_reason reason)
+{
+    x64_borrow_rcx(e);
+    addr_t counted = x64_exit_aside(e, reason);
+    x64_load(e, RCX, SLOT(countdown));
+    x64_lea(e, RCX, at(RCX, -1));
+    x64_store(e, SLOT(countdown), RCX);
+    x64_jump_if_rcx_zero(e, counted);
+}
+
+/* It stands in front of the last instruction before the branch, which kills the flags. The runtime
+ * is to be entered at the branch, so the way there has a copy of that instruction. */
+static void count_down_with_flags(struct emitter *e, const struct insn *last)
+{
+    x64_decrement(e, SLOT(countdown));
+    e->state.flags |= POINT_FLAGS_DEAD;
+    struct emitter aside = emit_aside(e);
+    addr_t counted = emit_address(&aside);
+    x64_copy(&aside, last);
+    x64_exit(&aside, EXIT_COUNTED_AT_BRANCH);
+    x64_branch(e, IF_ZERO, aim_at(counted));
+}
+
+static void increment_through(struct emitter *e, enum reg reg, struct mem counter)
+{
+    x64_load(e, reg, counter);
+    x64_lea(e, reg, at(reg, 1));
+    x64_store(e, counter, reg);
+}
+
+static void count(struct emitter *e, const struct ir_op *op)
+{
+    struct mem counter = in_slot(SLOT_COUNTERS + op->number * sizeof(uint64_t));
+    if (op->flags_dead) {
+        x64_increment(e, counter);
+        e->state.flags |= POINT_FLAGS_DEAD;
+        return;
+    }
+    regset_t idle = e->layout.parked & ~e->present;
+    enum reg reg = (enum reg)__builtin_ctz(idle ? idle : e->layout.parked);
+    x64_borrow(e, reg);
+    increment_through(e, reg, counter);
+}
+
+/* A pair is two words, so twice the key's low bits count words. */
+static void find_pair(struct emitter *e, enum reg to)
+{
+    x64_lea(e, to, at_sum(SPARE, SPARE, 0));
+    x64_zero_extend16(e, to, to);
+}
+
+/* Has the runtime hand the counter over, and comes back to the address. */
+static addr_t emit_new_pair(struct emitter *e, addr_t site, addr_t probe)
+{
+    struct emitter aside = emit_aside(e);
+    emit_assume(&aside, e->standard, site);
+    addr_t retry = emit_address(&aside);
+    x64_load(&aside, SCRATCH, SLOT(target));
+    x64_jump(&aside, probe);
+
+    aside = emit_aside(e);
+    addr_t start = emit_address(&aside);
+    x64_store(&aside, SLOT(target), SCRATCH);
+    x64_constant(&aside, SCRATCH, retry);
+    x64_store(&aside, SLOT(retry), SCRATCH);
+    x64_exit(&aside, EXIT_NEW_PAIR);
+    return start;
+}
+
+static void count_pair(struct emitter *e, addr_t site)
+{
+    x64_settle(e, e->standard);
+    addr_t probe = emit_address(e);
+    x64_borrow(e, RCX);
+    addr_t new_pair = emit_new_pair(e, site, probe);
+    x64_absolute(e, SPARE, site_key(site));
+    x64_lea(e, SPARE, at_sum(SPARE, SCRATCH, 0));
+    find_pair(e, RCX);
+    x64_load(e, RCX, in_slot_at_times_8(RCX, SLOT_PAIRS + offsetof(struct pair, tag)));
+    x64_jump_unless_zero(e, at_sum(RCX, SPARE, 0), new_pair);
+    find_pair(e, RCX);
+    increment_through(e, SPARE, in_slot_at_times_8(RCX, SLOT_PAIRS + offsetof(struct pair, count)));
+}
+
+static void pay_not_taken(struct emitter *e)
+{
+    e->state.flags &= (uint8_t)~POINT_OWES_NOT_TAKEN;
+    e->state.branch_size = 0;
+}
+
+void x64_emit_inserted(struct emitter *e, const struct ir_op *op)
+{
+    switch (op->kind) {
+    case IR_STEP:
+        append_step(e);
+        break;
+    case IR_NOT_TAKEN:
+        x64_store_constant8(e, at(cursor(e), -1), STEP_NOT_TAKEN);
+        pay_not_taken(e);
+        break;
+    case IR_STEP_TARGET:
+        x64_append_target(e, SCRATCH);
+        break;
+    case IR_CHECK_RING:
+        if (op->flags_dead)
+            check_ring_with_flags(e);
+        else
+            x64_check_ring(e);
+        break;
+    case IR_COUNT_DOWN:
+        if (op->flags_dead)
+            count_down_with_flags(e, op->insn);
+        else
+            x64_count_down(e, op->insn ? EXIT_COUNTED_AT_BRANCH : EXIT_COUNTED_AT_ENTRY);
+        break;
+    case IR_COUNT:
+        count(e, op);
+        e->state.flags |= POINT_COUNTED_AHEAD;
+        break;
+    case IR_COUNT_NOT_TAKEN:
+        count(e, op);
+        pay_not_taken(e);
+        break;
+    case IR_COUNT_PAIR:
+        count_pair(e, op->pc);
+        e->state.flags |= POINT_COUNTED_AHEAD;
+        break;
+    default:
+        abort();
+    }
+}

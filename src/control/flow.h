@@ -1,0 +1,27 @@
+/* Works out the count of every edge from those that threads have counted.
+ *
+ * Counted are indirect branches with their targets, backward branches, and conditional ones that
+ * are not taken. All other edges go forward. So in address order, how often a branch ran is the sum
+ * of edges that are already known, plus paths that began in front of it, less those that ended. */
+#pragma once
+
+#include "base/pool.h"
+#include "control/tally.h"
+#include "trace/records.h"
+#include "translate/modules.h"
+#include "translate/passes.h"
+
+typedef VEC(struct trace_count) count_list;
+
+/* Remembers decoded code, so it must be freed when that changes. All zero is empty. */
+struct flow {
+    struct pool pool;
+    struct map next_branches;        /* by an address where control arrives */
+    VEC(struct flow_branch *) queue; /* a heap */
+};
+
+/* The edges, ascending by source. The caller frees them. */
+count_list flow_solve(struct flow *flow, const struct modules *modules, const struct tally *tally,
+                      const counter_list *counters, const uint64_t *values);
+
+void flow_free(struct flow *flow);

@@ -1,0 +1,56 @@
+/* Translating code before a thread needs it. */
+#include "translate/internal.h"
+
+static void expect(struct translator *t, struct expectation expectation)
+{
+    const size_t most = MIB(1);
+    if (t->expected.count < most)
+        vec_push(&t->expected, expectation);
+}
+
+void translator_expect(struct translator *t, struct expectation expectation)
+{
+    expectation.version = VERSION_RECORDING;
+    expect(t, expectation);
+    expectation.version = VERSION_CHECKING;
+    if (t->cache->environment.bursts)
+        expect(t, expectation);
+}
+
+/* A guess stays within the module: another may not be ready to be read. The rest of a function
+ * costs no foresight. A region's first link is the last in its list, so it is taken up first. */
+void look_ahead(struct translator *t, struct region *region, uint8_t foresight)
+{
+    if (foresight <= region->foresight)
+        return;
+    region->foresight = foresight;
+    const struct module *module = region->module;
+    struct range function = image_function_at(&module->layout, region->entries->pc);
+    for (const struct link *link = region->links; link; link = link->next_in_region) {
+        addr_t pc = link->target->pc;
+        uint8_t left = (uint8_t)(foresight - !range_has(function, pc));
+        if ((link->is_waiting || left) && range_has(module->mapping.range, pc))
+            expect(t, (struct expectation){.pc = pc,
+                                           .version = (uint8_t)region->version,
+                                           .arrival = (uint8_t)link->arrival,
+                                           .foresight = left});
+    }
+}
+
+/* A guess must not drive out code that has run. */
+bool translator_work_ahead(struct translator *t)
+{
+    if (!segments_are_plenty(t) || translator_needs_purge(t))
+        t->expected.count = 0;
+    for (size_t blocks = t->blocks; t->expected.count && t->blocks == blocks;) {
+        struct expectation next = t->expected.items[--t->expected.count];
+        const char *obstacle;
+        if (next.needs_block && !entry_translated(t, next.version, next.pc))
+            continue;
+        struct entry *entry = translate(
+            t, next.version, next.pc, (struct prologue){next.arrival, next.is_indirect}, &obstacle);
+        if (entry)
+            look_ahead(t, entry->region, next.foresight);
+    }
+    return t->expected.count;
+}

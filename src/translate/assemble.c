@@ -1,0 +1,143 @@
+/* Emits a region's list, with short branches where they reach. */
+#include "translate/internal.h"
+
+static bool is_jump(const struct ir_op *op)
+{
+    return op->kind == IR_BRANCH || op->kind == IR_JUMP;
+}
+
+static bool falls_through(const ir_list *list, const struct ir_op *op)
+{
+    return op->kind == IR_JUMP && op < vec_last(list) && op[1].kind == IR_BLOCK &&
+           op[1].number == op->number;
+}
+
+static uint32_t usual_size(const ir_list *list, const struct emitter *e, const struct ir_op *op)
+{
+    return falls_through(list, op) ? 0 : arch->usual_size(e, op);
+}
+
+/* Goes backward, so that each forward branch knows how far its block is from the end. */
+static void guess_near_branches(struct translator *t, const struct emitter *e)
+{
+    struct assembly *assembly = &t->assembly;
+    assembly->blocks.count = assembly->is_near.count = 0;
+    vec_reserve(&assembly->blocks, t->list.count);
+    vec_reserve(&assembly->is_near, t->list.count);
+    addr_t *from_end = memset(assembly->blocks.items, 0, t->list.count * sizeof *from_end);
+    uint64_t size = 1;
+    for (size_t i = t->list.count; i--;) {
+        const struct ir_op *op = &t->list.items[i];
+        assembly->is_near.items[i] = is_jump(op) && op->number != NO_BLOCK &&
+                                     from_end[op->number] &&
+                                     size - from_end[op->number] <= arch->near;
+        size += usual_size(&t->list, e, op);
+        if (op->kind == IR_BLOCK)
+            from_end[op->number] = size;
+    }
+}
+
+static struct aim forward_aim(const struct assembly *assembly, size_t op, addr_t address)
+{
+    return (struct aim){assembly->is_near.items[op] ? AIM_NEAR : AIM_FAR, address};
+}
+
+static void emit_exit(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
+{
+    bool is_call = op->kind == IR_CALL;
+    enum arrival arrival = is_call ? ARRIVAL_CALL : ARRIVAL_JUMP;
+    addr_t site = arch->emit_op(e, op, (struct aim){.kind = AIM_LINK});
+    struct emitter aside = emit_aside(e);
+    vec_push(&assembly->exits, (struct exit_site){op, site, emit_address(&aside)});
+    arch->assume_arrival(&aside, arrival, is_call ? e->standard : e->layout, op->target);
+    arch->emit_stub(&aside, arrival, op->target);
+}
+
+static void emit_op(struct translator *t, struct emitter *e, size_t index)
+{
+    struct assembly *assembly = &t->assembly;
+    const struct ir_op *op = &t->list.items[index];
+    if (op->kind == IR_BLOCK) {
+        assembly->blocks.items[assembly->blocks.count++] = emit_address(e);
+        emit_assume(e, e->layout, op->pc);
+    } else if (falls_through(&t->list, op)) {
+        arch->emit_settle(e, e->layout);
+    } else if (op->kind == IR_CALL || (is_jump(op) && op->number == NO_BLOCK)) {
+        emit_exit(assembly, e, op);
+    } else if (is_jump(op) && op->number < assembly->blocks.count) {
+        arch->emit_op(e, op, aim_at(assembly->blocks.items[op->number]));
+    } else if (is_jump(op)) {
+        addr_t site = arch->emit_op(e, op, forward_aim(assembly, index, 0));
+        vec_push(&assembly->inner_sites, (struct inner_site){index, site});
+    } else {
+        arch->emit_op(e, op, aim_at(0));
+    }
+}
+
+static bool has_room(const struct emitter *e)
+{
+    return section_has_room(e->section, BRIDGE_OPS) && section_has_room(e->cold, BRIDGE_OPS);
+}
+
+static bool emit_all(struct translator *t, struct emitter *e, struct prologue prologue)
+{
+    struct assembly *assembly = &t->assembly;
+    addr_t start = t->list.items[0].pc;
+    assembly->blocks.count = assembly->exits.count = assembly->inner_sites.count = 0;
+    if (!has_room(e))
+        return false;
+    arch->assume_arrival(e, prologue.arrival, e->standard, start);
+    if (prologue.landing) {
+        assembly->landing = arch->emit_landing(e, prologue.arrival, start,
+                                               table_head(t, e->version, prologue.arrival, start));
+        arch->emit_settle(e, e->standard);
+    } else {
+        arch->emit_alignment(e);
+    }
+    assembly->arrival = emit_address(e);
+    for (size_t i = 0; i < t->list.count; i++) {
+        if (!has_room(e))
+            return false;
+        emit_op(t, e, i);
+    }
+    return true;
+}
+
+/* Returns whether every guess was right, and corrects the others. */
+static bool land_sites(struct translator *t, const struct emitter *e)
+{
+    struct assembly *assembly = &t->assembly;
+    bool all_reach = true;
+    vec_each (site, &assembly->inner_sites) {
+        addr_t block = assembly->blocks.items[t->list.items[site->op].number];
+        if (!arch->land(emit_memory(e, site->site), site->site,
+                        forward_aim(assembly, site->op, block)))
+            all_reach = assembly->is_near.items[site->op] = false;
+    }
+    return all_reach;
+}
+
+bool assemble(struct translator *t, const struct region *region, struct segment *segment,
+              struct prologue prologue)
+{
+    const struct segment before = *segment;
+    struct emitter e = emitter_for(t, segment, region->arena, region->version);
+    e.layout = region->layout;
+    guess_near_branches(t, &e);
+    for (;;) {
+        bool fits = emit_all(t, &e, prologue);
+        if (fits && land_sites(t, &e))
+            return true;
+        *segment = before;
+        if (!fits)
+            return false;
+    }
+}
+
+void assembly_free(struct assembly *assembly)
+{
+    vec_free(&assembly->blocks);
+    vec_free(&assembly->exits);
+    vec_free(&assembly->inner_sites);
+    vec_free(&assembly->is_near);
+}
