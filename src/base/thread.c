@@ -1,9 +1,13 @@
 #include "base/thread.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -65,8 +69,16 @@ void thread_give_way(void)
         schedule_as(SCHED_BATCH, getpriority(PRIO_PROCESS, 0), 6 * MILLISECOND);
 }
 
-bool thread_has_other_cpu(void)
+/* The fourth field counts the machine's threads that can run now. */
+bool thread_has_spare_cpu(void)
 {
     cpu_set_t allowed;
-    return !sched_getaffinity(0, sizeof allowed, &allowed) && CPU_COUNT(&allowed) > 1;
+    AUTO(fd_drop) int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    AUTO(mem_drop) char *text = fd < 0 ? NULL : file_read_text(fd, NULL);
+    const char *field = text ? strchr(text, '/') : NULL;
+    if (!field || sched_getaffinity(0, sizeof allowed, &allowed))
+        return false;
+    while (field > text && field[-1] != ' ')
+        field--;
+    return MAX(strtol(field, NULL, 10), 2) <= CPU_COUNT(&allowed);
 }

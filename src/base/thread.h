@@ -18,5 +18,5 @@ void thread_hurry(bool raise_priority);
 /* The opposite: it keeps its share of the time, but displaces no other. */
 void thread_give_way(void);
 
-/* Whether the calling process may run on more than one. */
-bool thread_has_other_cpu(void);
+/* Whether two threads could run, this one and another, and keep no third from a CPU. */
+bool thread_has_spare_cpu(void);

@@ -9,11 +9,15 @@ static void stay_alert(struct attachment *a)
     enum {
         SPINS = 8000
     };
-    const struct recording *r = a->recording;
-    bool has_cpu = !a->settings->window && r->attachments.count == 1 && a->threads.count == 1 &&
-                   thread_has_other_cpu();
-    a->space.cache->config->spins = has_cpu ? SPINS : 0;
-    a->space.busy_until = has_cpu ? clock_now() + 200 * MICROSECOND : 0;
+    struct space *space = &a->space;
+    uint64_t now = clock_now();
+    bool is_alone =
+        !a->settings->window && a->recording->attachments.count == 1 && a->threads.count == 1;
+    if (!is_alone || now >= space->cpus_known_until) {
+        space->cache->config->spins = is_alone && thread_has_spare_cpu() ? SPINS : 0;
+        space->cpus_known_until = now + POLL_EVERY;
+    }
+    space->busy_until = space->cache->config->spins ? now + 200 * MICROSECOND : 0;
 }
 
 /* In windows the controller's own time is part of the cost, so it translates nothing on a guess. */

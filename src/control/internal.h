@@ -142,6 +142,7 @@ struct space {
     struct warmup warmup;
     uint64_t counts_due_at;
     uint64_t busy_until; /* another miss is likely before then */
+    uint64_t cpus_known_until;
 
     struct cache *cache; /* the codebase's; NULL until it is mapped here, and so are the rest */
     struct slots *slots;

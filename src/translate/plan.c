@@ -2,46 +2,56 @@
 
 #include "arch/arch.h"
 
-/* Estimates of how often things happen, counted in moves. */
+/* Estimates of how often things happen. */
 struct usage {
     uint64_t blocks_using[MAX_REGISTERS];
+    uint64_t blocks_writing[MAX_REGISTERS];
     uint64_t crossings; /* into or out of the region, where the layout must be the standard one */
 };
-
-/* For each operation, how many more loops it is in than the one before. A loop is taken to be what
- * lies between a backward branch and its target. */
-static int32_t *find_loops(const ir_list *list)
-{
-    int32_t *changes = mem_zeroed(list->count + 1, sizeof *changes);
-    bool *is_head = mem_zeroed(list->count, sizeof *is_head);
-    for (size_t i = list->count; i--;) {
-        const struct ir_op *op = &list->items[i];
-        if ((op->kind != IR_BRANCH && op->kind != IR_JUMP) || !op->insn ||
-            !branch_goes_backward(op->pc, op->target))
-            continue;
-        size_t low = 0;
-        for (size_t high = i; low < high;) {
-            size_t middle = (low + high) / 2;
-            if (list->items[middle].pc < op->target)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        if (list->items[low].pc == op->target && !is_head[low]) {
-            is_head[low] = true;
-            changes[low]++;
-            changes[i + 1]--;
-        }
-    }
-    free(is_head);
-    return changes;
-}
 
 static unsigned crossings_at(const struct ir_op *op)
 {
     if (op->kind == IR_CALL || op->kind == IR_CALL_TO || op->kind == IR_JUMP_TO)
         return 2;
     return op->kind == IR_ENTER || op->kind == IR_RETURN;
+}
+
+/* For each operation, how many more loops it is in than the one before. A loop is taken to be what
+ * lies between a backward branch and its target. An interpreter's is left out: each round of that
+ * runs little of it. */
+static int32_t *find_loops(const ir_list *list)
+{
+    struct head {
+        uint32_t op;
+        uint32_t dispatches; /* before it */
+        uint32_t end;
+    };
+    AUTO(mem_drop) struct head *heads = mem_zeroed(list->count, sizeof *heads);
+    uint32_t blocks = 0;
+    uint32_t dispatches = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        const struct ir_op *op = &list->items[i];
+        dispatches += op->kind == IR_JUMP_TO;
+        if (op->kind == IR_BLOCK)
+            heads[blocks++] = (struct head){i, dispatches, 0};
+        else if ((op->kind == IR_BRANCH || op->kind == IR_JUMP) && op->number < blocks &&
+                 heads[op->number].dispatches == dispatches)
+            heads[op->number].end = i + 1;
+    }
+    int32_t *changes = mem_zeroed(list->count + 1, sizeof *changes);
+    for (const struct head *head = heads; head < heads + blocks; head++) {
+        changes[head->op] += head->end != 0;
+        changes[head->end] -= head->end != 0;
+    }
+    return changes;
+}
+
+/* `counted` is the registers that have been, in this block. */
+static void count_once(uint64_t *blocks, regset_t *counted, regset_t regs, uint64_t weight)
+{
+    for (regset_t left = regs & ~*counted; left; left &= left - 1)
+        blocks[__builtin_ctz(left)] += weight;
+    *counted |= regs;
 }
 
 static struct usage measure(const ir_list *list)
@@ -52,18 +62,21 @@ static struct usage measure(const ir_list *list)
     };
     AUTO(mem_drop) int32_t *changes = find_loops(list);
     struct usage usage = {0};
-    regset_t counted = 0;
+    regset_t used = 0;
+    regset_t written = 0;
     int32_t depth = 0;
     for (size_t i = 0; i < list->count; i++) {
         const struct ir_op *op = &list->items[i];
         depth += changes[i];
         uint64_t weight = UINT64_C(1) << BITS_PER_LOOP * MIN(depth, DEEPEST);
-        usage.crossings += weight * crossings_at(op);
+        bool leaves = (op->kind == IR_BRANCH || op->kind == IR_JUMP) && op->number == NO_BLOCK;
+        usage.crossings += weight * crossings_at(op) + leaves;
         if (op->kind == IR_BLOCK)
-            counted = 0;
-        for (regset_t regs = op->insn ? op->insn->uses & ~counted : 0; regs; regs &= regs - 1)
-            usage.blocks_using[__builtin_ctz(regs)] += weight;
-        counted |= op->insn ? op->insn->uses : 0;
+            used = written = 0;
+        if (!op->insn)
+            continue;
+        count_once(usage.blocks_using, &used, op->insn->uses, weight);
+        count_once(usage.blocks_writing, &written, op->insn->writes, weight);
     }
     return usage;
 }
@@ -79,7 +92,8 @@ static bool uses_any(const ir_list *list, regset_t regs)
 enum {
     MOVES_TO_SWAP_CURSOR = 4,
     MOVES_TO_CHANGE_CURSOR = 3,
-    MOVES_TO_FETCH = 2
+    MOVES_TO_UPDATE = 2, /* besides the load: the next one waits for the store */
+    MOVES_TO_CROSS = 2,  /* likewise */
 };
 
 /* The register for what a tool needs all the time. */
@@ -100,7 +114,8 @@ static uint8_t choose_workhorse(const struct usage *usage)
 
 static regset_t if_worth_borrowing(const struct usage *usage, uint8_t reg)
 {
-    return MOVES_TO_FETCH * usage->blocks_using[reg] > usage->crossings ? 0 : reg_bit(reg);
+    uint64_t cost = usage->blocks_using[reg] + MOVES_TO_UPDATE * usage->blocks_writing[reg];
+    return cost > MOVES_TO_CROSS * usage->crossings ? 0 : reg_bit(reg);
 }
 
 struct layout plan_layout(const ir_list *list, enum tool tool)
