@@ -60,6 +60,8 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
     shared->wants_room = false;
     if (slot->is_frugal && slot->tail)
         slot_clear_ring(slot);
+    for (size_t i = 0; i < sizeof shared->places; i++)
+        shared->places[i] = i % RING_CHUNKS;
     shared->head = shared->tail = slot->tail = 0;
 }
 
@@ -81,15 +83,16 @@ void slot_clear_counts(const struct slot_handle *slot)
     madvise(slot_memory(slot, SLOT_PAIRS), COUNTING_SLOT_SIZE - SLOT_PAIRS, MADV_REMOVE);
 }
 
-uint64_t slot_chunk_offset(uint32_t chunk)
+uint64_t slot_chunk_offset(const struct slot_handle *slot, uint32_t chunk)
 {
-    return SLOT_RING + (uint64_t)(chunk % RING_CHUNKS) * CHUNK_SIZE;
+    const volatile uint8_t *place = &slot->shared->places[chunk % sizeof slot->shared->places];
+    return SLOT_RING + (uint64_t)(*place % RING_CHUNKS) * CHUNK_SIZE;
 }
 
 void slot_advance_tail(struct slot_handle *slot)
 {
     if (slot->is_frugal)
-        madvise(slot_memory(slot, slot_chunk_offset(slot->tail)), CHUNK_SIZE, MADV_REMOVE);
+        madvise(slot_memory(slot, slot_chunk_offset(slot, slot->tail)), CHUNK_SIZE, MADV_REMOVE);
     slot->shared->tail = ++slot->tail;
     /* Waking a thread for every chunk would cost more than the chunk is worth. */
     bool is_roomy = slot->shared->head - slot->tail <= 3 * ring_limit(slot->is_frugal) / 4;

@@ -38,7 +38,7 @@ static inline const struct pair *slot_pairs(const struct slot_handle *slot)
 
 void slot_clear_counts(const struct slot_handle *slot);
 
-uint64_t slot_chunk_offset(uint32_t chunk);
+uint64_t slot_chunk_offset(const struct slot_handle *slot, uint32_t chunk);
 void slot_clear_ring(const struct slot_handle *slot);
 
 /* Hands the chunk at the tail back to the thread. */

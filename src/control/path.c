@@ -128,7 +128,7 @@ static enum reading read_chunk(struct path *path, uint8_t *chunk, size_t limit)
 
 static uint8_t *chunk_at_tail(const struct slot_handle *slot)
 {
-    return (uint8_t *)slot->shared + slot_chunk_offset(slot->tail);
+    return (uint8_t *)slot->shared + slot_chunk_offset(slot, slot->tail);
 }
 
 static bool collect_chunks(struct path *path, struct slot_handle *slot, uint32_t most,
@@ -191,10 +191,10 @@ void path_collect_all(struct path *path, struct slot_handle *slot, struct path_e
         slot_clear_ring(slot);
     uint8_t *chunk = chunk_at_tail(slot);
     uint64_t offset = end.cursor - slot->address;
-    size_t size = offset - slot_chunk_offset(slot->tail);
+    size_t size = offset - (size_t)(chunk - (uint8_t *)slot->shared);
 
     /* The runtime may have handed the last chunk over and not yet moved the cursor. */
-    if (offset - slot_chunk_offset(slot->tail - 1) < CHUNK_SIZE ||
+    if (offset - slot_chunk_offset(slot, slot->tail - 1) < CHUNK_SIZE ||
         offset - SLOT_VOID < CHUNK_SIZE) {
         memset(chunk, 0, UNCOMMITTED_BYTES);
         return;

@@ -224,8 +224,8 @@ static bool move_in(struct attachment *a, struct thread *thread, const struct re
                     addr_t destination)
 {
     const struct slot_handle *slot = &thread->slot;
-    struct regs inside = regs_for_cache(regs, slot->shared, slot->address,
-                                        slot->address + slot_chunk_offset(0), destination);
+    struct regs inside =
+        regs_for_cache(regs, slot->shared, slot->address, slot->address + SLOT_RING, destination);
     bool has_moved = tracee_set_regs(thread->tid, &inside);
     a->threads_inside += has_moved;
     return has_moved;

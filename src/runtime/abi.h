@@ -185,6 +185,9 @@ struct slot {
      * advances head, only the controller tail, and head - tail <= RING_CHUNKS. */
     _Alignas(64) _Atomic uint32_t head;
     _Atomic uint32_t wants_room;
+    /* Where each of the latest chunks lies. The thread takes the lowest free place, so that a ring
+     * which is read promptly stays small. No chunk has the place of the one before it. */
+    uint8_t places[2 * RING_CHUNKS];
     _Alignas(64) _Atomic uint32_t tail;
 
     /* Checks to be skipped after the countdown. In slices, a thread soon sees that perch died. */

@@ -104,9 +104,22 @@ static bool wait_for_room(struct slot *slot, uint32_t chunk)
     return has_room(slot, chunk);
 }
 
-static addr_t chunk_address(const struct slot *slot, uint32_t chunk)
+static volatile uint8_t *place_of(struct slot *slot, uint32_t chunk)
 {
-    return (uintptr_t)slot + SLOT_RING + (addr_t)(chunk % RING_CHUNKS) * CHUNK_SIZE;
+    return &slot->places[chunk % sizeof slot->places];
+}
+
+/* Finds a place for the chunk, and returns its address. With no room, that is not to be used. */
+static addr_t place_chunk(struct slot *slot, uint32_t chunk)
+{
+    uint32_t before = *place_of(slot, chunk - 1) % RING_CHUNKS;
+    uint64_t taken = UINT64_C(1) << before;
+    uint32_t unread = MIN(chunk - atomic_load(&slot->tail), (uint32_t)RING_CHUNKS - 1);
+    for (; unread; unread--)
+        taken |= UINT64_C(1) << *place_of(slot, chunk - unread) % RING_CHUNKS;
+    uint8_t place = (uint8_t)__builtin_ctzll(~taken) % RING_CHUNKS;
+    *place_of(slot, chunk) = place;
+    return (uintptr_t)slot + SLOT_RING + (addr_t)place * CHUNK_SIZE;
 }
 
 static void next_chunk(struct slot *slot)
@@ -115,20 +128,20 @@ static void next_chunk(struct slot *slot)
     uint32_t head = atomic_load_explicit(&slot->head, memory_order_relaxed);
 
     if (slot->cursor >= void_chunk) {
-        addr_t start = chunk_address(slot, head);
         if (!has_room(slot, head))
             slot->cursor = void_chunk;
         else if (slot->version == VERSION_RECORDING)
-            slot->cursor = put_mark(start, MARK_FOUND, slot->pc);
+            slot->cursor = put_mark(place_chunk(slot, head), MARK_FOUND, slot->pc);
         else
-            slot->cursor = start;
+            slot->cursor = place_chunk(slot, head);
         return;
     }
 
     bool room = wait_for_room(slot, head + 1);
+    addr_t next = place_chunk(slot, head + 1);
     put_mark(slot->cursor, room ? MARK_FULL : MARK_LOST, slot->pc);
     atomic_store(&slot->head, head + 1);
-    slot->cursor = room ? chunk_address(slot, head + 1) : void_chunk;
+    slot->cursor = room ? next : void_chunk;
     if (head + 1 - atomic_load(&slot->tail) >= limit_of(slot) / 8)
         call_controller(slot);
 }

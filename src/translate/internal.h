@@ -44,8 +44,6 @@ struct region {
 };
 
 enum {
-    /* A thread waits while a map grows, so there are many small ones. */
-    ENTRY_MAPS = 256,
     /* A bridge between regions, a stub or a landing takes no more room than this many operations.
      */
     BRIDGE_OPS = 2
@@ -100,7 +98,8 @@ struct translator {
     struct pool entry_pool;
     struct pool link_pool;
     struct pool region_pool;
-    struct map entries[VERSIONS][ENTRY_MAPS];
+    /* For each page a map of its entries: those are quick to grow, and a region's lie together. */
+    struct map pages[VERSIONS];
     struct segments segments;
     size_t blocks;
     size_t stale_blocks; /* dropped, but still taking room */
@@ -120,6 +119,7 @@ struct translator {
 struct entry *entry_find(const struct translator *t, enum version version, addr_t pc);
 struct entry *entry_translated(const struct translator *t, enum version version, addr_t pc);
 struct entry *entry_make(struct translator *t, enum version version, addr_t pc);
+void entries_free_all(struct translator *t);
 addr_t entry_arrival(struct translator *t, struct entry *entry, enum arrival arrival);
 bool entry_is_listed(const struct translator *t, const struct entry *entry, enum arrival arrival);
 bool entry_is_awaited(const struct entry *entry, enum arrival arrival);

@@ -1,14 +1,15 @@
 /* The ways into translated code: links from direct branches, and chains in the lookup tables. */
 #include "translate/internal.h"
 
-static size_t map_for(addr_t pc)
+static struct map *page_of(const struct translator *t, enum version version, addr_t pc)
 {
-    return pc / MODULE_PAGE_SIZE % ENTRY_MAPS;
+    return map_get_pointer(&t->pages[version], pc / MODULE_PAGE_SIZE);
 }
 
 struct entry *entry_find(const struct translator *t, enum version version, addr_t pc)
 {
-    return map_get_pointer(&t->entries[version][map_for(pc)], pc);
+    const struct map *page = page_of(t, version, pc);
+    return page ? map_get_pointer(page, pc) : NULL;
 }
 
 struct entry *entry_translated(const struct translator *t, enum version version, addr_t pc)
@@ -19,21 +20,45 @@ struct entry *entry_translated(const struct translator *t, enum version version,
 
 struct entry *entry_make(struct translator *t, enum version version, addr_t pc)
 {
-    struct entry *entry = entry_find(t, version, pc);
+    struct map *page = page_of(t, version, pc);
+    if (!page)
+        map_set_pointer(&t->pages[version], pc / MODULE_PAGE_SIZE, page = NEW(struct map));
+    struct entry *entry = map_get_pointer(page, pc);
     if (!entry) {
         entry = pool_alloc(&t->entry_pool, sizeof *entry);
         entry->pc = pc;
-        map_set_pointer(&t->entries[version][map_for(pc)], pc, entry);
+        map_set_pointer(page, pc, entry);
     }
     return entry;
+}
+
+static void page_free(struct map *page)
+{
+    map_free(page);
+    free(page);
 }
 
 static void entry_free_if_unused(struct translator *t, enum version version, struct entry *entry)
 {
     if (entry->region || entry->links)
         return;
-    map_remove(&t->entries[version][map_for(entry->pc)], entry->pc);
+    struct map *page = page_of(t, version, entry->pc);
+    map_remove(page, entry->pc);
+    if (!page->count) {
+        page_free(page);
+        map_remove(&t->pages[version], entry->pc / MODULE_PAGE_SIZE);
+    }
     pool_release(&t->entry_pool, entry);
+}
+
+void entries_free_all(struct translator *t)
+{
+    for (enum version version = 0; version < VERSIONS; version++) {
+        map_each (page, &t->pages[version])
+            page_free(map_pointer(page->value));
+        map_free(&t->pages[version]);
+    }
+    pool_free(&t->entry_pool);
 }
 
 static void emit_call_entry(struct translator *t, struct emitter *e, addr_t pc)

@@ -50,13 +50,10 @@ bool translator_prepare(struct translator *t)
 
 static void forget_all_code(struct translator *t)
 {
-    pool_free(&t->entry_pool);
+    entries_free_all(t);
     pool_free(&t->link_pool);
     pool_free(&t->region_pool);
     t->blocks = t->stale_blocks = 0;
-    for (enum version version = 0; version < VERSIONS; version++)
-        for (size_t i = 0; i < ENTRY_MAPS; i++)
-            map_free(&t->entries[version][i]);
     vec_free(&t->counters);
 }
 
