@@ -1,7 +1,7 @@
+/* Making the two files, and mapping them here and in the target. */
 #include "cache/cache.h"
 
 #include "cache/owner.h"
-#include "runtime/image.h"
 #include "target/handover.h"
 
 #include <errno.h>
@@ -226,21 +226,6 @@ static struct error *share_data(struct slots *slots, struct injection *injection
     return map_piece(&file, piece, state);
 }
 
-static void lay_out(struct cache *cache)
-{
-    const struct runtime_geometry *geometry = &cache->geometry;
-    addr_t table = geometry->code + CODE_TABLES_OFFSET;
-    for (enum version version = 0; version < VERSIONS; version++)
-        for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++, table += TABLE_SIZE)
-            cache->environment.tables[version][arrival] = table;
-    cache->environment.runtime = geometry->code + CODE_RUNTIME_OFFSET;
-
-    struct bytes runtime = runtime_image();
-    memcpy(cache->code + CODE_RUNTIME_OFFSET, runtime.data, runtime.size);
-    memcpy(cache->config->syscall_kinds, arch->syscall_kinds, SYSCALL_NUMBERS);
-    cache->config->board = geometry->data;
-}
-
 bool cache_is_usable_under(const struct seccomp *seccomp)
 {
     const struct syscall calls[] = {
@@ -296,7 +281,7 @@ struct error *cache_create(struct injection *injection, const struct runtime_geo
         cache_free(cache);
         return error;
     }
-    lay_out(cache);
+    cache_lay_out(cache);
     *out = slots;
     return NULL;
 }
@@ -366,75 +351,4 @@ bool cache_is_mapped(const struct cache *cache, const struct process *process)
     uint8_t seen[offsetof(struct runtime_config, slots_used)];
     return process_read(process, cache->geometry.code, seen, sizeof seen) &&
            !memcmp(seen, cache->code, sizeof seen);
-}
-
-_Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival)
-{
-    uint64_t offset = cache->environment.tables[version][arrival] - cache->geometry.code;
-    return (_Atomic addr_t *)(cache->code + offset);
-}
-
-struct segment *cache_open_segment(struct cache *cache, size_t index, size_t arena)
-{
-    struct segment *segment = &cache->segments[index];
-    uint8_t *memory = cache->code + CODE_ARENAS_OFFSET;
-    for (enum section_kind kind = 0; kind < SECTIONS; kind++) {
-        struct section_geometry section = geometry_section(&cache->geometry, index, kind);
-        segment->sections[kind] = (struct section){
-            .memory = memory,
-            .address = cache->geometry.arenas[arena],
-            .offset = section.code_start,
-            .limit = section.code_end,
-            .points = (struct point *)(memory + section.points),
-            .point_limit = section.point_limit,
-        };
-    }
-    cache_publish(cache, segment);
-    return segment;
-}
-
-void cache_publish(struct cache *cache, const struct segment *segment)
-{
-    for (enum section_kind kind = 0; kind < SECTIONS; kind++)
-        atomic_store_explicit(&cache->config->point_counts[segment - cache->segments][kind],
-                              segment->sections[kind].point_count, memory_order_release);
-}
-
-/* Since Linux 6.1. It works on memory files whatever the system's setting, if they have a page. */
-static void collapse(uint8_t *memory)
-{
-    const int advice = 25; /* MADV_COLLAPSE */
-    (void)*(volatile uint8_t *)memory;
-    madvise(memory, HUGE_PAGE_SIZE, advice);
-}
-
-void cache_use_huge_pages(struct cache *cache, const struct segment *segment)
-{
-    if (!segment) {
-        collapse(cache->code + CODE_TABLES_OFFSET);
-        return;
-    }
-    while ((uint64_t)cache->huge_pages * HUGE_PAGE_SIZE < segment->sections[SECTION_HOT].limit)
-        collapse(cache->code + CODE_ARENAS_OFFSET + (size_t)cache->huge_pages++ * HUGE_PAGE_SIZE);
-}
-
-static void guard_range(struct cache *cache, struct range range)
-{
-    struct runtime_config *config = cache->config;
-    uint32_t count = cache->code_range_count;
-    if (count == MAX_CODE_RANGES)
-        return;
-    for (uint32_t i = 0; i < count; i++)
-        if (config->code_ranges[i].start <= range.start && range.end <= config->code_ranges[i].end)
-            return;
-    bool is_last = count == MAX_CODE_RANGES - 1;
-    config->code_ranges[count] = is_last ? (struct range){0, UINT64_MAX} : range;
-    config->code_range_count = ++cache->code_range_count;
-}
-
-void cache_guard_code(struct cache *cache, const struct maps *maps, size_t first)
-{
-    for (size_t i = first; i < maps->list.count; i++)
-        if (maps->list.items[i].executable)
-            guard_range(cache, maps->list.items[i].range);
 }

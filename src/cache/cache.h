@@ -57,6 +57,11 @@ bool cache_is_usable_under(const struct seccomp *seccomp);
 /* False once the process has called exec. Its memory must have been opened since. */
 bool cache_is_mapped(const struct cache *cache, const struct process *process);
 
+/* contents.c */
+
+/* Fills in the runtime and its configuration. */
+void cache_lay_out(struct cache *cache);
+
 _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival);
 
 /* Empties a segment, to be filled with code that runs in an arena. */

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/clock.h"
+#include "cache/geometry.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -33,9 +34,9 @@ static struct error *parse_cache_size(const char *text, uint64_t *out)
         bytes *= (double)(KIB(1) << (10 * (unit - units)));
         end++;
     }
-    if (!is_number || *end || bytes < (double)KIB(256) || bytes > (double)MIB(1024))
+    if (!is_number || *end || bytes < (double)SMALLEST_CACHE || bytes > (double)MIB(1024))
         return advise(fail("bad size '%s' for --cache-size", text),
-                      "give a number and K, M or G, from 256K to 1G, such as 16M");
+                      "give a number and K, M or G, from 1M to 1G, such as 16M");
     *out = (uint64_t)bytes;
     return NULL;
 }

@@ -49,11 +49,11 @@ enum {
     {"no-bursts", no_argument, NULL, OPTION_NO_BURSTS}
 /* clang-format on */
 
-#define ENGINE_HELP                                                                         \
-    "      --cache-size SIZE\n"                                                             \
-    "                       The most translated code to keep in a cache, from 256K to 1G\n" \
-    "      --cold           Neither use nor save the list of hot code in ~/.cache/perch\n"  \
-    "  -q, --quiet          No status line and no summary\n"                                \
+#define ENGINE_HELP                                                                        \
+    "      --cache-size SIZE\n"                                                            \
+    "                       The most memory for translations in a cache, from 1M to 1G\n"  \
+    "      --cold           Neither use nor save the list of hot code in ~/.cache/perch\n" \
+    "  -q, --quiet          No status line and no summary\n"                               \
     "  -h, --help           Print this help\n"
 
 /* Reads those options that getopt_long is told of. It stops at --help. */

@@ -13,7 +13,7 @@ class Run(TestCase):
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_command_runs_in_the_cache(self) -> None:
-        result = succeed(perch_path(), "run", "--cold", "--cache-size", "0.5m", "--",
+        result = succeed(perch_path(), "run", "--cold", "--cache-size", "1.5m", "--",
                          "cat", "/proc/self/maps")
         self.assertIn("perch", result.stdout)
         self.assertRegex(result.stderr, r"\b1 thread, 0 gaps")
