@@ -24,7 +24,7 @@ static void stay_alert(struct attachment *a)
 static void serve_miss(struct attachment *a, struct thread *thread)
 {
     enum {
-        FORESIGHT = 2
+        FORESIGHT = 1
     };
     const struct slot *slot = thread->slot.shared;
     struct codebase *base = codebase_through(a);
