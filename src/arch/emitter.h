@@ -24,7 +24,8 @@ struct routines {
     addr_t exit[VERSIONS][EXIT_REASONS];
     addr_t lookup[VERSIONS][ARRIVALS];
     addr_t miss[VERSIONS][ARRIVALS]; /* what an empty table entry holds */
-    addr_t returning[VERSIONS];
+    addr_t mismatch[VERSIONS];       /* for a return that the mirror does not know */
+    addr_t returning;                /* in code that writes steps */
 };
 
 /* A lookup table has an entry for each value of a native address's low 16 bits, and is aligned to

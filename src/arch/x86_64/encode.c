@@ -342,8 +342,8 @@ static bool fits_8(uint64_t value)
 addr_t x64_branch(struct emitter *e, unsigned condition, struct aim aim)
 {
     struct code code = {0};
-    bool is_near = aim.kind == AIM_KNOWN ? fits_8(aim.address - (emit_address(e) + 2))
-                                         : aim.kind == AIM_NEAR;
+    bool is_near =
+        aim.kind == AIM_KNOWN ? fits_8(aim.address - (emit_address(e) + 2)) : aim.kind == AIM_NEAR;
     if (is_near && condition != CALL) {
         put(&code, condition == ALWAYS ? 0xeb : 0x70 | condition, 1);
         finish_relative(e, &code, aim.address, 1);
@@ -400,8 +400,8 @@ enum {
     JRCXZ = 0xe3
 };
 
-/* These two branches only reach 127 bytes. Further, they go to a jump that hides in the operand of the
- * nop after them: 0f 1f 84 e9 <disp32> is a nop, and from its fourth byte on it is a jmp. */
+/* These two branches only reach 127 bytes. Further, they go to a jump that hides in the operand of
+ * the nop after them: 0f 1f 84 e9 <disp32> is a nop, and from its fourth byte on it is a jmp. */
 static void branch_on_rcx(struct emitter *e, unsigned opcode, addr_t destination)
 {
     struct code code = {0};
@@ -420,18 +420,37 @@ void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination)
     branch_on_rcx(e, JRCXZ, destination);
 }
 
+/* Computes rcx, and branches over what comes next if it is zero. Returns false instead if `loop`
+ * is to do both: that is one fast operation on AMD, and many on Intel. */
+static bool test_with_jrcxz(struct emitter *e, struct mem address)
+{
+    bool has_fast_loop = __builtin_cpu_is("amd") && address.displacement < INT32_MAX;
+    address.displacement += has_fast_loop;
+    x64_lea(e, RCX, address);
+    if (!has_fast_loop)
+        simple(e, JRCXZ, 2);
+    return !has_fast_loop;
+}
+
 void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination)
 {
-    /* loop is one fast operation on AMD, and many on Intel. */
-    if (__builtin_cpu_is("amd") && address.displacement < INT32_MAX) {
-        address.displacement++;
-        x64_lea(e, RCX, address);
+    if (!test_with_jrcxz(e, address)) {
         branch_on_rcx(e, LOOP, destination);
         return;
     }
-    x64_lea(e, RCX, address);
-    simple(e, JRCXZ, 2);
     addr_t zero = emit_address(e);
     x64_jump(e, destination);
     x64_land(e, zero);
+}
+
+addr_t x64_skip_unless_zero(struct emitter *e, struct mem address)
+{
+    if (!test_with_jrcxz(e, address)) {
+        simple(e, LOOP, 2);
+        return emit_address(e);
+    }
+    addr_t zero = emit_address(e);
+    addr_t mark = x64_skip(e);
+    x64_land(e, zero);
+    return mark;
 }

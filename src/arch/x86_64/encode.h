@@ -120,6 +120,7 @@ void x64_link(uint8_t *site_memory, addr_t site, addr_t destination);
 void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination);
 void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination);
 
-/* A short forward jump. It returns a mark, which x64_land points at the next instruction. */
+/* Short forward jumps. They return a mark, which x64_land points at the next instruction. */
 addr_t x64_skip(struct emitter *e);
+addr_t x64_skip_unless_zero(struct emitter *e, struct mem address);
 void x64_land(struct emitter *e, addr_t mark);

@@ -177,51 +177,13 @@ static addr_t emit_unpaired_landing(struct emitter *e)
     return start;
 }
 
-/* The return address has been popped, and a cache address is in its place. */
-static void assume_pushed(struct emitter *e)
-{
-    e->state.sp_adjust = 8;
-    e->state.return_place = PLACE_SCRATCH;
-    e->state.flags = POINT_RETURNED;
-}
-
 static addr_t emit_mismatch(struct emitter *e)
 {
     addr_t unpaired = emit_unpaired_landing(e);
     addr_t start = begin(e, x64_lookup_layout(e));
-    assume_pushed(e);
+    x64_assume_returning(e);
     x64_constant(e, RCX, unpaired);
     x64_store(e, at(RSP, 0), RCX);
-    x64_settle(e, e->standard);
-    x64_ret(e);
-    return start;
-}
-
-/* A return, whose target the site has popped. One copy serves all sites: the predictor goes by its
- * own stack and not by where the ret is. A full chunk moves the index down into the mirror's zeros,
- * so a return checks the ring too. */
-static addr_t emit_returning(struct emitter *e)
-{
-    size_t mirror = (size_t)e->version * MIRROR_STRIDE - sizeof(addr_t);
-    addr_t mismatch = emit_mismatch(e);
-    addr_t start = begin(e, e->standard);
-    if (emit_writes_steps(e)) {
-        e->state.flags = POINT_OWES_TARGET;
-        x64_append_target(e, SCRATCH);
-        e->state.flags = 0;
-        e->state.cursor_adjust = 0;
-        x64_borrow(e, RCX);
-        x64_sign_extend16(e, RCX, CURSOR);
-        x64_move16(e, RCX, RSP);
-    } else {
-        x64_borrow_rcx(e);
-        x64_zero_extend16(e, RCX, RSP);
-    }
-    x64_push_from(e, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));
-    assume_pushed(e);
-    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_NATIVE));
-    x64_not(e, RCX);
-    x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), mismatch);
     x64_settle(e, e->standard);
     x64_ret(e);
     return start;
@@ -255,7 +217,11 @@ static void emit_for_version(struct emitter *e, struct service service, struct r
         out->miss[e->version][arrival] = emit_miss(e, arrival);
     }
     out->runtime.lookup[e->version] = out->lookup[e->version][ARRIVAL_JUMP];
-    out->returning[e->version] = emit_returning(e);
+    out->mismatch[e->version] = emit_mismatch(e);
+    if (emit_writes_steps(e)) {
+        out->returning = begin(e, e->standard);
+        x64_return_through_mirror(e);
+    }
 }
 
 void x64_emit_routines(struct emitter *e, struct routines *out)

@@ -102,6 +102,45 @@ static void emit_indirect_call(struct emitter *e, const struct insn *insn)
     emit_return_landing(e, insn_end(insn));
 }
 
+/* The return address has been popped, and a cache address is in its place. */
+void x64_assume_returning(struct emitter *e)
+{
+    e->state.sp_adjust = 8;
+    e->state.return_place = PLACE_SCRATCH;
+    e->state.flags = POINT_RETURNED;
+}
+
+/* The rest of a return, whose target has been popped. A full chunk moves the index down into the
+ * mirror's zeros, so a return checks the ring too. */
+void x64_return_through_mirror(struct emitter *e)
+{
+    size_t mirror = (size_t)e->version * MIRROR_STRIDE - sizeof(addr_t);
+    if (emit_writes_steps(e)) {
+        e->state.flags = POINT_OWES_TARGET;
+        x64_append_target(e, SCRATCH);
+        e->state.flags = 0;
+        e->state.cursor_adjust = 0;
+        x64_borrow(e, RCX);
+        x64_sign_extend16(e, RCX, CURSOR);
+        x64_move16(e, RCX, RSP);
+    } else {
+        x64_borrow_rcx(e);
+        x64_zero_extend16(e, RCX, RSP);
+    }
+    x64_push_from(e, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));
+    x64_assume_returning(e);
+    x64_load(e, RCX, in_slot_at(RCX, mirror + SLOT_MIRROR_NATIVE));
+    x64_not(e, RCX);
+    addr_t differs = x64_skip_unless_zero(e, at_sum(RCX, SCRATCH, 1));
+    struct emitter mismatch = *e;
+    x64_settle(e, e->standard);
+    x64_ret(e);
+
+    x64_land(e, differs);
+    x64_settle(&mismatch, x64_lookup_layout(e));
+    x64_jump(&mismatch, e->routines->mismatch[e->version]);
+}
+
 static void emit_return(struct emitter *e, const struct insn *insn)
 {
     enum {
@@ -112,8 +151,13 @@ static void emit_return(struct emitter *e, const struct insn *insn)
         x64_pop(e, SCRATCH);
         arrive(e, 0);
         emit_at_place(e, PLACE_SCRATCH);
-        e->state.flags = emit_writes_steps(e) ? POINT_OWES_TARGET : 0;
-        x64_jump(e, e->routines->returning[e->version]);
+        /* A jump to a shared copy costs more than the room, unless the copy is long. */
+        if (!emit_writes_steps(e)) {
+            x64_return_through_mirror(e);
+            return;
+        }
+        e->state.flags = POINT_OWES_TARGET;
+        x64_jump(e, e->routines->returning);
         return;
     }
 
@@ -208,15 +252,16 @@ uint32_t x64_usual_size(const struct emitter *e, const struct ir_op *op)
         MOVE = 9 /* between a register and the slot */
     };
     static const uint8_t sizes[] = {
-        [IR_ENTER] = 40,    [IR_BRANCH] = 5,       [IR_JUMP] = 4,
-        [IR_CALL] = 19,     [IR_TARGET] = 7,       [IR_JUMP_TO] = 30,
-        [IR_CALL_TO] = 52,  [IR_RETURN] = 7,       [IR_SYSCALL] = 12,
-        [IR_NATIVE] = 12,   [IR_STEP] = 4,         [IR_NOT_TAKEN] = 5,
-        [IR_STEP_TARGET] = 12, [IR_CHECK_RING] = 40, [IR_COUNT_DOWN] = 38,
-        [IR_COUNT] = 22,    [IR_COUNT_NOT_TAKEN] = 22, [IR_COUNT_PAIR] = 100,
+        [IR_ENTER] = 40,           [IR_BRANCH] = 5,       [IR_JUMP] = 4,        [IR_CALL] = 19,
+        [IR_TARGET] = 7,           [IR_JUMP_TO] = 30,     [IR_CALL_TO] = 52,    [IR_RETURN] = 44,
+        [IR_SYSCALL] = 12,         [IR_NATIVE] = 12,      [IR_STEP] = 4,        [IR_NOT_TAKEN] = 5,
+        [IR_STEP_TARGET] = 12,     [IR_CHECK_RING] = 40,  [IR_COUNT_DOWN] = 38, [IR_COUNT] = 22,
+        [IR_COUNT_NOT_TAKEN] = 22, [IR_COUNT_PAIR] = 100,
     };
     if (op->kind == IR_COPY)
         return op->insn->size + (op->insn->uses & e->layout.parked ? 2U * MOVE : 0);
+    if (op->kind == IR_RETURN && emit_writes_steps(e))
+        return sizes[IR_TARGET] + (layout_equal(e->layout, e->standard) ? 0 : 4U * MOVE);
     bool crosses = op->kind == IR_CALL || op->kind == IR_CALL_TO || op->kind == IR_RETURN;
     if (crosses && !layout_equal(e->layout, e->standard))
         return sizes[op->kind] + 4 * MOVE;

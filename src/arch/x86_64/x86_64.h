@@ -57,6 +57,8 @@ addr_t x64_emit_landing(struct emitter *e, enum arrival arrival, addr_t pc, addr
 void x64_assume_arrival(struct emitter *e, enum arrival arrival, struct layout layout, addr_t pc);
 void x64_emit_alignment(struct emitter *e);
 void x64_fill_mirror(struct emitter *e, enum reg return_address);
+void x64_assume_returning(struct emitter *e);
+void x64_return_through_mirror(struct emitter *e);
 void x64_exit(struct emitter *e, enum exit_reason reason);
 addr_t x64_exit_aside(struct emitter *e, enum exit_reason reason);
 struct mem x64_table_entry(struct emitter *e, enum arrival arrival);
