@@ -159,6 +159,7 @@ struct attachment {
     struct budget budget;
     bool is_named;         /* by the user, so that its failure is the recording's */
     bool gains_privileges; /* by an exec, after which it cannot be traced */
+    bool has_had_cache;
     bool has_own_memory;   /* as far as is known */
     bool is_newborn;       /* by fork or exec, and its window must open before it runs */
 

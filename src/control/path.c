@@ -167,21 +167,13 @@ static void pay_owed_step(struct path *path, uint8_t *chunk, size_t *size, struc
 {
     if (!path->is_open && !*size)
         return;
-    if (end.point_flags & POINT_OWES_NOT_TAKEN && *size)
+    if (end.point.flags & POINT_OWES_NOT_TAKEN && *size)
         chunk[*size - 1] = STEP_NOT_TAKEN;
-    if (end.point_flags & POINT_OWES_TARGET) {
+    if (end.point.flags & POINT_OWES_TARGET) {
         chunk[*size] = STEP_TARGET;
         memcpy(chunk + *size + 1, &end.pc, sizeof end.pc);
         *size += STEP_WIDE_SIZE;
     }
-}
-
-static void correct_counts(struct path *path, struct path_end end)
-{
-    if (end.point_flags & POINT_OWES_NOT_TAKEN)
-        tally_correct(&path->tally, (struct correction){.pc = end.pc - end.branch_size});
-    if (end.point_flags & POINT_COUNTED_AHEAD)
-        tally_correct(&path->tally, (struct correction){end.pc, end.scratch, true});
 }
 
 void path_collect_all(struct path *path, struct slot_handle *slot, struct path_end end)
@@ -205,7 +197,7 @@ void path_collect_all(struct path *path, struct slot_handle *slot, struct path_e
         return;
     }
     if (is_counted(path))
-        correct_counts(path, end);
+        tally_correct_stop(&path->tally, &end.point, end.pc, end.scratch);
     else
         pay_owed_step(path, chunk, &size, end);
     if (read_chunk(path, chunk, size) == READ_TO_LIMIT)

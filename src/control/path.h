@@ -36,9 +36,8 @@ struct path_end {
     addr_t pc;
 
     /* For a branch that it owes, or has counted too early. */
+    struct point point;
     addr_t scratch;
-    uint8_t point_flags;
-    uint8_t branch_size;
 };
 
 /* Reads all that the thread has written, and leaves its ring zero. */

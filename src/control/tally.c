@@ -15,10 +15,14 @@ void tally_add_starts(struct tally *tally, addr_t pc, int64_t count)
         map_set(&tally->starts, pc, sum);
 }
 
-void tally_correct(struct tally *tally, struct correction correction)
+void tally_correct_stop(struct tally *tally, const struct point *point, addr_t pc, addr_t scratch)
 {
-    if (tally->corrections.count < MOST_ITEMS)
-        vec_push(&tally->corrections, correction);
+    if (tally->corrections.count >= MOST_ITEMS)
+        return;
+    if (point->flags & POINT_OWES_NOT_TAKEN)
+        vec_push(&tally->corrections, (struct correction){.pc = pc - point->branch_size});
+    if (point->flags & POINT_COUNTED_AHEAD)
+        vec_push(&tally->corrections, (struct correction){pc, scratch, true});
 }
 
 static void settle(struct tally *tally, uint64_t owner, uint64_t count)

@@ -31,7 +31,9 @@ struct tally {
 };
 
 void tally_add_starts(struct tally *tally, addr_t pc, int64_t count);
-void tally_correct(struct tally *tally, struct correction correction);
+
+/* The thread was stopped at the point, with this native PC and this in the scratch register. */
+void tally_correct_stop(struct tally *tally, const struct point *point, addr_t pc, addr_t scratch);
 
 /* Takes one of the MARK_PAIR marks. False if there are more pairs than any program has. */
 bool tally_follow_mark(struct tally *tally, enum mark mark, uint64_t value);

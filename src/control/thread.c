@@ -337,8 +337,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
 {
     struct slot_handle *slot = &thread->slot;
     struct recovery native = recover(point, slot->shared, regs);
-    struct path_end end = {native.cursor, native.regs.pc, regs->gpr[arch->scratch], point->flags,
-                           point->branch_size};
+    struct path_end end = {native.cursor, native.regs.pc, *point, regs->gpr[arch->scratch]};
 
     /* The kernel has not seen the thread enter the section, and may have forgotten it. */
     addr_t abort = modules_rseq_abort(&a->space.base->modules, native.regs.pc);

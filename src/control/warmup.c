@@ -12,12 +12,14 @@ enum {
     SAMPLED_FORESIGHT = 2
 };
 
-/* A process that joins a window has no time to spare, and one that has just begun is not hot.
+/* A process that joins a window has no time to spare, and a program that has just begun is not hot.
  * Its threads must be gathered again afterwards, which for very many would take too long. */
 bool warmup_begin(struct attachment *a)
 {
     struct warmup *warmup = &a->space.warmup;
-    if (a->is_newborn || a->closes_at || a->threads.count > MOST_THREADS ||
+    bool is_first = !a->has_had_cache;
+    a->has_had_cache = true;
+    if (!is_first || a->is_newborn || a->closes_at || a->threads.count > MOST_THREADS ||
         codebase_is_busy_elsewhere(a, PHASE_GATHERING))
         return false;
     *warmup = (struct warmup){.stage = WARMUP_RECALLING, .since = clock_now()};

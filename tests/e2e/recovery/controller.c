@@ -23,16 +23,18 @@ static void on_region(void *context, struct module *module, addr_t function, con
 static struct runtime_geometry plan_geometry(const struct setup *setup)
 {
     addr_t middle = setup->reference->moments.items[0].state.regs.pc + SUBJECT_MIDDLE;
-    addr_t below = align_down(middle - setup->arena_distance, TABLE_SIZE);
+    addr_t below = align_down(middle - setup->arena_distance, HUGE_PAGE_SIZE);
     addr_t above = middle + (middle - below);
-    return (struct runtime_geometry){
+    struct runtime_geometry geometry = {
         .code = below - CODE_ARENAS_OFFSET,
         .arenas = {below, above},
         .arena_count = 2,
-        .arena_size = MIB(32),
         .data = align_up(above + MIB(64), TABLE_SIZE),
         .slot_count = 1,
+        .slot_size = COUNTING_SLOT_SIZE,
     };
+    geometry_divide(MIB(16), &geometry);
+    return geometry;
 }
 
 static void map_cache(struct controller *c)
@@ -41,9 +43,10 @@ static void map_cache(struct controller *c)
     struct runtime_geometry geometry = plan_geometry(&c->setup);
     AUTO(inject_end) struct injection injection = {0};
     addr_t room;
-    require_success(inject_find_room(process, &c->modules.maps, &room));
+    require_success(inject_find_room(process, &c->maps, &room));
     require_success(inject_begin(process, process->pid, room, &injection));
-    require_success(cache_create(&injection, &geometry, &c->cache));
+    require_success(cache_create(&injection, &geometry, &c->slots));
+    c->cache = c->slots->cache;
 }
 
 struct controller *controller_new(struct setup setup)
@@ -52,19 +55,20 @@ struct controller *controller_new(struct setup setup)
     c->setup = setup;
     c->subject = subject_start(setup.reference->path);
     c->modules.process = &c->subject.process;
-    require_success(modules_refresh(&c->modules));
+    c->modules.maps = &c->maps;
+    require_success(maps_read(&c->subject.process, &c->maps));
     map_cache(c);
 
     c->cache->config->wait_for_room = true;
     memcpy(c->cache->config->interval, setup.interval, sizeof setup.interval);
-    cache_guard_code(c->cache, &c->modules.maps, 0);
-    c->translator = translator_new(c->cache, &c->modules, setup.interval[VERSION_RECORDING],
+    cache_guard_code(c->cache, &c->maps, 0);
+    c->translator = translator_new(c->cache, &c->modules, setup.tool,
                                    (struct translation_observer){on_module, on_region, NULL});
+    translator_set_bursts(c->translator, setup.interval[VERSION_RECORDING]);
     while (translator_prepare(c->translator))
         continue;
-    REQUIRE(slot_take(c->cache, &c->slot), "no slot");
+    REQUIRE(slot_take(c->slots, &c->slot), "no slot");
     c->slot.shared->version = setup.first_version;
-    coverage_begin_run(c->cache);
     subject_get(&c->subject, &c->at.real);
     verify(c);
     return c;
@@ -76,6 +80,9 @@ void controller_free(struct controller *c)
     subject_end(&c->subject);
     translator_free(c->translator);
     modules_free(&c->modules);
+    maps_free(&c->maps);
+    counts_free(&c->counts);
+    slots_free(c->slots);
     cache_free(c->cache);
     free(c);
 }
@@ -96,6 +103,7 @@ void controller_step(struct controller *c)
 void controller_move_in(struct controller *c, addr_t destination)
 {
     c->ring = ring_begin(c->setup.reference, &c->slot, controller_moment(c));
+    counts_begin(&c->counts, &c->slot, controller_moment(c));
     c->at.real.regs = regs_for_cache(&c->at.real.regs, c->slot.shared, c->slot.address,
                                      c->ring.start, destination);
     subject_set(&c->subject, &c->at.real);
@@ -108,7 +116,7 @@ void controller_enter(struct controller *c)
     if (way.obstacle)
         return;
     /* The thread may have left between the last count and the change of version. */
-    slot->countdown = MAX(slot->countdown, 1);
+    slot->countdown = c->cache->environment.bursts ? MAX(slot->countdown, 1) : 0;
     slot_prepare(c->cache, &c->slot, c->subject.process.pid);
     controller_move_in(c, way.address);
     verify(c);
@@ -122,6 +130,7 @@ void controller_commit(const struct controller *c)
 
 void controller_take_out(struct controller *c)
 {
+    counts_end(&c->counts, controller_moment(c), &c->at.point, c->at.real.regs.gpr[arch->scratch]);
     controller_commit(c);
     slot_forget_call(&c->slot, c->at.recovery.regs.gpr[arch->sp]);
     subject_get(&c->subject, &c->at.real);
@@ -134,7 +143,9 @@ static void serve_miss(struct controller *c)
     enum arrival arrival = slot->reason == EXIT_CALL_MISS ? ARRIVAL_CALL : ARRIVAL_JUMP;
     _Atomic addr_t *head = &cache_table(c->cache, slot->version, arrival)[slot->pc % TABLE_ENTRIES];
     addr_t old_head = *head;
-    struct translation way = translator_serve_miss(c->translator, slot->version, arrival, slot->pc);
+    struct expectation miss = {
+        .pc = slot->pc, .version = (uint8_t)slot->version, .arrival = (uint8_t)arrival};
+    struct translation way = translator_serve_miss(c->translator, &miss);
     if (way.obstacle) {
         controller_take_out(c);
         return;

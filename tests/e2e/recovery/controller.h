@@ -1,6 +1,7 @@
 /* The least controller that can run one thread in the cache, a single step at a time. */
 #pragma once
 
+#include "counts.h"
 #include "ring.h"
 #include "translate/recover.h"
 #include "translate/translator.h"
@@ -10,6 +11,7 @@ struct setup {
     uint64_t arena_distance;     /* from the subject's middle to an arena on either side */
     uint64_t interval[VERSIONS]; /* zeros for no bursts */
     enum version first_version;
+    enum tool tool;
 };
 
 /* Where the thread is, and what that was found to mean. */
@@ -27,11 +29,14 @@ struct standing {
 struct controller {
     struct setup setup;
     struct subject subject;
+    struct maps maps;
     struct modules modules;
+    struct slots *slots;
     struct cache *cache;
     struct translator *translator;
     struct slot_handle slot;
     struct ring ring;
+    struct counts counts; /* under TOOL_EDGES */
     struct standing at;
     bool has_waited; /* in the runtime's futex call */
 };

@@ -44,27 +44,22 @@ static bool operations[IR_NATIVE + 1];
 static size_t standings;
 
 /* Of the current run. */
-static struct arena bare_arenas[MAX_ARENAS];
 static struct map stood_on;
 static struct map displaced;
 
-void coverage_begin_run(const struct cache *cache)
+/* The address of the arena in whose regions the address lies, or 0. */
+static addr_t region_arena(const struct cache *cache, addr_t address)
 {
-    memcpy(bare_arenas, cache->arenas, sizeof bare_arenas);
-}
-
-/* The arena in whose regions the address lies, or NULL. */
-static const struct arena *region_arena(const struct cache *cache, addr_t address)
-{
-    for (size_t i = 0; i < cache->geometry.arena_count; i++) {
-        addr_t start = cache->geometry.arenas[i];
-        for (enum section_kind kind = 0; kind < SECTIONS; kind++)
-            if (range_has((struct range){start + bare_arenas[i].sections[kind].offset,
-                                         start + cache->arenas[i].sections[kind].offset},
-                          address))
-                return &cache->arenas[i];
+    for (size_t i = 0; i < cache->geometry.segment_count; i++) {
+        for (enum section_kind kind = 0; kind < SECTIONS; kind++) {
+            const struct section *section = &cache->segments[i].sections[kind];
+            struct range filled = {geometry_section(&cache->geometry, i, kind).code_start,
+                                   section->offset};
+            if (range_has(filled, address - section->address))
+                return section->address;
+        }
     }
-    return NULL;
+    return 0;
 }
 
 void coverage_note_standing(const struct cache *cache, addr_t address)
@@ -76,8 +71,8 @@ void coverage_note_standing(const struct cache *cache, addr_t address)
 
 void coverage_note_step(const struct cache *cache, addr_t from, addr_t to)
 {
-    const struct arena *source = region_arena(cache, from);
-    const struct arena *destination = region_arena(cache, to);
+    addr_t source = region_arena(cache, from);
+    addr_t destination = region_arena(cache, to);
     events[EVENT_ARENA_CROSSING] |= source && destination && source != destination;
 }
 
@@ -110,10 +105,12 @@ const char *coverage_describe(const struct point *point)
     static const char *const places[] = {"none", "fixed", "linear", "scratch", "slot"};
     static char text[128];
     regset_t standard = arch->standard_layout.parked;
-    snprintf(text, sizeof text, "pc %s, return %s, sp %+d, cursor %s%+d, parked %#x+%d, flags %#x",
+    snprintf(text, sizeof text,
+             "pc %s, return %s, sp %+d, cursor %s%+d, parked %#x+%d%s, flags %#x",
              places[point->pc_place], places[point->return_place], point->sp_adjust,
              cursor_place(point), point->cursor_adjust, point->parked & standard,
-             __builtin_popcount(point->parked & ~standard), point->flags);
+             __builtin_popcount(point->parked & ~standard), point->is_stashed ? ", stashed" : "",
+             point->flags);
     return text;
 }
 
@@ -148,10 +145,10 @@ static bool was_stood_on(struct range code)
     return false;
 }
 
-static void count_point(const struct cache *cache, size_t arena, enum section_kind kind,
+static void count_point(const struct cache *cache, size_t segment, enum section_kind kind,
                         uint32_t index)
 {
-    const struct section *section = &cache->arenas[arena].sections[kind];
+    const struct section *section = &cache->segments[segment].sections[kind];
     const struct point *point = &section->points[index];
     uint32_t end = index + 1 < section->point_count ? point[1].offset : section->offset;
     struct range code = {section->address + point->offset, section->address + end};
@@ -161,7 +158,7 @@ static void count_point(const struct cache *cache, size_t arena, enum section_ki
     const char *place = kind == SECTION_HOT ? "hot" : "cold";
     const char *shape = coverage_describe(point);
     bool is_met = was_stood_on(code);
-    if (index >= bare_arenas[arena].sections[kind].point_count) {
+    if (segment < cache->geometry.segment_count) {
         add_goal((struct goal){text_format("%s: %s", place, shape), GOAL_REGION_SHAPE, is_met,
                                point->pc});
         if (is_met)
@@ -170,17 +167,17 @@ static void count_point(const struct cache *cache, size_t arena, enum section_ki
     }
     add_goal(
         (struct goal){text_format("%s routine: %s", place, shape), GOAL_ROUTINE_SHAPE, is_met, 0});
-    if (cache->environment.bursts)
+    if (cache->environment.bursts && cache->environment.tool == TOOL_TRACE)
         add_goal((struct goal){text_format("%s routine point %u: %s", place, index, shape),
                                GOAL_ROUTINE_POINT, is_met, 0});
 }
 
 void coverage_end_run(const struct cache *cache)
 {
-    for (size_t arena = 0; arena < cache->geometry.arena_count; arena++)
+    for (size_t segment = 0; segment < MAX_SEGMENTS; segment++)
         for (enum section_kind kind = 0; kind < SECTIONS; kind++)
-            for (uint32_t i = 0; i < cache->arenas[arena].sections[kind].point_count; i++)
-                count_point(cache, arena, kind, i);
+            for (uint32_t i = 0; i < cache->segments[segment].sections[kind].point_count; i++)
+                count_point(cache, segment, kind, i);
     map_free(&stood_on);
     map_free(&displaced);
 }

@@ -8,8 +8,6 @@
 
 #include "cache/cache.h"
 
-/* A run begins when the cache has its routines and nothing else. */
-void coverage_begin_run(const struct cache *cache);
 void coverage_end_run(const struct cache *cache);
 
 void coverage_note_standing(const struct cache *cache, addr_t address);

@@ -20,23 +20,32 @@ struct run {
     enum placing placing;
     uint64_t interval[VERSIONS];
     enum version first_version;
+    enum tool tool;
 };
 
 /* With intervals of 1 every check changes the version, so starting once in each version has every
  * check both fire and pass in both. */
 static const struct run runs[] = {
-    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING},
-    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING},
-    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING},
-    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING},
-    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING},
-    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING},
-    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING},
-    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING},
-    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING},
-    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING},
-    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING},
-    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_TRACE},
+    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING, TOOL_TRACE},
+    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING, TOOL_TRACE},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE},
+    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING, TOOL_TRACE},
+    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING, TOOL_TRACE},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_TRACE},
+    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE},
+    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_NONE},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_EDGES},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_EDGES},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_EDGES},
+    {"rehearse", scenario_rehearse, FAR, {2, 1}, VERSION_RECORDING, TOOL_EDGES},
+    {"evict", scenario_evict, FAR, {0}, VERSION_RECORDING, TOOL_NONE},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_EDGES},
 };
 
 /* A step is several times faster when it wakes no other CPU. */
@@ -50,11 +59,13 @@ static void stay_on_one_cpu(void)
 
 static void perform(const struct run *run, const struct reference *reference)
 {
-    printf("%s, %s, bursts of %lu and %lu\n", run->name, run->placing == NEAR ? "near" : "far",
-           run->interval[VERSION_RECORDING], run->interval[VERSION_CHECKING]);
+    printf("%s, tool %d, %s, bursts of %lu and %lu\n", run->name, run->tool,
+           run->placing == NEAR ? "near" : "far", run->interval[VERSION_RECORDING],
+           run->interval[VERSION_CHECKING]);
     struct setup setup = {
         .reference = reference,
         .first_version = run->first_version,
+        .tool = run->tool,
         .arena_distance = run->placing == NEAR ? arch->reach / 4 * 3 : arch->reach * 4,
     };
     memcpy(setup.interval, run->interval, sizeof setup.interval);

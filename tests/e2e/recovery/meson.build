@@ -8,9 +8,9 @@ foreach name, address : {'low': '0x70000000', 'high': '0x200000000000'}
 endforeach
 
 recovery = executable('recovery',
-  'controller.c', 'coverage.c', 'main.c', 'mortal.c', 'reference.c', 'rehearsal.c', 'ring.c',
-  'scenarios.c', 'subject.c', 'verify.c', test_cpu / 'cpu.c',
+  'controller.c', 'counts.c', 'coverage.c', 'main.c', 'mortal.c', 'reference.c', 'rehearsal.c',
+  'ring.c', 'scenarios.c', 'subject.c', 'verify.c', test_cpu / 'cpu.c',
   link_args: '-Wl,--wrap=tracee_set_regs,--wrap=process_write',
-  dependencies: translate)
+  dependencies: control)
 
 test('recovery', recovery, args: recovery_subjects, suite: 'e2e', timeout: 600)

@@ -56,6 +56,8 @@ static void add_target(struct reference *reference, addr_t target)
 
 static void add_step(struct reference *reference, const struct insn *insn, addr_t next)
 {
+    if (insn->branch != BRANCH_NONE)
+        reference->edge_checksum += reference_edge_hash(insn->pc, next, insn->branch);
     switch ((enum branch_kind)insn->branch) {
     case BRANCH_CONDITIONAL:
         vec_push(&reference->steps, next == insn_end(insn) ? STEP_NOT_TAKEN : STEP_TAKEN);
@@ -86,10 +88,17 @@ static struct state try_other_flags(const struct subject *subject, const struct 
     return trial;
 }
 
+static struct moment moment_at(const struct reference *reference, const struct state *state)
+{
+    return (struct moment){.state = *state,
+                           .step_bytes = reference->steps.count,
+                           .edge_checksum = reference->edge_checksum};
+}
+
 static void record_instruction(struct reference *reference, const struct subject *subject,
                                struct state *state)
 {
-    struct moment moment = {.state = *state, .step_bytes = reference->steps.count};
+    struct moment moment = moment_at(reference, state);
     uint8_t code[MAX_INSN_SIZE];
     struct insn insn;
     REQUIRE(process_read(&subject->process, state->regs.pc, code, sizeof code), "no code");
@@ -114,8 +123,7 @@ struct reference reference_record(const char *path)
         REQUIRE(reference.moments.count < MOST_MOMENTS, "the subject does not end");
         record_instruction(&reference, &subject, &state);
     }
-    vec_push(&reference.moments,
-             (struct moment){.state = state, .step_bytes = reference.steps.count});
+    vec_push(&reference.moments, moment_at(&reference, &state));
     return reference;
 }
 

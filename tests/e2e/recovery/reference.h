@@ -6,17 +6,24 @@
 /* The moment before an instruction. */
 struct moment {
     struct state state;
-    size_t step_bytes; /* how much of the path lies before it */
-    bool kills_flags;  /* as tried on the CPU, so that no decoder's word is taken for it */
-    bool only_jumps;   /* it changes nothing but the PC */
+    size_t step_bytes;      /* how much of the path lies before it */
+    uint64_t edge_checksum; /* the sum of the hashes of that path's edges */
+    bool kills_flags;       /* as tried on the CPU, so that no decoder's word is taken for it */
+    bool only_jumps;        /* it changes nothing but the PC */
 };
 
 struct reference {
     const char *path;
     addr_t memory;
+    uint64_t edge_checksum;
     VEC(struct moment) moments;
     VEC(uint8_t) steps; /* as in base/branch.h */
 };
+
+static inline uint64_t reference_edge_hash(addr_t from, addr_t to, enum branch_kind kind)
+{
+    return site_key(site_key(from + kind) + to);
+}
 
 struct reference reference_record(const char *path);
 void reference_free(struct reference *reference);

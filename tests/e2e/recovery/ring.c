@@ -7,7 +7,7 @@ static uint8_t *memory_at(const struct ring *ring, addr_t address)
 
 static addr_t chunk_address(const struct ring *ring, uint32_t chunk)
 {
-    return ring->slot->address + slot_chunk_offset(chunk);
+    return ring->slot->address + slot_chunk_offset(ring->slot, chunk);
 }
 
 static void restart_at(struct ring *ring, addr_t start, const struct moment *now)
@@ -27,7 +27,7 @@ struct ring ring_begin(const struct reference *reference, struct slot_handle *sl
 {
     struct ring ring = {.reference = reference,
                         .slot = slot,
-                        .is_recording = slot->shared->version == VERSION_RECORDING};
+                        .is_recording = writes_steps(slot->shared->tool, slot->shared->version)};
     start_chunk(&ring, now);
     return ring;
 }

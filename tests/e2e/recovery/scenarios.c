@@ -116,6 +116,7 @@ static void orphan(struct controller *c, struct map *seen)
         rehearse(c, seen);
         controller_step(c);
     }
+    counts_end(&c->counts, controller_moment(c), &(struct point){0}, 0);
     c->cache->config->owner = (uint32_t)gettid();
 }
 
@@ -133,7 +134,7 @@ static void enter_transfer(struct controller *c, const struct state *cut)
     slot->in_syscall = true;
     slot->recall = true;
     c->at.real = *cut;
-    controller_move_in(c, c->cache->arenas[0].routines.exit[EXIT_TRANSFER]);
+    controller_move_in(c, c->cache->routines[0].exit[VERSION_RECORDING][EXIT_TRANSFER]);
 }
 
 /* At each step, the call's result must count exactly the bytes that have reached the pipe. */

@@ -86,9 +86,15 @@ void verify(struct controller *c)
 {
     struct state state = native_view(c);
     find_moment(c, &state);
-    if (c->at.is_inside)
-        require_no(c, ring_difference(&c->ring, controller_moment(c), c->at.recovery.cursor,
-                                      c->at.point.flags));
+    if (!c->at.is_inside)
+        return;
+    struct counts_view view = {
+        &c->slot,     &c->modules,           translator_counters(c->translator),
+        &c->at.point, c->at.recovery.cursor, c->at.real.regs.gpr[arch->scratch]};
+    require_no(
+        c, c->setup.tool == TOOL_EDGES
+               ? counts_difference(&c->counts, controller_moment(c), view)
+               : ring_difference(&c->ring, controller_moment(c), view.cursor, view.point->flags));
 }
 
 void verify_native(struct controller *c)

@@ -9,11 +9,11 @@ enum {
     FENCED_SLOTS = 4
 };
 
-struct cache *fenced_cache_new(void);
-void fenced_cache_drop(struct cache **cache);
+struct slots *fenced_slots_new(void);
+void fenced_slots_drop(struct slots **all);
 
 /* Makes a slot's struct and these offsets in it accessible, and all else in the file not. */
-void fence_in(const struct cache *cache, const struct slot_handle *slot, struct range offsets);
+void fence_in(const struct slots *all, const struct slot_handle *slot, struct range offsets);
 
 #define RING_OFFSETS ((struct range){SLOT_RING, SLOT_VOID})
 

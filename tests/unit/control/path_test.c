@@ -8,7 +8,7 @@
 /* A thread and its controller. */
 struct scene {
     uint64_t *random;
-    struct cache *cache;
+    struct slots *all;
     struct slot_handle slot;
     struct ring ring;
     struct scratch file;
@@ -22,9 +22,9 @@ static struct scene *scene_new(uint64_t *random)
 {
     struct scene *scene = NEW(struct scene);
     scene->random = random;
-    scene->cache = fenced_cache_new();
-    assert_true(slot_take(scene->cache, &scene->slot));
-    fence_in(scene->cache, &scene->slot, RING_OFFSETS);
+    scene->all = fenced_slots_new();
+    assert_true(slot_take(scene->all, &scene->slot));
+    fence_in(scene->all, &scene->slot, RING_OFFSETS);
     scene->ring = (struct ring){.slot = &scene->slot, .random = random};
     scene->file = scratch_new();
     scene->recorder.writer = start_trace(&scene->file);
@@ -37,7 +37,7 @@ static void scene_drop(struct scene **scene)
 {
     ring_drop(&(*scene)->ring);
     scratch_drop(&(*scene)->file);
-    fenced_cache_drop(&(*scene)->cache);
+    fenced_slots_drop(&(*scene)->all);
     free(*scene);
 }
 
@@ -45,7 +45,7 @@ static void scene_drop(struct scene **scene)
 static void open_window(struct scene *scene)
 {
     struct slot_handle *slot = &scene->slot;
-    slot_prepare(scene->cache, slot, 101);
+    slot_prepare(scene->all->cache, slot, 101);
     slot->tail = (uint32_t)random_near(scene->random, 0, RING_CHUNKS);
     slot->shared->head = slot->shared->tail = slot->tail;
     path_begin(&scene->path, ring_enter(&scene->ring), TRACE_EDGE_WINDOW);
@@ -95,7 +95,7 @@ static void corrupt_plainly(struct scene *scene, struct path_end *end)
     struct slot_handle *slot = &scene->slot;
     uint64_t last_mark = ANY_OF(random, &scene->ring.last_marks);
     uint64_t tag = ANY_OF(random, &scene->ring.tags);
-    bool tag_counts = tag != end->cursor - slot->address && !end->point_flags;
+    bool tag_counts = tag != end->cursor - slot->address && !end->point.flags;
     switch (random_below(random, 4)) {
     case 0:
         *slot_bytes(slot, tag_counts ? tag : last_mark) =
@@ -138,7 +138,7 @@ static uint8_t random_tag(uint64_t *random)
 /* In the ring, and often where a chunk begins or ends, or where the thread has written. */
 static uint64_t random_offset(const struct ring *ring, uint64_t *random)
 {
-    uint64_t chunk = slot_chunk_offset(ring->head - (uint32_t)random_below(random, 4));
+    uint64_t chunk = slot_chunk_offset(ring->slot, ring->head - (uint32_t)random_below(random, 4));
     switch (random_below(random, 4)) {
     case 0:
         return chunk + random_below(random, 128);
@@ -170,6 +170,7 @@ static void corrupt(const struct ring *ring, uint64_t *random)
         break;
     case 2:
         scribble(random, place, size);
+        shared->places[random_below(random, sizeof shared->places)] = (uint8_t)random_word(random);
         break;
     case 3:
         memset(place, random_tag(random), size);
@@ -184,7 +185,7 @@ static struct path_end corrupt_end(struct scene *scene, struct path_end end)
     if (one_in(scene->random, 2))
         end.cursor = scene->slot.address + random_offset(&scene->ring, scene->random);
     if (one_in(scene->random, 2))
-        end.point_flags = (uint8_t)random_word(scene->random);
+        end.point.flags = (uint8_t)random_word(scene->random);
     return end;
 }
 

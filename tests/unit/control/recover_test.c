@@ -6,13 +6,13 @@
 enum {
     MOST_POINTS = 40,
     /* In each section, the count and a binary search of as many points as that can say. */
-    MOST_READS = MAX_ARENAS * SECTIONS * (1 + 32),
+    MOST_READS = MAX_ARENAS * MAX_SEGMENTS * SECTIONS * (1 + 32),
 };
 
 /* A target that has the points of one section, and no others. */
 struct sound_target {
     struct runtime_geometry geometry;
-    uint32_t counts[MAX_ARENAS][SECTIONS];
+    uint32_t counts[MAX_SEGMENTS][SECTIONS];
     struct point points[MOST_POINTS];
     addr_t points_at;
 };
@@ -62,14 +62,14 @@ static void assert_finds(struct sound_target *target, addr_t address, const stru
 
 static void play_with_sound_tables(uint64_t *random)
 {
-    struct sound_target target = {
-        .geometry = {.code = MIB(1024), .arena_count = MAX_ARENAS, .arena_size = MIB(64)}};
+    struct sound_target target = {.geometry = {.code = MIB(1024), .arena_count = MAX_ARENAS}};
+    geometry_divide(SMALLEST_CACHE + random_word(random) % USUAL_CACHE, &target.geometry);
     for (size_t i = 0; i < MAX_ARENAS; i++)
-        target.geometry.arenas[i] =
-            target.geometry.code + geometry_arena_offset(&target.geometry, i);
+        target.geometry.arenas[i] = MIB(2048) + i * MIB(1024);
     size_t arena = random_below(random, MAX_ARENAS);
+    size_t segment = random_below(random, target.geometry.segment_count + MAX_ARENAS);
     enum section_kind kind = (enum section_kind)random_below(random, SECTIONS);
-    struct section_geometry section = geometry_section(&target.geometry, kind);
+    struct section_geometry section = geometry_section(&target.geometry, segment, kind);
     addr_t base = target.geometry.arenas[arena];
     target.points_at = base + section.points;
 
@@ -78,7 +78,7 @@ static void play_with_sound_tables(uint64_t *random)
         offset += 1 + (uint32_t)random_below(random, 8);
         target.points[i] = sound_point(random, offset);
     }
-    target.counts[arena][kind] = count;
+    target.counts[segment][kind] = count;
 
     const struct point *holding = NULL;
     const struct point *next = target.points;
@@ -120,6 +120,8 @@ static void check_recovery(const struct point *point, uint64_t *random)
         return;
     for (unsigned reg = 0; reg < arch->register_count; reg++) {
         uint64_t value = point->parked & reg_bit(reg) ? slot->regs[reg] : regs.gpr[reg];
+        if (point->is_stashed && reg == arch->stashed)
+            value = regs.gpr[arch->spare];
         uint64_t adjustment = reg == arch->sp ? (uint64_t)point->sp_adjust : 0;
         assert_int_equal(native.regs.gpr[reg], value + adjustment);
     }
@@ -139,7 +141,7 @@ static void play_with_made_up_tables(uint64_t *random)
     for (int i = 0; i < 100; i++) {
         addr_t arena = geometry.arenas[random_below(random, MAX_ARENAS)];
         addr_t base = one_in(random, 8) ? geometry.code + CODE_RUNTIME_OFFSET : arena;
-        addr_t address = base + random_word(random) % (geometry.arena_size / 4 + 1);
+        addr_t address = base + random_word(random) % (geometry_arena_size(&geometry) / 4 + 1);
         struct point point;
         target.reads = 0;
         if (!recovery_find(&tables, address, &point))

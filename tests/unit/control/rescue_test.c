@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define DATA_SIZE geometry_slot_offset(MAX_SLOTS)
+#define DATA_SIZE (BOARD_SIZE + (size_t)MAX_SLOTS * SLOT_SIZE)
 
 /* Shared with the child, at the same addresses. */
 struct forgery {
@@ -27,7 +27,7 @@ struct forgery {
 static struct forgery forgery_new(void)
 {
     AUTO(fd_drop) int file = memfd_create(CODE_FILE_NAME, MFD_CLOEXEC);
-    size_t used = geometry_slot_offset(1);
+    size_t used = BOARD_SIZE + SLOT_SIZE;
     assert_int_equal(ftruncate(file, sizeof(struct runtime_config)), 0);
     struct forgery forgery = {
         mmap(NULL, sizeof *forgery.config, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0),
@@ -59,13 +59,15 @@ static void forge(const struct forgery *forgery, pid_t child, addr_t pc, uint64_
     }
     geometry->data = (uintptr_t)forgery->data;
     geometry->code = one_in(random, 4) ? pc - CODE_RUNTIME_OFFSET : (uintptr_t)config;
-    geometry->arena_size %= MIB(2);
-    for (size_t i = 0; i < MAX_ARENAS; i++) {
-        geometry->arenas[i] = pc - random_below(random, geometry->arena_size / 2 + 1);
+    geometry->slot_size = SLOT_SIZE;
+    geometry->segment_count %= 2 * MAX_SEGMENTS;
+    geometry->segment_size %= KIB(32);
+    for (size_t i = 0; i < MAX_ARENAS; i++)
+        geometry->arenas[i] = pc - random_below(random, geometry_arena_size(geometry) / 4);
+    for (size_t i = 0; i < MAX_SEGMENTS; i++)
         config->point_counts[i][SECTION_HOT] = (uint32_t)random_below(random, 1000);
-    }
 
-    struct slot *slot = (struct slot *)(forgery->data + geometry_slot_offset(0));
+    struct slot *slot = (struct slot *)(forgery->data + BOARD_SIZE);
     scribble(random, slot, sizeof *slot);
     slot->tid = (uint32_t)child;
 }

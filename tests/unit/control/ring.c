@@ -45,7 +45,7 @@ static void take_steps(struct ring *ring)
 {
     uint64_t longest = CHUNK_FULL + CHUNK_FULL / 2;
     uint64_t size = random_below(ring->random, one_in(ring->random, 16) ? longest : 200);
-    for (uint64_t end = slot_chunk_offset(ring->head) + size; ring->cursor < end;)
+    for (uint64_t end = slot_chunk_offset(ring->slot, ring->head) + size; ring->cursor < end;)
         take_step(ring);
     if (ring->is_recording && one_in(ring->random, 8))
         change_version(ring);
@@ -65,13 +65,13 @@ static void end_chunk(struct ring *ring)
     if (ring->is_dropping && ring->is_recording)
         story_end(&ring->story, pc, TRACE_EDGE_LOST);
     ring->slot->shared->head = ++ring->head;
-    ring->cursor = ring->is_dropping ? SLOT_VOID : slot_chunk_offset(ring->head);
+    ring->cursor = ring->is_dropping ? SLOT_VOID : slot_chunk_offset(ring->slot, ring->head);
 }
 
 static void stop_dropping(struct ring *ring)
 {
     ring->is_dropping = false;
-    ring->cursor = slot_chunk_offset(ring->head);
+    ring->cursor = slot_chunk_offset(ring->slot, ring->head);
     if (ring->is_recording)
         story_begin(&ring->story, put_wide(ring, MARK_FOUND), TRACE_EDGE_LOST);
 }
@@ -82,7 +82,7 @@ addr_t ring_enter(struct ring *ring)
     ring->is_recording = true;
     ring->is_dropping = false;
     ring->head = ring->slot->tail;
-    ring->cursor = slot_chunk_offset(ring->head);
+    ring->cursor = slot_chunk_offset(ring->slot, ring->head);
     ring->tags.count = ring->last_marks.count = 0;
     story_begin(&ring->story, pc, TRACE_EDGE_WINDOW);
     return pc;
@@ -105,11 +105,11 @@ struct path_end ring_halt(struct ring *ring)
     struct path_end end = {.pc = random_word(ring->random)};
     if (ring->is_recording && !ring->is_dropping) {
         if (one_in(ring->random, 3)) {
-            end.point_flags = POINT_OWES_NOT_TAKEN;
+            end.point.flags = POINT_OWES_NOT_TAKEN;
             put_outcome(ring, STEP_TAKEN);
             story_outcome(&ring->story, STEP_NOT_TAKEN);
         } else if (one_in(ring->random, 2)) {
-            end.point_flags = POINT_OWES_TARGET;
+            end.point.flags = POINT_OWES_TARGET;
             story_target(&ring->story, end.pc);
         }
         story_end(&ring->story, end.pc, TRACE_EDGE_WINDOW);

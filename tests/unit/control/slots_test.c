@@ -4,13 +4,14 @@
 #define MIRROR_OFFSETS ((struct range){SLOT_MIRRORS, SLOT_RING})
 #define NO_OFFSETS ((struct range){0})
 
-static void check_prepare(const struct cache *cache, struct slot_handle *slot)
+static void check_prepare(const struct slots *all, struct slot_handle *slot)
 {
     const struct slot *shared = slot->shared;
-    fence_in(cache, slot, NO_OFFSETS);
-    slot_prepare(cache, slot, 101);
-    assert_int_equal(shared->self, cache->geometry.data + geometry_slot_offset(slot->index));
-    assert_int_equal(shared->config, cache->geometry.code);
+    fence_in(all, slot, NO_OFFSETS);
+    slot_prepare(all->cache, slot, 101);
+    assert_int_equal(shared->self,
+                     all->cache->geometry.data + BOARD_SIZE + (uint64_t)slot->index * SLOT_SIZE);
+    assert_int_equal(shared->config, all->cache->geometry.code);
     assert_int_equal(shared->stack_top, shared->self + SLOT_STACK_TOP);
     assert_int_equal(shared->index, slot->index);
     assert_int_equal(shared->tid, 101);
@@ -18,21 +19,21 @@ static void check_prepare(const struct cache *cache, struct slot_handle *slot)
     assert_false(shared->head || shared->tail || slot->tail);
 }
 
-static void check_advance_tail(const struct cache *cache, struct slot_handle *slot)
+static void check_advance_tail(const struct slots *all, struct slot_handle *slot)
 {
     uint32_t next = slot->tail + 1;
-    fence_in(cache, slot, NO_OFFSETS);
+    fence_in(all, slot, NO_OFFSETS);
     slot_advance_tail(slot);
     assert_int_equal(slot->tail, next);
     assert_int_equal(slot->shared->tail, next);
 }
 
-static void check_requests(const struct cache *cache, const struct slot_handle *slot,
+static void check_requests(const struct slots *all, const struct slot_handle *slot,
                            uint64_t *random)
 {
     struct slot *shared = slot->shared;
     struct syscall call;
-    fence_in(cache, slot, NO_OFFSETS);
+    fence_in(all, slot, NO_OFFSETS);
     slot_answer(slot, 0x1234);
     assert_true(shared->answer == 0x1234 && shared->request == REQUEST_NONE);
 
@@ -44,11 +45,11 @@ static void check_requests(const struct cache *cache, const struct slot_handle *
 }
 
 /* Whatever the slot gives as its version, the call is forgotten in the mirror of just one. */
-static void check_forget_call(const struct cache *cache, const struct slot_handle *slot, addr_t sp)
+static void check_forget_call(const struct slots *all, const struct slot_handle *slot, addr_t sp)
 {
     uint8_t *words[VERSIONS];
     size_t twin = SLOT_MIRROR_CACHE - SLOT_MIRROR_NATIVE;
-    fence_in(cache, slot, MIRROR_OFFSETS);
+    fence_in(all, slot, MIRROR_OFFSETS);
     for (size_t i = 0; i < VERSIONS; i++) {
         words[i] = slot_bytes(slot, SLOT_MIRROR_NATIVE + i * MIRROR_STRIDE + sp % MIRROR_SIZE);
         wire_store64(words[i], UINT64_MAX);
@@ -61,13 +62,13 @@ static void check_forget_call(const struct cache *cache, const struct slot_handl
     assert_int_equal(forgotten, 1);
 }
 
-static void check_clearing(const struct cache *cache, const struct slot_handle *slot,
+static void check_clearing(const struct slots *all, const struct slot_handle *slot,
                            uint64_t *random)
 {
-    fence_in(cache, slot, (struct range){0, SLOT_SIZE});
+    fence_in(all, slot, (struct range){0, SLOT_SIZE});
     uint8_t *stack = slot_bytes(slot, SLOT_STACK_TOP - 1);
     uint8_t *mirror = slot_bytes(slot, SLOT_RING - 1 - random_word(random) % MIRROR_STRIDE);
-    uint8_t *step = slot_bytes(slot, slot_chunk_offset((uint32_t)random_word(random)));
+    uint8_t *step = slot_bytes(slot, slot_chunk_offset(slot, (uint32_t)random_word(random)));
     *stack = *mirror = *step = 1;
     slot_clear_mirrors(slot);
     assert_true(*stack && !*mirror && *step);
@@ -78,41 +79,41 @@ static void check_clearing(const struct cache *cache, const struct slot_handle *
 
 static void play_with_one_slot(uint64_t *random)
 {
-    AUTO(fenced_cache_drop) struct cache *cache = fenced_cache_new();
+    AUTO(fenced_slots_drop) struct slots *all = fenced_slots_new();
     struct slot_handle slot = {0};
     for (uint64_t left = 1 + random_below(random, FENCED_SLOTS); left; left--)
-        assert_true(slot_take(cache, &slot));
-    fence_in(cache, &slot, NO_OFFSETS);
+        assert_true(slot_take(all, &slot));
+    fence_in(all, &slot, NO_OFFSETS);
     scribble(random, slot.shared, sizeof *slot.shared);
 
-    check_forget_call(cache, &slot, random_word(random));
-    check_clearing(cache, &slot, random);
-    check_requests(cache, &slot, random);
-    check_advance_tail(cache, &slot);
-    check_prepare(cache, &slot);
+    check_forget_call(all, &slot, random_word(random));
+    check_clearing(all, &slot, random);
+    check_requests(all, &slot, random);
+    check_advance_tail(all, &slot);
+    check_prepare(all, &slot);
 }
 
 static void play_with_all_slots(uint64_t *random)
 {
-    AUTO(fenced_cache_drop) struct cache *cache = fenced_cache_new();
+    AUTO(fenced_slots_drop) struct slots *all = fenced_slots_new();
     struct slot_handle slots[FENCED_SLOTS + 1] = {0};
     size_t taken = 0;
     for (int turn = 0; turn < 32; turn++) {
         struct slot_handle *slot = &slots[random_below(random, COUNT_OF(slots))];
         if (slot->shared) {
-            fence_in(cache, slot, (struct range){0, SLOT_SIZE});
-            slot_release(cache, slot);
+            fence_in(all, slot, (struct range){0, SLOT_SIZE});
+            slot_release(all, slot);
             taken--;
             continue;
         }
-        assert_int_equal(slot_take(cache, slot), taken < FENCED_SLOTS);
+        assert_int_equal(slot_take(all, slot), taken < FENCED_SLOTS);
         if (!slot->shared)
             continue;
         taken++;
         assert_in_range(slot->index, 0, FENCED_SLOTS - 1);
         for (const struct slot_handle *other = slots; other < slots + COUNT_OF(slots); other++)
             assert_true(other == slot || other->shared != slot->shared);
-        fence_in(cache, slot, NO_OFFSETS);
+        fence_in(all, slot, NO_OFFSETS);
         assert_true(is_zero(slot_bytes(slot, 0), sizeof *slot->shared));
         scribble(random, slot->shared, sizeof *slot->shared);
     }
