@@ -137,6 +137,7 @@ struct space {
     bool are_maps_current;
     bool is_in_the_way;        /* so the cache is to be made anew */
     bool is_estranged;         /* likewise, and no thread may enter this one */
+    bool is_refused;           /* a cache could not be made */
     bool awaits_counts;        /* from some thread */
     size_t next_to_anticipate; /* among the mappings */
     struct warmup warmup;
@@ -160,8 +161,8 @@ struct attachment {
     bool is_named;         /* by the user, so that its failure is the recording's */
     bool gains_privileges; /* by an exec, after which it cannot be traced */
     bool has_had_cache;
-    bool has_own_memory;   /* as far as is known */
-    bool is_newborn;       /* by fork or exec, and its window must open before it runs */
+    bool has_own_memory; /* as far as is known */
+    bool is_newborn;     /* by fork or exec, and its window must open before it runs */
 
     enum phase phase;
     struct space space;

@@ -57,7 +57,8 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
     if (!transfer_may_be_cut(a->process, thread->tid, regs, !thread->call_has_returned))
         return false;
     if (!a->space.cache) {
-        a->wants_volunteer |= a->phase == PHASE_GATHERING;
+        /* Even if the window or the recording has ended since the thread was interrupted. */
+        a->wants_volunteer |= a->has_own_memory && !a->space.is_refused;
         return volunteer_use(a, thread, true);
     }
     thread_finish_transfer(a, thread, regs);

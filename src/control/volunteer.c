@@ -90,7 +90,7 @@ void volunteer_give_up(struct attachment *a, struct error *error)
  * used for it, and so has a stop that is still to be served. */
 bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
 {
-    bool departing = a->phase >= PHASE_DEPARTING;
+    bool departing = a->phase >= PHASE_DEPARTING && a->space.cache;
     bool will_do = is_idle || a->takes_busy_volunteer || a->is_newborn || a->threads.count == 1;
     if (!a->wants_volunteer || a->volunteer || !will_do ||
         (departing ? !departure_can_unmap(a) : must_stay_unmapped(a)) ||
@@ -110,6 +110,7 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
     } else if (departing) {
         space_retire(a);
     } else if (error) {
+        a->space.is_refused = true;
         attachment_fail(a, error);
     } else if (a->is_newborn) {
         gather_at_once(a);

@@ -170,6 +170,7 @@ round:
     call far_loop
     call crowded_loop
     call crowded_jump
+    call counted_loop
     call collide
     call far_caller
     /* The runtime needs the direction flag clear, and must put it back. */
@@ -213,6 +214,21 @@ begin_busy crowded_loop, 1, r10, r11
 4:  touch r8, r9, r12, r13, r14, r15
     dec ecx
     jnz 4b
+    ret
+end
+
+/* The loop is counted before an instruction that takes back both borrowed registers. */
+begin counted_loop
+    mov ecx, 2
+1:  touch r10
+    touch r11
+    loop 1b
+    call stir
+    call stir
+    call stir
+    call stir
+    call stir
+    call stir
     ret
 end
 
