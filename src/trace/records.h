@@ -25,10 +25,6 @@ struct trace_recording {
     uint64_t budget; /* parts per million; 0 for fixed windows or a full trace */
 };
 
-/* Temporary: control/recorder.c fills a struct trace_process by position, without code_of.
- * Remove this once it names the fields. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 /* One address space: a process gets a new id when it calls exec. */
 struct trace_process {
     uint32_t id;
