@@ -1,4 +1,4 @@
-"""exact_path.py COMMAND...: a full trace of a command equals the oracle's, branch for branch."""
+"""exact_path.py COMMAND...: a command's full trace equals the oracle's, and so do its counts."""
 
 import sys
 import tempfile
@@ -13,12 +13,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="perch-test-") as folder:
         subject = Subject(Path(folder), sys.argv[1:])
         recorded = subject.record()
+        cramped = subject.record("--cache-size", "1M")
+        counted = subject.count()
         stepped = subject.step()
     require(recorded.output == stepped.output,
             f"printed {recorded.output!r} instead of {stepped.output!r}")
     expected = paths.joined(paths.only_thread(stepped.threads))
     require(expected, "the oracle saw no branch")
     paths.require_same(expected, paths.joined(paths.only_thread(recorded.threads)))
+    paths.require_same(expected, paths.joined(paths.only_thread(cramped.threads)))
+    paths.require_counts(expected, counted)
     print(f"{len(expected)} branches agree")
 
 

@@ -18,6 +18,7 @@ test_linkings = {
   'pie': test_program + {'link_args': ['-pie', '-Wl,-z,lazy']},
   'no_pie': test_program + {'link_args': ['-no-pie', '-Wl,-z,lazy']},
 }
+sprawl_program = test_program + {'link_args': ['-static', '-Wl,--build-id=0x5eed5eed5eed5eed']}
 musl_command = [
   musl_gcc, '-O2', '-D_GNU_SOURCE', '-I' + meson.current_source_dir() / 'programs',
   '@INPUT@', '-o', '@OUTPUT@']
@@ -73,6 +74,9 @@ execs = executable('execs', 'programs/execs.c', kwargs: static_program)
 e2e_programs = [
   single_step, test_plugins, fixed_world, execs,
   executable('threads', 'programs/threads.c', kwargs: static_program),
+  executable('sprawl', 'programs/sprawl.c', kwargs: sprawl_program),
+  executable('sprawl_twin', 'programs/sprawl.c', c_args: '-DTWIN', kwargs: sprawl_program),
+  executable('siblings', 'programs/siblings.c', kwargs: plugin_user),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
@@ -115,7 +119,7 @@ foreach name, command : exact_commands
 endforeach
 foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
-  'reading', 'bolt', 'run', 'budget']
+  'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

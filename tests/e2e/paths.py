@@ -1,6 +1,7 @@
 """Threads' paths, as `perch dump --raw` and the oracle print them."""
 
 import subprocess
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -60,6 +61,23 @@ def parse(text: str) -> Threads:
 
 def dump(trace: Path) -> Threads:
     return parse(perch("dump", "--raw", trace))
+
+
+def counts(trace: Path) -> Counter[Branch]:
+    """Of all threads in a trace of edges."""
+    found: Counter[Branch] = Counter()
+    for kind, *fields in map(str.split, perch("dump", "--raw", trace).splitlines()):
+        if kind != "thread":
+            source, destination, count = fields
+            found[Branch(kind, int(source, 16), int(destination, 16))] += int(count)
+    return found
+
+
+def require_counts(path: list[Branch], counted: Counter[Branch]) -> None:
+    expected = Counter(path)
+    wrong = [f"{branch}: {counted[branch]} and not {expected[branch]}"
+             for branch in expected | counted if counted[branch] != expected[branch]]
+    require(not wrong, f"{len(wrong)} counts are wrong, such as {wrong[:5]}")
 
 
 def resumes_after_a_gap(trace: Path) -> bool:

@@ -40,6 +40,16 @@ def status(pid: int) -> dict[str, str]:
     return statuses(pid)[pid]
 
 
+def code_files(pid: int) -> dict[int, str]:
+    """A path to each of perch's code files that the process maps, by inode."""
+    def unpadded(addresses: str) -> str:
+        return "-".join(address.lstrip("0") for address in addresses.split("-"))
+
+    lines = (line.split() for line in read(Path(f"/proc/{pid}/maps")).splitlines())
+    return {int(line[4]): f"/proc/{pid}/map_files/{unpadded(line[0])}"
+            for line in lines if line[5:6] == ["/memfd:perch-code"]}
+
+
 def kibibytes(pid: int, field: str) -> int:
     return int(status(pid)[field].split()[0])
 

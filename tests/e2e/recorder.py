@@ -65,6 +65,11 @@ class Recorder:
         while seen < goal:
             wait_until(progress, "another window passed")
 
+    def names_so_far(self) -> set[str]:
+        time.sleep(POLL_SECONDS)
+        shown = run(perch_path(), "report", self.trace, "--json").stdout
+        return {function["symbol"] for function in json.loads(shown)["functions"]}
+
     def processes_so_far(self) -> set[int]:
         return {thread["pid"] for thread in self.so_far()["thread_list"] if thread["branches"]}
 

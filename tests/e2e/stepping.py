@@ -1,5 +1,6 @@
 """Runs a command under the oracle and under perch, with all that it can see kept the same."""
 
+from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,12 @@ class Subject:
         dumped = sum(len(paths.joined(stretches)) for stretches in threads.values())
         require(facts["branches"] == dumped, f"the dump has {dumped} branches, but: {facts}")
         return Run(output, threads)
+
+    def count(self, *options: Word) -> Counter[paths.Branch]:
+        trace = self.folder / "subject.trace"
+        self._run_under(perch_path(), "record", "--full", "--edges", *options, "-o", trace, "--")
+        sound_info(trace)
+        return paths.counts(trace)
 
     def _run_under(self, *tracer: Word) -> str:
         return output_of("setarch", "-R", *tracer, *self.command, cwd=self.folder,

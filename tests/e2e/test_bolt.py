@@ -42,8 +42,8 @@ class Bolt(TestCase):
         self.assertNotRegex(log, r"wrote 0 objects")
         return fdata, int(re.findall(MISMATCHES, log)[0])
 
-    def aggregate(self, executable: Path) -> Path:
-        self.record(executable)
+    def aggregate(self, executable: Path, *options: str) -> Path:
+        self.record(executable, options=("--full", *options))
         fdata, mismatches = self.convert(executable, executable)
         self.assertEqual(mismatches, 0)
         return fdata
@@ -86,6 +86,10 @@ class Bolt(TestCase):
         self.assertEqual(calls, {SELL: 900_000, REFUND: 100_000})
         # One of the two is a fall-through, which BOLT can only learn from the ranges.
         self.assertIn([100_000, 900_000], [sorted(counts) for counts in ways_out.values()])
+
+    def test_edges_give_the_same_profile(self) -> None:
+        from_paths = edges_of(self.aggregate(program("biased")))
+        self.assertEqual(edges_of(self.aggregate(program("biased"), "--edges")), from_paths)
 
     def test_rewritten_program_runs(self) -> None:
         self.aggregate(program("biased"))

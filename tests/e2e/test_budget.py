@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import procfs
-from harness import (AS_NOBODY, FAST_WINDOWS, FULL, Result, TestCase, Word, perch, perch_path,
-                     program, require_root, run, sound_info, succeed, wait_until)
+from harness import (AS_NOBODY, FAST_WINDOWS, FULL, Result, TestCase, Word, output_of, perch,
+                     perch_path, program, require_root, run, sound_info, succeed, wait_until)
 from recorder import Recorder, attached, started
 from spinner import spinning
 
@@ -89,6 +89,11 @@ class Adjust(TestCase):
             self.assertEqual(self.dials(self.trace, "--no-bursts")["Bursts"], "none")
             recorder.pass_windows(10)
             recorder.interrupted()
+        starts = output_of("sh", "-c", '"$0" dump --raw "$1" | grep ^start', perch_path(),
+                           self.trace)
+        reasons = [line.split()[-1] for line in starts.splitlines()]
+        self.assertIn("burst", reasons)
+        self.assertNotIn("burst", reasons[-3:])
 
     def test_full_recording_only_shows(self) -> None:
         with self.recording((*FULL, "--burst", 1, "--skip", 100000)) as (recorder, _):

@@ -57,6 +57,8 @@ class Bursts(TestCase):
                 self.assertLess(len(paths.joined(expected)), len(path))
                 recorded = self.record_bursts(subject, burst, skip)
                 paths.require_same(paths.joined(expected), paths.joined(recorded))
+                paths.require_counts(paths.joined(expected),
+                                     subject.count("--burst", burst, "--skip", skip))
                 if compare_edges:
                     self.assertTrue(burst_edges(expected) == burst_edges(recorded), "wrong edges")
                 self.assertTrue(recorded == self.record_bursts(subject, burst, skip),

@@ -87,6 +87,7 @@ MODES: dict[str, Callable[[Trial], object]] = {
     "windows": lambda trial: trial.attach(FAST_WINDOWS),
     "full": lambda trial: trial.attach(FULL),
     "bursts": lambda trial: trial.attach(BURSTS),
+    "edges": lambda trial: trial.attach((*FAST_WINDOWS, "--edges", "--cache-size", "4M")),
     "attachments": lambda trial: trial.attach(FAST_WINDOWS, first=BRIEF_SECONDS),
     "launch": Trial.launch,
     "children": lambda trial: [trial.attach((*options, *CHILDREN))
