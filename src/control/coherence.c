@@ -23,8 +23,7 @@ void space_doubt(struct attachment *a)
     vec_each (member, &space->base->members)
         warmup_end(&(*member)->space.warmup);
     if (!codebase_is_busy_elsewhere(a, PHASE_OPEN))
-        vec_each (module, &space->base->modules.list)
-            module_doubt(*module);
+        modules_doubt_all(&space->base->modules);
 }
 
 void space_follow_dials(struct attachment *a)

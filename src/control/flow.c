@@ -6,7 +6,7 @@ struct flow_branch {
     uint64_t ran; /* these two modulo 2^64, and 0 unless it is queued */
     uint64_t not_taken;
     uint8_t size;
-    uint8_t kind; /* BRANCH_NONE where control cannot go on in the cache */
+    uint8_t kind;
     bool is_queued;
 };
 
@@ -16,6 +16,7 @@ struct solving {
     count_list edges;
 };
 
+/* NULL where control cannot go on in the cache. That may change, so it is not remembered. */
 static struct flow_branch *next_branch(const struct solving *s, addr_t start)
 {
     struct map *known = &s->flow->next_branches;
@@ -23,6 +24,8 @@ static struct flow_branch *next_branch(const struct solving *s, addr_t start)
     if (branch)
         return branch;
     struct insn insn = modules_next_branch(s->modules, start);
+    if (insn.branch == BRANCH_NONE)
+        return NULL;
     branch = map_get_pointer(known, insn.pc);
     if (!branch) {
         branch = pool_alloc(&s->flow->pool, sizeof *branch);
@@ -36,8 +39,8 @@ static struct flow_branch *next_branch(const struct solving *s, addr_t start)
 
 static bool is_direct(const struct flow_branch *branch)
 {
-    return branch->kind == BRANCH_CONDITIONAL || branch->kind == BRANCH_JUMP ||
-           branch->kind == BRANCH_CALL;
+    return branch && (branch->kind == BRANCH_CONDITIONAL || branch->kind == BRANCH_JUMP ||
+                      branch->kind == BRANCH_CALL);
 }
 
 static bool goes_forward(const struct flow_branch *branch)
@@ -108,6 +111,8 @@ static struct map apply_corrections(const struct solving *s, const struct tally 
     struct map surplus = {0};
     vec_each (correction, &tally->corrections) {
         const struct flow_branch *branch = next_branch(s, correction->pc);
+        if (!branch)
+            continue;
         uint64_t key = site_key(branch->pc) + correction->target;
         if (is_direct(branch))
             add_counted(s, (struct counter){branch->pc, !correction->is_early},
@@ -123,7 +128,7 @@ static void add_pairs(struct solving *s, const struct tally *tally, const struct
     vec_each (pair, &tally->pairs) {
         const struct flow_branch *branch = next_branch(s, pair->site);
         uint64_t count = pair->count - map_get(surplus, site_key(pair->site) + pair->target);
-        if (branch->pc == pair->site && branch->kind != BRANCH_NONE && !is_direct(branch))
+        if (branch && branch->pc == pair->site && !is_direct(branch))
             add_edge(s, branch, pair->target, count, true);
     }
 }

@@ -298,6 +298,7 @@ bool codebase_leave(struct codebase *base, const struct attachment *a); /* true 
 void codebase_free(struct codebase *base);
 struct codebase *codebase_through(struct attachment *a); /* has it read from this process */
 bool codebase_is_busy_elsewhere(const struct attachment *a, enum phase from);
+void sharing_before_syscall(struct attachment *a, const struct syscall *call);
 void sharing_review(struct attachment *a); /* after its mappings have been read */
 struct codebase *sharing_find(const struct attachment *a, const struct runtime_geometry *own);
 

@@ -40,6 +40,8 @@ struct codebase *codebase_through(struct attachment *a)
     struct codebase *base = a->space.base;
     base->modules.process = a->process;
     base->modules.maps = &a->space.maps;
+    base->modules.is_shared = base->members.count > 1;
+    base->modules.is_patched = &a->space.is_estranged;
     return base;
 }
 
@@ -73,6 +75,15 @@ void sharing_review(struct attachment *a)
     base->likeness = now;
     now = before;
     modules_review(&base->modules);
+}
+
+/* Nothing may be read from the process once such a call has been made, and its end comes late. */
+void sharing_before_syscall(struct attachment *a, const struct syscall *call)
+{
+    const struct codebase *base = a->space.base;
+    if (base->members.count > 1)
+        vec_each (place, &base->likeness.places)
+            a->space.is_estranged |= syscall_touches(call, place->range);
 }
 
 static bool has_room_for(const struct maps *maps, const struct runtime_geometry *geometry)

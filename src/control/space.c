@@ -52,13 +52,15 @@ static bool join(struct attachment *a, struct injection *injection,
                  const struct runtime_geometry *own)
 {
     struct space *space = &a->space;
-    struct codebase *base = sharing_find(a, own);
+    /* The trace says whose code a process runs when it first names it. */
+    struct codebase *base = space->subject.id ? NULL : sharing_find(a, own);
     if (!base || !succeeded(cache_join(injection, base->cache, &space->slots)))
         return false;
     codebase_free(space->base);
     space->base = base;
     space->subject.code_of = base->subject_id;
     vec_push(&base->members, a);
+    modules_doubt_all(&base->modules);
     return true;
 }
 
@@ -116,6 +118,7 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
     lookout_serve_routine(a);
 
     space->cache = space->slots->cache;
+    space->counts_due_at = clock_now() + SECOND;
     space->by_slot = mem_zeroed(space->cache->geometry.slot_count, sizeof(struct thread *));
     recorder_add_subject(a->recorder, &space->subject);
     if (!space->base->cache)

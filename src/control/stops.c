@@ -170,6 +170,7 @@ static void postpone_call(struct thread *thread, const struct regs *regs)
 static void on_syscall_entry(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
     thread->call = regs_syscall(regs);
+    sharing_before_syscall(a, &thread->call);
     if (a->space.cache && seccomp_is_installed_by(&thread->call))
         install_policy(a, thread);
     else if (a->space.cache && !thread->needs_cache_gone && a->phase < PHASE_DEPARTING &&
@@ -199,6 +200,9 @@ static void on_syscall_exit(struct attachment *a, struct thread *thread, struct 
     if (thread->call.kind == SYSCALL_SIGRETURN)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
     space_after_syscall(a, &thread->call);
+    if (a->space.cache &&
+        (thread->call.kind == SYSCALL_RIGHTS || seccomp_is_installed_by(&thread->call)))
+        sharing_review(a);
     if (thread->call.kind == SYSCALL_LIMIT && space_is_too_large(a) &&
         space_give_way(a, thread->tid))
         return;

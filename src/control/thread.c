@@ -234,8 +234,6 @@ static bool move_in(struct attachment *a, struct thread *thread, const struct re
 static struct translation find_way_in(struct attachment *a, struct thread *thread,
                                       const struct regs *regs, enum version *version)
 {
-    if (a->space.is_estranged)
-        return (struct translation){.obstacle = "shared_cache"};
     const char *obstacle =
         clock_now() < a->dumps_core_by ? "fatal_signal" : thread_obstacle(a, thread, regs);
     if (obstacle)
@@ -243,8 +241,8 @@ static struct translation find_way_in(struct attachment *a, struct thread *threa
     *version = resume_bursts(a->space.cache, thread->slot.shared);
 
     /* This very translation may be the one that finds no room. */
-    struct translation way = {0};
-    for (int tries = 0; tries < 2 && !way.address; tries++) {
+    struct translation way = {.obstacle = "shared_cache"};
+    for (int tries = 0; tries < 2 && !way.address && !a->space.is_estranged; tries++) {
         space_purge_if_needed(a);
         way = translator_resume(codebase_through(a)->translator, *version, regs->pc);
     }

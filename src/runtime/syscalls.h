@@ -44,6 +44,7 @@ enum syscall_kind {
     SYSCALL_SIGRETURN,
     SYSCALL_POLICY, /* may change which calls the thread can make */
     SYSCALL_LIMIT,  /* may change what the cache costs against a resource limit */
+    SYSCALL_RIGHTS, /* may change with whom the process can share a cache */
 };
 
 enum {

@@ -1,6 +1,7 @@
 #include "translate/modules.h"
 
 #include "arch/arch.h"
+#include "target/likeness.h"
 
 static size_t page_count(const struct module *module)
 {
@@ -156,29 +157,37 @@ void modules_expect_rseq_signature(struct modules *modules, uint32_t signature)
         module_free(modules->list.items[--modules->list.count]);
 }
 
-/* With no process, it only says whether the page has been read. */
-static bool read_page(const struct process *process, struct module *module, size_t page)
+/* With no process, it only says whether the page has been read. A page that others could have read
+ * must not look unreadable to them, so that makes the module stale. */
+static bool read_page(const struct modules *modules, struct module *module, size_t page)
 {
-    size_t offset = page * MODULE_PAGE_SIZE;
+    const struct process *process = modules->process;
     if (page >= page_count(module))
         return false;
     if (module->has_page[page] || !process)
         return module->has_page[page];
-    module->has_page[page] = process_read(process, module->mapping.range.start + offset,
-                                          module->copy + offset, MODULE_PAGE_SIZE);
-    module->is_stale |= !module->has_page[page] && !process_memory_is_alive(process);
+    size_t offset = page * MODULE_PAGE_SIZE;
+    addr_t start = module->mapping.range.start + offset;
+    bool is_read = process_read(process, start, module->copy + offset, MODULE_PAGE_SIZE);
+    bool is_patched =
+        is_read && modules->is_shared && module->mapping.inode &&
+        !likeness_shows_file(process, (struct range){start, start + MODULE_PAGE_SIZE});
+    if (is_patched)
+        *modules->is_patched = true;
+    module->is_stale |= is_patched || (!is_read && !process_memory_is_alive(process));
+    module->has_page[page] = is_read && !is_patched;
     return module->has_page[page];
 }
 
 /* A whole instruction's worth, unless the module ends first. */
-static struct bytes code_at(const struct process *process, struct module *module, addr_t pc)
+static struct bytes code_at(const struct modules *modules, struct module *module, addr_t pc)
 {
     size_t offset = pc - module->mapping.range.start;
     size_t page = offset / MODULE_PAGE_SIZE;
     size_t size = MODULE_PAGE_SIZE - offset % MODULE_PAGE_SIZE;
-    if (!read_page(process, module, page))
+    if (!read_page(modules, module, page))
         return (struct bytes){0};
-    if (size < MAX_INSN_SIZE && read_page(process, module, page + 1))
+    if (size < MAX_INSN_SIZE && read_page(modules, module, page + 1))
         size += MODULE_PAGE_SIZE;
     return (struct bytes){module->copy + offset, size};
 }
@@ -189,7 +198,7 @@ void module_decode(const struct modules *modules, struct module *module, addr_t 
     if (rseq_section_at(&module->rseq, pc))
         *out = (struct insn){.pc = pc, .role = INSN_NATIVE};
     else
-        arch->decode(code_at(modules->process, module, pc), pc, out);
+        arch->decode(code_at(modules, module, pc), pc, out);
 }
 
 struct insn modules_next_branch(const struct modules *modules, addr_t pc)
@@ -218,6 +227,12 @@ addr_t modules_rseq_abort(const struct modules *modules, addr_t pc)
 void module_doubt(struct module *module)
 {
     module->next_to_verify = 0;
+}
+
+void modules_doubt_all(struct modules *modules)
+{
+    vec_each (module, &modules->list)
+        module_doubt(*module);
 }
 
 /* Compares the next run of pages, and returns its length. */

@@ -32,6 +32,8 @@ struct modules {
     /* What is new is read from here. Of processes that have the same code, any one will do. */
     const struct process *process;
     const struct maps *maps;
+    bool is_shared;   /* so only pages of files may be read */
+    bool *is_patched; /* set if this process turns out to have a copy of its own */
 
     uint32_t rseq_signature; /* that some thread has registered, or 0 */
     VEC(struct module *) list;
@@ -71,6 +73,7 @@ addr_t modules_rseq_abort(const struct modules *modules, addr_t pc);
 
 /* Has modules_verify compare the module's pages with the target's. */
 void module_doubt(struct module *module);
+void modules_doubt_all(struct modules *modules);
 
 /* Compares up to so many doubted pages. Returns whether none is left. */
 bool modules_verify(struct modules *modules, size_t pages);

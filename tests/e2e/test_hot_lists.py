@@ -73,7 +73,7 @@ class HotLists(TestCase):
         """Its functions start at the same places, so that only the check can keep it cold."""
         self.leave_list()
         twin = program("sprawl_twin")
-        self.assertEqual(symbols(twin)["part_00000"].start,
-                         symbols(self.executable)["part_00000"].start)
+        self.assertEqual(symbols(twin)["part_000000"].start,
+                         symbols(self.executable)["part_000000"].start)
         shutil.copy(twin, self.executable)
         self.assertFalse(self.is_warm())
