@@ -43,6 +43,7 @@ static void serve_miss(struct attachment *a, struct thread *thread)
     attachment_note_pause(a, thread);
     slot_answer(&thread->slot, translation.address);
     memory_note(base, miss);
+    eviction_advance(base);
     stay_alert(a);
 }
 

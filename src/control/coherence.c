@@ -164,12 +164,9 @@ void space_purge_if_needed(struct attachment *a)
         empty_regions(*member);
         counts_collect_all(*member);
     }
-    vec_each (module, &base->modules.list) {
-        if (!(*module)->is_stale)
-            continue;
-        namer_drop_module(a->recorder->namer, (*module)->id);
-        memory_forget(base, *module);
-    }
+    vec_each (module, &base->modules.list)
+        if ((*module)->is_stale)
+            namer_drop_module(a->recorder->namer, (*module)->id);
     flow_free(&base->flow);
     translator_purge(base->translator);
 }

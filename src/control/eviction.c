@@ -2,19 +2,21 @@
  * another steps out and in again, which clears its mirror, while the others run on. */
 #include "control/internal.h"
 
-/* Returns whether one of its threads may still reach what is being evicted. */
+/* Returns whether one of its threads may still reach what is being evicted. Those in a system call
+ * only need to be told. */
 static bool recall_next(struct attachment *a, uint32_t epoch)
 {
-    struct thread *next = NULL;
+    bool is_one_stopping = false;
     each_thread (thread, a)
-        if (thread->state == THREAD_CACHED && thread->epoch != epoch &&
-            !(next && next->is_interrupted))
-            next = thread;
-    if (next && !next->is_interrupted)
-        thread_recall(a, next);
-    if (next && next->state == THREAD_PARKED)
-        return recall_next(a, epoch);
-    return next;
+        is_one_stopping |=
+            thread->state == THREAD_CACHED && thread->epoch != epoch && thread->is_interrupted;
+    each_thread (thread, a) {
+        if (is_one_stopping || thread->state != THREAD_CACHED || thread->epoch == epoch)
+            continue;
+        thread_recall(a, thread);
+        is_one_stopping = thread->state == THREAD_CACHED;
+    }
+    return is_one_stopping;
 }
 
 void eviction_advance(struct codebase *base)

@@ -308,7 +308,6 @@ void eviction_advance(struct codebase *base);
 /* memory.c */
 size_t memory_recall(struct codebase *base, struct module *module); /* returns how much */
 void memory_note(struct codebase *base, struct expectation hot);
-void memory_forget(struct codebase *base, struct module *module);
 void memory_save(struct codebase *base);
 
 /* warmup.c */

@@ -69,23 +69,40 @@ static void age(struct remembered *memory)
     memory->list.count = kept;
 }
 
-size_t memory_recall(struct codebase *base, struct module *module)
+static struct bytes build_id_of(const struct remembered *memory)
+{
+    return (struct bytes){memory->build_id, memory->build_id_size};
+}
+
+/* A module may come and go many times. */
+static struct remembered *memory_of(struct codebase *base, struct module *module)
 {
     const struct image_layout *layout = &module->layout;
-    if (base->is_cold || !layout->build_id_size || module->memory)
-        return module->memory ? module->memory->list.count : 0;
-    struct remembered *memory = module->memory = NEW(struct remembered);
+    vec_each (known, &base->memories)
+        if ((*known)->build_id_size == layout->build_id_size &&
+            !memcmp((*known)->build_id, layout->build_id, layout->build_id_size))
+            return *known;
+    struct remembered *memory = NEW(struct remembered);
     memory->build_id_size = layout->build_id_size;
     memcpy(memory->build_id, layout->build_id, layout->build_id_size);
     vec_push(&base->memories, memory);
 
     AUTO(fd_drop) int folder = hot_folder_open(false);
-    hot_list_read(folder, (struct bytes){layout->build_id, layout->build_id_size}, &memory->list);
+    hot_list_read(folder, build_id_of(memory), &memory->list);
     if (is_stale(base, module, &memory->list))
         memory->list.count = 0;
     age(memory);
-    expect_all(base, module, &memory->list);
-    return memory->list.count;
+    return memory;
+}
+
+size_t memory_recall(struct codebase *base, struct module *module)
+{
+    if (!module->memory && !base->is_cold && module->layout.build_id_size &&
+        base->memories.count < MAX_HOT_LISTS) {
+        module->memory = memory_of(base, module);
+        expect_all(base, module, &module->memory->list);
+    }
+    return module->memory ? module->memory->list.count : 0;
 }
 
 void memory_note(struct codebase *base, struct expectation hot)
@@ -111,20 +128,10 @@ static void save(struct remembered *memory)
 {
     AUTO(fd_drop) int folder = memory->has_grown ? hot_folder_open(true) : -1;
     if (folder >= 0)
-        hot_list_write(folder, (struct bytes){memory->build_id, memory->build_id_size},
-                       &memory->list);
+        hot_list_write(folder, build_id_of(memory), &memory->list);
     vec_free(&memory->list);
     map_free(&memory->known);
     free(memory);
-}
-
-void memory_forget(struct codebase *base, struct module *module)
-{
-    for (size_t i = base->memories.count; i--;)
-        if (base->memories.items[i] == module->memory)
-            vec_remove(&base->memories, i);
-    if (module->memory)
-        save(TAKE(module->memory));
 }
 
 void memory_save(struct codebase *base)

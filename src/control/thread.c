@@ -246,6 +246,8 @@ static struct translation find_way_in(struct attachment *a, struct thread *threa
         space_purge_if_needed(a);
         way = translator_resume(codebase_through(a)->translator, *version, regs->pc);
     }
+    if (way.address && thread->next_edge == TRACE_EDGE_WINDOW)
+        translator_prepare_returns(a->space.base->translator, *version, regs->gpr[arch->sp]);
     return way;
 }
 

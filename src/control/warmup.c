@@ -9,7 +9,7 @@
 enum {
     MOST_THREADS = 512,
     ENOUGH_ENTRIES = 200,
-    SAMPLED_FORESIGHT = 2
+    SAMPLED_FORESIGHT = 1
 };
 
 /* A process that joins a window has no time to spare, and a program that has just begun is not hot.

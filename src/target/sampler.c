@@ -9,7 +9,7 @@
 enum {
     MOST_THREADS = 64,
     STACK_BYTES = 8192,
-    RING_SIZE = 256 << 10,
+    RING_SIZE = 512 << 10,
     MOST_ADDRESSES = 1 << 16,
 };
 
@@ -57,7 +57,7 @@ static void watch(struct sampler *sampler, pid_t tid)
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attributes,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = 200 * MICROSECOND,
+        .sample_period = 100 * MICROSECOND,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_STACK_USER,
         .sample_stack_user = STACK_BYTES,
         .exclude_kernel = true,

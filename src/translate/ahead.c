@@ -1,6 +1,8 @@
 /* Translating code before a thread needs it. */
 #include "translate/internal.h"
 
+#include <unistd.h>
+
 static void expect(struct translator *t, struct expectation expectation)
 {
     const size_t most = MIB(1);
@@ -53,4 +55,19 @@ bool translator_work_ahead(struct translator *t)
             look_ahead(t, entry->region, next.foresight);
     }
     return t->expected.count;
+}
+
+/* A word that is no return address costs a landing that nothing uses. */
+void translator_prepare_returns(struct translator *t, enum version version, addr_t sp)
+{
+    enum {
+        PAGES = 4
+    };
+    addr_t stack[(size_t)PAGES * MODULE_PAGE_SIZE / sizeof(addr_t)];
+    ssize_t size = pread(t->modules->process->memory, stack, sizeof stack, (off_t)sp);
+    for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof *stack && segments_are_plenty(t); i++) {
+        struct entry *entry = stack[i] ? entry_translated(t, version, stack[i]) : NULL;
+        if (entry && !entry_is_listed(t, entry, ARRIVAL_JUMP))
+            entry_add_landing(t, entry, ARRIVAL_JUMP);
+    }
 }

@@ -150,8 +150,8 @@ bool modules_anticipate(struct modules *modules, uint64_t size, size_t *next, st
 
 void modules_expect_rseq_signature(struct modules *modules, uint32_t signature)
 {
-    modules->rseq_signature = signature;
-    if (!signature || signature == arch->rseq_signature)
+    modules->rseq_signature = signature == arch->rseq_signature ? 0 : signature;
+    if (!modules->rseq_signature)
         return;
     while (modules->list.count)
         module_free(modules->list.items[--modules->list.count]);

@@ -35,7 +35,7 @@ struct modules {
     bool is_shared;   /* so only pages of files may be read */
     bool *is_patched; /* set if this process turns out to have a copy of its own */
 
-    uint32_t rseq_signature; /* that some thread has registered, or 0 */
+    uint32_t rseq_signature; /* an unusual one that some thread has registered, or 0 */
     VEC(struct module *) list;
 };
 

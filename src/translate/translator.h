@@ -36,6 +36,9 @@ struct translation {
 struct translation translator_resume(struct translator *translator, enum version version,
                                      addr_t pc);
 
+/* Likewise for the returns that it will make, which its mirror does not know. */
+void translator_prepare_returns(struct translator *translator, enum version version, addr_t sp);
+
 /* Code that a thread has come to, or probably will. */
 struct expectation {
     addr_t pc;
