@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import re
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -43,7 +45,7 @@ class Trial:
             facts = target.record(self.trace, options, self.seconds * factor)
             unmet = self.unmet_demands(target, facts, whole)
             # Not for a launch, where a runtime's whole start-up would have to be dumped first.
-            if (whole and facts["gaps"].get("writable_code")
+            if (whole and "--edges" not in options and facts["gaps"].get("writable_code")
                     and not paths.resumes_after_a_gap(self.trace)):
                 unmet.append("a return to the cache")
             if not unmet:
@@ -76,6 +78,18 @@ class Trial:
         require(not unmet, f"the trace lacks {', '.join(unmet)}: {facts}")
         return facts
 
+    def run(self) -> object:
+        """With no trace, only the summary shows that a thread was in the cache."""
+        messages = self.trace.with_suffix(".txt")
+        try:
+            with running("sh", "-c", 'exec "$@" 2>"$0"', messages, perch_path(), "run", "--",
+                         *self.command) as target:
+                target.advance(self.seconds)
+        finally:
+            print(summary := messages.read_text(errors="backslashreplace"), end="")
+        require(re.search(r"\b[1-9][\d,]* threads?\b", summary), "no thread ran in the cache")
+        return "passed"
+
     def native(self) -> object:
         with running(*self.command) as target:
             target.advance(self.seconds)
@@ -94,6 +108,18 @@ MODES: dict[str, Callable[[Trial], object]] = {
                                for options in (FULL, FAST_WINDOWS)],
 }
 
+# A pass through the modes takes just one of these, by the program's name and the pass's number.
+VARIANTS: dict[str, Callable[[Trial], object]] = {
+    "run": Trial.run,
+    "full-edges": lambda trial: trial.attach((*FULL, "--edges")),
+    "tiny-cache": lambda trial: trial.attach((*FAST_WINDOWS, "--cache-size", "1M")),
+}
+
+
+def usual_modes(command: Sequence[str], number: int) -> list[str]:
+    first = zlib.crc32(Path(command[-1]).name.encode())
+    return [*MODES, list(VARIANTS)[(first + number) % len(VARIANTS)]]
+
 
 @contextmanager
 def every_core_loaded() -> Iterator[None]:
@@ -106,7 +132,8 @@ def every_core_loaded() -> Iterator[None]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, usage="%(prog)s COMMAND... [OPTIONS]",
                                      allow_abbrev=False)
-    parser.add_argument("--mode", choices=MODES, action="append", help="default: all of them")
+    parser.add_argument("--mode", choices=MODES | VARIANTS, action="append",
+                        help=f"default: all, but only one of {', '.join(VARIANTS)} at a time")
     parser.add_argument("--repeat", type=int, default=1, metavar="N")
     parser.add_argument("--seconds", type=float, default=0.3, help="of each run, at least")
     parser.add_argument("--load", action="store_true", help="keep every core busy meanwhile")
@@ -124,9 +151,10 @@ def main() -> None:
         trial = Trial(arguments.command, folder / "hazard.trace", arguments.seconds)
         if arguments.load:
             stack.enter_context(every_core_loaded())
-        for mode in (arguments.mode or list(MODES)) * arguments.repeat:
-            print(f"{mode}:", end=" ", flush=True)
-            print(MODES[mode](trial), flush=True)
+        for number in range(arguments.repeat):
+            for mode in arguments.mode or usual_modes(arguments.command, number):
+                print(f"{mode}:", end=" ", flush=True)
+                print((MODES | VARIANTS)[mode](trial), flush=True)
 
 
 if __name__ == "__main__":
