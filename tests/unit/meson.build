@@ -1,3 +1,4 @@
 subdir('image')
 subdir('trace')
 subdir('control') # uses the support of trace
+subdir('translate') # uses the support of control
