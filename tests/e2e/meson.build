@@ -77,6 +77,11 @@ e2e_programs = [
   executable('sprawl', 'programs/sprawl.c', kwargs: sprawl_program),
   executable('sprawl_twin', 'programs/sprawl.c', c_args: '-DTWIN', kwargs: sprawl_program),
   executable('siblings', 'programs/siblings.c', kwargs: plugin_user),
+  executable('workers', 'programs/workers.c', '../hazards/support/filter.c',
+    kwargs: plugin_user + {
+      'link_args': '-no-pie',
+      'include_directories': [
+        test_program['include_directories'], include_directories('../hazards/support')]}),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
@@ -119,7 +124,7 @@ foreach name, command : exact_commands
 endforeach
 foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
-  'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing']
+  'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 
