@@ -76,6 +76,7 @@ struct controller *controller_new(struct setup setup)
 
 void controller_free(struct controller *c)
 {
+    coverage_note_tally(&c->counts.tally);
     coverage_end_run(c->cache);
     subject_end(&c->subject);
     translator_free(c->translator);

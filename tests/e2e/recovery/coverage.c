@@ -26,6 +26,7 @@ enum event {
     EVENT_DEAD_FLAGS,
     EVENT_ARENA_CROSSING,
     EVENT_CHAIN,
+    EVENT_SHARED_COUNTER,
     EVENTS
 };
 
@@ -36,6 +37,7 @@ static const char *const event_names[EVENTS] = {
     [EVENT_DEAD_FLAGS] = "a check with dead flags",
     [EVENT_ARENA_CROSSING] = "a jump between regions in different arenas",
     [EVENT_CHAIN] = "a later landing in a chain",
+    [EVENT_SHARED_COUNTER] = "two pairs that share a counter",
 };
 
 static VEC(struct goal) goals;
@@ -86,6 +88,11 @@ void coverage_note_operations(const ir_list *list)
 void coverage_note_displaced(addr_t head)
 {
     map_set(&displaced, head, true);
+}
+
+void coverage_note_tally(const struct tally *tally)
+{
+    events[EVENT_SHARED_COUNTER] |= tally->pairs.count > tally->owners.count;
 }
 
 static bool has_other_cursor(const struct point *point)

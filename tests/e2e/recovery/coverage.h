@@ -6,13 +6,14 @@
  * registers it borrows. The one exception is a point that covers only padding. */
 #pragma once
 
-#include "cache/cache.h"
+#include "control/tally.h"
 
 void coverage_end_run(const struct cache *cache);
 
 void coverage_note_standing(const struct cache *cache, addr_t address);
 void coverage_note_step(const struct cache *cache, addr_t from, addr_t to);
 void coverage_note_operations(const ir_list *list);
+void coverage_note_tally(const struct tally *tally);
 
 /* What was first in a lookup chain now comes after another. */
 void coverage_note_displaced(addr_t head);

@@ -27,15 +27,16 @@ struct ring ring_begin(const struct reference *reference, struct slot_handle *sl
 {
     struct ring ring = {.reference = reference,
                         .slot = slot,
-                        .is_recording = writes_steps(slot->shared->tool, slot->shared->version)};
+                        .is_recording = slot->shared->version == VERSION_RECORDING};
     start_chunk(&ring, now);
     return ring;
 }
 
 static struct bytes expected_steps(const struct ring *ring, const struct moment *now)
 {
+    bool has_steps = ring->is_recording && ring->slot->shared->tool == TOOL_TRACE;
     return (struct bytes){ring->reference->steps.items + ring->step_bytes,
-                          ring->is_recording ? now->step_bytes - ring->step_bytes : 0};
+                          has_steps ? now->step_bytes - ring->step_bytes : 0};
 }
 
 /* Whether the ring has the expected steps and then this mark. */
