@@ -124,7 +124,8 @@ foreach name, command : exact_commands
 endforeach
 foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
-  'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges']
+  'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
+  'forked_workers']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 
