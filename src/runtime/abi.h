@@ -48,6 +48,7 @@ enum exit_reason {
     EXIT_JUMP_MISS,
     EXIT_CALL_MISS, /* the call has been made */
     EXIT_RING_FULL,
+    EXIT_RING_FULL_AT_RETURN,
     EXIT_COUNTED_AT_ENTRY,
     EXIT_COUNTED_AT_BRANCH,
     EXIT_NEW_PAIR, /* an indirect branch found another's counter in the place of its own */

@@ -67,6 +67,15 @@ static addr_t carry_on(const struct slot *slot)
     return config_of(slot)->routines.lookup[slot->version];
 }
 
+/* Most chunks fill at a return. A lookup would miss at every one that has not had that before. */
+static addr_t finish_return(const struct slot *slot)
+{
+    uintptr_t mirror = (uintptr_t)slot + (slot->regs[CPU_SP] - sizeof(addr_t)) % MIRROR_SIZE;
+    const addr_t *native = memory_at(mirror + SLOT_MIRROR_NATIVE);
+    const addr_t *twin = memory_at(mirror + SLOT_MIRROR_CACHE);
+    return *twin && *native == slot->pc ? *twin : carry_on(slot);
+}
+
 /* Returns the address after the mark. The mark counts once the cursor or the head passes it. */
 static addr_t put_mark(addr_t at, enum mark mark, addr_t pc)
 {
@@ -265,6 +274,8 @@ __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
         return carry_on(slot);
     case EXIT_NEW_PAIR:
         return take_over_pair(slot);
+    case EXIT_RING_FULL_AT_RETURN:
+        return finish_return(slot);
     case EXIT_RING_FULL:
         return carry_on(slot);
     case EXIT_SYSCALL_DONE:

@@ -32,11 +32,11 @@ static void check_ring_with_flags(struct emitter *e)
     x64_branch(e, IF_SIGN, aim_at(x64_exit_aside(e, EXIT_RING_FULL)));
 }
 
-void x64_check_ring(struct emitter *e)
+void x64_check_ring(struct emitter *e, enum exit_reason reason)
 {
     enum reg reg = cursor(e);
     x64_borrow(e, RCX);
-    addr_t full = x64_exit_aside(e, EXIT_RING_FULL);
+    addr_t full = x64_exit_aside(e, reason);
     x64_sign_extend16(e, RCX, reg);
     x64_not(e, RCX);
     x64_swap_bytes32(e, RCX);
@@ -151,7 +151,7 @@ void x64_emit_inserted(struct emitter *e, const struct ir_op *op)
         if (op->flags_dead)
             check_ring_with_flags(e);
         else
-            x64_check_ring(e);
+            x64_check_ring(e, EXIT_RING_FULL);
         break;
     case IR_COUNT_DOWN:
         if (op->flags_dead)

@@ -172,7 +172,7 @@ static addr_t emit_unpaired_landing(struct emitter *e)
     e->state.return_place = PLACE_NONE;
     e->state.flags = 0;
     if (emit_writes_steps(e))
-        x64_check_ring(e);
+        x64_check_ring(e, EXIT_RING_FULL_AT_RETURN);
     x64_jump_through(e, x64_table_entry(e, ARRIVAL_JUMP));
     return start;
 }

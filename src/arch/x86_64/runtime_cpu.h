@@ -5,6 +5,7 @@
 #include "runtime/syscalls.h"
 
 enum {
+    CPU_SP = RSP,
     CPU_SYSCALL_RESULT = RAX
 };
 

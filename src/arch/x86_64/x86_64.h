@@ -66,7 +66,7 @@ struct mem x64_table_entry(struct emitter *e, enum arrival arrival);
 /* inserted.c */
 void x64_emit_inserted(struct emitter *e, const struct ir_op *op);
 void x64_append_target(struct emitter *e, enum reg target);
-void x64_check_ring(struct emitter *e);
+void x64_check_ring(struct emitter *e, enum exit_reason reason);
 void x64_count_down(struct emitter *e, enum exit_reason reason);
 
 /* routines.c */
