@@ -31,6 +31,7 @@ struct insn {
     uint8_t branch;    /* enum branch_kind */
     uint8_t role;      /* enum insn_role */
     bool kills_flags;  /* writes all of them, reads none and cannot fault: they are dead here */
+    bool pops_more;    /* a return that takes arguments off the stack */
     uint8_t detail[4]; /* the back end's own */
 };
 
@@ -53,6 +54,8 @@ enum ir_kind {
     IR_RETURN, /* finds its target itself */
     IR_SYSCALL,
     IR_NATIVE,
+    IR_CALL_INLINE,   /* only pushes the return address: a copy of the callee follows */
+    IR_RETURN_INLINE, /* falls through if it returns to `target` */
 
     /* Inserted operations. They keep every register, the stack, and flags that are live. */
     IR_STEP,        /* appends STEP_TAKEN for the branch to come */
@@ -70,6 +73,7 @@ enum ir_kind {
 struct ir_op {
     enum ir_kind kind;
     uint8_t value;   /* a virtual scratch register, which the back end places */
+    bool is_copied; /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
     uint32_t number; /* of a counter; or of a block, or the one that a jump goes to, or NO_BLOCK */
     addr_t pc;

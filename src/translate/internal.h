@@ -105,11 +105,13 @@ struct translator {
     size_t stale_blocks; /* dropped, but still taking room */
     size_t chains_ready;
     uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
+    struct map callees; /* small ones, by address */
     counter_list counters;
     VEC(struct expectation) expected; /* the last comes first */
 
     /* Working memory. */
     struct discovery *discovery;
+    struct discovery *spare_discovery;
     ir_list list;
     ir_list spare_list;
     struct assembly assembly;
@@ -145,6 +147,10 @@ struct emitter emitter_for(const struct translator *t, struct segment *segment, 
 bool assemble(struct translator *t, const struct region *region, struct segment *segment,
               struct prologue prologue);
 void assembly_free(struct assembly *assembly);
+
+/* inline.c: changes the translator's list. */
+void inline_callees(struct translator *t, struct module *module, size_t most_ops);
+void inline_forget_callees(struct translator *t);
 
 /* region.c: returns NULL, or the obstacle. */
 const char *region_translate(struct translator *t, struct module *module, enum version version,

@@ -30,23 +30,17 @@ static void count_checks(const ir_list *in, ir_list *out)
         if (is_early || (may_loop(op) && !(op[-1].kind == IR_COPY && op[-1].flags_dead)))
             insert(out, IR_COUNT_DOWN, op);
         vec_push(out, *op);
-        if (op->kind == IR_ENTER)
-            insert(out, IR_COUNT_DOWN, op);
+        if (op->kind == IR_ENTER || op->kind == IR_CALL_INLINE)
+            vec_push(out, (struct ir_op){.kind = IR_COUNT_DOWN});
     }
 }
 
 /* Whether control can leave the region other than by returning. */
 static bool passes_control_on(const ir_list *list)
 {
-    struct range blocks = {UINT64_MAX, 0};
-    vec_each (op, list) {
-        if (op->kind == IR_BLOCK)
-            blocks = (struct range){MIN(blocks.start, op->pc), MAX(blocks.end, op->pc + 1)};
-    }
     vec_each (op, list) {
         bool is_jump = op->kind == IR_BRANCH || op->kind == IR_JUMP;
-        if (op->kind == IR_CALL || op->kind == IR_CALL_TO ||
-            (is_jump && !range_has(blocks, op->target)))
+        if (op->kind == IR_CALL || op->kind == IR_CALL_TO || (is_jump && op->number == NO_BLOCK))
             return true;
     }
     return false;
@@ -108,10 +102,16 @@ static void check_ring(const ir_list *in, ir_list *out)
     }
 }
 
+static bool goes_backward(const struct ir_op *op)
+{
+    bool is_direct = op->kind == IR_BRANCH || op->kind == IR_JUMP || op->kind == IR_CALL ||
+                     op->kind == IR_CALL_INLINE;
+    return is_direct && is_backward(op);
+}
+
 static bool leaves_a_step(const struct ir_op *op)
 {
-    return op->kind == IR_BRANCH ||
-           ((op->kind == IR_JUMP || op->kind == IR_CALL) && is_backward(op));
+    return op->kind == IR_BRANCH || goes_backward(op);
 }
 
 /* Leaves the steps of base/branch.h. A return's step is part of the return itself. */
@@ -140,11 +140,6 @@ static void insert_count(ir_list *out, counter_list *counters, enum ir_kind kind
     vec_push(counters, (struct counter){branch, kind == IR_COUNT_NOT_TAKEN});
 }
 
-static bool goes_backward(const struct ir_op *op)
-{
-    return (op->kind == IR_BRANCH || op->kind == IR_JUMP || op->kind == IR_CALL) && is_backward(op);
-}
-
 /* Whether the flags are dead where a conditional branch goes on if it is not taken. */
 static bool are_flags_dead_after(const ir_list *list, const struct ir_op *branch)
 {
@@ -161,9 +156,10 @@ static void count_edges(const ir_list *in, ir_list *out, counter_list *counters)
             insert_count(out, counters, IR_COUNT, op, op[1].pc);
         else if (goes_backward(op) && op[-1].kind != IR_COPY)
             insert_count(out, counters, IR_COUNT, op, op->pc);
-        if (op->kind == IR_RETURN)
+        bool returns = op->kind == IR_RETURN || op->kind == IR_RETURN_INLINE;
+        if (returns)
             insert(out, IR_TARGET, op);
-        if (op->kind == IR_RETURN || op->kind == IR_JUMP_TO || op->kind == IR_CALL_TO)
+        if (returns || op->kind == IR_JUMP_TO || op->kind == IR_CALL_TO)
             insert(out, IR_COUNT_PAIR, op);
         vec_push(out, *op);
         if (op->kind == IR_BRANCH) {

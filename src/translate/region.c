@@ -65,6 +65,7 @@ static void list_region(struct translator *t, struct module *module, enum versio
         vec_push(&t->list, (struct ir_op){.kind = IR_ENTER, .pc = start});
     discover(t->discovery, &request, &t->list);
     t->observer.on_region(t->observer.context, module, function.start, &t->list);
+    inline_callees(t, module, request.usual_insns);
 }
 
 /* Returns where it went, or NULL. */
@@ -83,7 +84,7 @@ static struct segment *place(struct translator *t, const struct region *region,
 static void add_entries(struct translator *t, struct region *region)
 {
     vec_each (op, &t->list) {
-        if (op->kind != IR_BLOCK)
+        if (op->kind != IR_BLOCK || op->is_copied)
             continue;
         struct entry *entry = entry_make(t, region->version, op->pc);
         entry->region = region;

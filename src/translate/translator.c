@@ -10,6 +10,7 @@ struct translator *translator_new(struct cache *cache, struct modules *modules, 
     t->observer = observer;
     t->chain_epochs = mem_zeroed(TABLE_ENTRIES, sizeof *t->chain_epochs);
     t->discovery = NEW(struct discovery);
+    t->spare_discovery = NEW(struct discovery);
     t->wants_huge_pages = geometry_arena_size(geometry) >= 16 * HUGE_PAGE_SIZE;
     segments_free_all(t);
 
@@ -63,6 +64,8 @@ void translator_free(struct translator *t)
         return;
     forget_all_code(t);
     discovery_free(t->discovery);
+    discovery_free(t->spare_discovery);
+    inline_forget_callees(t);
     assembly_free(&t->assembly);
     vec_free(&t->expected);
     vec_free(&t->list);
@@ -184,6 +187,7 @@ void translator_purge(struct translator *t)
         segments_drop_stale_regions(t);
     if (t->must_start_over || t->stale_blocks > t->blocks + TOLERABLE_WASTE)
         start_over(t);
+    inline_forget_callees(t);
     free_stale_modules(t);
     t->expected.count = 0;
     t->generation++;

@@ -214,6 +214,7 @@ void x64_decode(struct bytes code, addr_t pc, struct insn *out)
 
     out->size = insn->length;
     out->branch = (uint8_t)branch_of(insn);
+    out->pops_more = out->branch == BRANCH_RETURN && insn->raw.imm[0].size;
     out->kills_flags = kills_flags(insn);
     out->detail[DETAIL_MODRM] = insn->raw.modrm.offset;
     out->detail[DETAIL_EXTENSION] = extension_of(insn);

@@ -110,16 +110,58 @@ void x64_assume_returning(struct emitter *e)
     e->state.flags = POINT_RETURNED;
 }
 
+static void pop_target(struct emitter *e)
+{
+    x64_borrow(e, SCRATCH);
+    x64_pop(e, SCRATCH);
+    arrive(e, 0);
+    emit_at_place(e, PLACE_SCRATCH);
+}
+
+static void pay_target(struct emitter *e)
+{
+    e->state.flags = POINT_OWES_TARGET;
+    x64_append_target(e, SCRATCH);
+    e->state.flags = 0;
+    e->state.cursor_adjust = 0;
+}
+
+/* Goes to `wrong` unless the scratch register has the address. rcx must be borrowed. */
+static void check_target(struct emitter *e, addr_t pc, addr_t wrong)
+{
+    if (pc <= INT32_MAX) {
+        x64_jump_unless_zero(e, at(SCRATCH, -(int32_t)pc), wrong);
+    } else {
+        x64_constant(e, RCX, -pc);
+        x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 0), wrong);
+    }
+    emit_at_pc(e, pc);
+}
+
+static void emit_inline_call(struct emitter *e, const struct ir_op *op)
+{
+    x64_borrow(e, SCRATCH);
+    x64_constant(e, SCRATCH, insn_end(op->insn));
+    x64_push(e, SCRATCH);
+    arrive(e, op->target);
+}
+
+static void emit_inline_return(struct emitter *e, const struct ir_op *op)
+{
+    pop_target(e);
+    if (emit_writes_steps(e))
+        pay_target(e);
+    x64_borrow_rcx(e);
+    check_target(e, op->target, x64_exit_aside(e, EXIT_RING_FULL));
+}
+
 /* The rest of a return, whose target has been popped. A full chunk moves the index down into the
  * mirror's zeros, so a return checks the ring too. */
 void x64_return_through_mirror(struct emitter *e)
 {
     size_t mirror = (size_t)e->version * MIRROR_STRIDE - sizeof(addr_t);
     if (emit_writes_steps(e)) {
-        e->state.flags = POINT_OWES_TARGET;
-        x64_append_target(e, SCRATCH);
-        e->state.flags = 0;
-        e->state.cursor_adjust = 0;
+        pay_target(e);
         x64_borrow(e, RCX);
         x64_sign_extend16(e, RCX, CURSOR);
         x64_move16(e, RCX, RSP);
@@ -143,14 +185,9 @@ void x64_return_through_mirror(struct emitter *e)
 
 static void emit_return(struct emitter *e, const struct insn *insn)
 {
-    enum {
-        RETURN_AND_POP = 0xc2
-    };
     x64_settle(e, e->standard);
-    if (insn->size < 3 || insn->bytes[insn->size - 3] != RETURN_AND_POP) {
-        x64_pop(e, SCRATCH);
-        arrive(e, 0);
-        emit_at_place(e, PLACE_SCRATCH);
+    if (!insn->pops_more) {
+        pop_target(e);
         /* A jump to a shared copy costs more than the room, unless the copy is long. */
         if (!emit_writes_steps(e)) {
             x64_return_through_mirror(e);
@@ -234,6 +271,12 @@ addr_t x64_emit_op(struct emitter *e, const struct ir_op *op, struct aim aim)
     case IR_RETURN:
         emit_return(e, op->insn);
         break;
+    case IR_CALL_INLINE:
+        emit_inline_call(e, op);
+        break;
+    case IR_RETURN_INLINE:
+        emit_inline_return(e, op);
+        break;
     case IR_SYSCALL:
         x64_exit(e, EXIT_SYSCALL);
         break;
@@ -253,7 +296,7 @@ uint32_t x64_usual_size(const struct emitter *e, const struct ir_op *op)
     };
     static const uint8_t sizes[] = {
         [IR_ENTER] = 40,           [IR_BRANCH] = 5,       [IR_JUMP] = 4,        [IR_CALL] = 19,
-        [IR_TARGET] = 7,           [IR_JUMP_TO] = 30,     [IR_CALL_TO] = 52,    [IR_RETURN] = 44,
+        [IR_TARGET] = 7,           [IR_JUMP_TO] = 30,     [IR_CALL_TO] = 52,    [IR_RETURN] = 44, [IR_CALL_INLINE] = 12, [IR_RETURN_INLINE] = 40,
         [IR_SYSCALL] = 12,         [IR_NATIVE] = 12,      [IR_STEP] = 4,        [IR_NOT_TAKEN] = 5,
         [IR_STEP_TARGET] = 12,     [IR_CHECK_RING] = 40,  [IR_COUNT_DOWN] = 38, [IR_COUNT] = 22,
         [IR_COUNT_NOT_TAKEN] = 22, [IR_COUNT_PAIR] = 100,
@@ -291,14 +334,7 @@ addr_t x64_emit_landing(struct emitter *e, enum arrival arrival, addr_t pc, addr
     x64_emit_alignment(e);
 
     addr_t start = emit_address(e);
-    if (pc <= INT32_MAX) {
-        x64_jump_unless_zero(e, at(SCRATCH, -(int32_t)pc), wrong);
-    } else {
-        x64_constant(e, RCX, -pc);
-        x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 0), wrong);
-    }
-
-    emit_at_pc(e, pc);
+    check_target(e, pc, wrong);
     if (arrival == ARRIVAL_CALL) {
         x64_load(e, SCRATCH, SLOT(return_address));
         e->state.return_place = PLACE_SCRATCH;

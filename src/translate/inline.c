@@ -1,0 +1,146 @@
+/* Copies small callees into their callers. The native return address is still pushed and checked,
+ * but neither the mirror nor a branch is needed. A thread that leaves such a copy goes on in the
+ * callee's own translation. */
+#include "translate/internal.h"
+
+enum {
+    LARGEST_CALLEE = 128, /* in bytes */
+};
+
+/* Its list is empty if it is not to be copied. */
+struct callee {
+    ir_list list;
+    struct insn *insns;
+    uint32_t blocks;
+};
+
+static bool is_never_translated(const void *context, addr_t pc)
+{
+    (void)context;
+    (void)pc;
+    return false;
+}
+
+static bool is_jump(const struct ir_op *op)
+{
+    return op->kind == IR_BRANCH || op->kind == IR_JUMP;
+}
+
+/* Any other way out would lead to a return that the mirror does not know. */
+static bool only_leaves_by_returning(const ir_list *list)
+{
+    vec_each (op, list) {
+        bool may_not_return = op > list->items && op[-1].kind == IR_CALL && !op->insn;
+        if ((is_jump(op) && op->number == NO_BLOCK && !may_not_return) || op->kind == IR_JUMP_TO ||
+            op->kind == IR_SYSCALL || op->kind == IR_NATIVE ||
+            (op->kind == IR_RETURN && op->insn->pops_more))
+            return false;
+    }
+    return true;
+}
+
+static void keep(struct callee *callee, const struct discovery *discovery)
+{
+    size_t size = discovery->insn_count * sizeof *callee->insns;
+    callee->insns = memcpy(mem_zeroed(size, 1), discovery->insns, size);
+    vec_each (op, &callee->list) {
+        if (op->insn)
+            op->insn = callee->insns + (op->insn - discovery->insns);
+        callee->blocks += op->kind == IR_BLOCK;
+    }
+}
+
+static const struct callee *find_callee(struct translator *t, struct module *module, addr_t pc)
+{
+    struct range function = image_function_at(&module->layout, pc);
+    if (function.start != pc || range_size(function) > LARGEST_CALLEE ||
+        !range_has(module->mapping.range, pc))
+        return NULL;
+    struct callee *callee = map_get_pointer(&t->callees, pc);
+    if (callee)
+        return callee->list.count ? callee : NULL;
+
+    map_set_pointer(&t->callees, pc, callee = NEW(struct callee));
+    struct region_request request = {.modules = t->modules,
+                                     .module = module,
+                                     .start = pc,
+                                     .bounds = function,
+                                     .usual_insns = LARGEST_CALLEE,
+                                     .is_translated = is_never_translated};
+    discover(t->spare_discovery, &request, &callee->list);
+    if (!only_leaves_by_returning(&callee->list)) {
+        vec_free(&callee->list);
+        return NULL;
+    }
+    keep(callee, t->spare_discovery);
+    t->observer.on_region(t->observer.context, module, pc, &callee->list);
+    return callee;
+}
+
+/* `after` is the jump to where the call returns. The copy's blocks are numbered from `first`. */
+static void splice(ir_list *out, const struct callee *callee, const struct ir_op *call,
+                   const struct ir_op *after, uint32_t first)
+{
+    vec_push(out, *call);
+    vec_last(out)->kind = IR_CALL_INLINE;
+    vec_each (op, &callee->list) {
+        struct ir_op copy = *op;
+        if ((op->kind == IR_BLOCK || is_jump(op)) && op->number != NO_BLOCK)
+            copy.number += first;
+        copy.is_copied = true;
+        if (op->kind == IR_RETURN) {
+            copy.kind = IR_RETURN_INLINE;
+            copy.target = after->target;
+        }
+        vec_push(out, copy);
+        if (op->kind == IR_RETURN)
+            vec_push(out, *after);
+    }
+}
+
+static void renumber(ir_list *list, uint32_t blocks)
+{
+    AUTO(mem_drop) uint32_t *numbers = mem_zeroed(blocks, sizeof *numbers);
+    uint32_t count = 0;
+    vec_each (op, list)
+        if (op->kind == IR_BLOCK)
+            numbers[op->number] = count++;
+    vec_each (op, list)
+        if ((op->kind == IR_BLOCK || is_jump(op)) && op->number != NO_BLOCK)
+            op->number = numbers[op->number];
+}
+
+void inline_callees(struct translator *t, struct module *module, size_t most_ops)
+{
+    ir_list *out = &t->spare_list;
+    uint32_t blocks = 0;
+    out->count = 0;
+    vec_each (op, &t->list)
+        blocks += op->kind == IR_BLOCK;
+    for (const struct ir_op *op = t->list.items; op <= vec_last(&t->list); op++) {
+        const struct callee *callee = op->kind == IR_CALL ? find_callee(t, module, op->target) : NULL;
+        if (!callee || callee->list.count > most_ops) {
+            vec_push(out, *op);
+            continue;
+        }
+        splice(out, callee, op, op + 1, blocks);
+        blocks += callee->blocks;
+        most_ops -= callee->list.count;
+        op++;
+    }
+    renumber(out, blocks);
+    ir_list before = t->list;
+    t->list = *out;
+    *out = before;
+}
+
+void inline_forget_callees(struct translator *t)
+{
+    map_each (entry, &t->callees) {
+        struct callee *callee = map_pointer(entry->value);
+        vec_free(&callee->list);
+        free(callee->insns);
+        free(callee);
+    }
+    map_free(&t->callees);
+}
