@@ -32,7 +32,7 @@ struct arch {
     uint8_t register_count;
     uint8_t sp;
     uint8_t scratch;
-    struct layout standard_layout; /* of code that writes steps */
+    struct layout standard_layout; /* of code that has a cursor */
     uint8_t spare;                 /* its cursor, which other code has for a second scratch */
     uint8_t stashed;               /* what that may hold */
     regset_t cursor_choices;
@@ -111,7 +111,7 @@ extern const struct arch *const arch;
 static inline struct layout standard_layout_of(enum tool tool, enum version version)
 {
     struct layout layout = arch->standard_layout;
-    if (!writes_steps(tool, version))
+    if (version == VERSION_RECORDING && tool != TOOL_TRACE)
         layout.cursor = CURSOR_IN_SLOT;
     return layout;
 }

@@ -86,6 +86,11 @@ static inline bool section_has_room(const struct section *section, size_t ops)
 
 static inline bool emit_writes_steps(const struct emitter *e)
 {
+    return writes_steps(e->environment->tool, e->version);
+}
+
+static inline bool emit_has_cursor(const struct emitter *e)
+{
     return e->standard.cursor != CURSOR_IN_SLOT;
 }
 

@@ -73,7 +73,7 @@ enum ir_kind {
 struct ir_op {
     enum ir_kind kind;
     uint8_t value;   /* a virtual scratch register, which the back end places */
-    bool is_copied; /* from a callee: such a block is not the one that its address stands for */
+    bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
     uint32_t number; /* of a counter; or of a block, or the one that a jump goes to, or NO_BLOCK */
     addr_t pc;
@@ -91,7 +91,7 @@ enum {
  * architecture's standard one. */
 struct layout {
     regset_t parked; /* registers that perch has borrowed; their native values are in the slot */
-    uint8_t cursor;  /* one of them, or CURSOR_IN_SLOT in code that writes no steps */
+    uint8_t cursor;  /* one of them, or CURSOR_IN_SLOT in code that needs none */
     bool is_stashed; /* as in struct point; only on the way through a lookup table */
 };
 

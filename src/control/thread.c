@@ -292,12 +292,12 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
     struct slot *slot = thread->slot.shared;
     thread->call = regs_syscall(regs);
     slot_prepare(a->space.cache, &thread->slot, thread->tid);
+    enum version version = resume_bursts(a->space.cache, slot);
     slot->reason = EXIT_TRANSFER;
     slot->syscall_number = thread->call.number;
     slot->in_syscall = true;
     slot->recall = true;
-    if (move_in(a, thread, regs,
-                a->space.cache->routines[0].exit[VERSION_RECORDING][EXIT_TRANSFER]))
+    if (move_in(a, thread, regs, a->space.cache->routines[0].exit[version][EXIT_TRANSFER]))
         park(a, thread);
 }
 
@@ -345,6 +345,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
         native.regs.pc = abort;
     recovery_commit(a->process, thread->tid, slot->address,
                     a->space.cache->routines[0].runtime.finish_call, &native);
+    slot->shared->countdown = native.countdown;
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
     thread->call_has_returned = native.call_has_returned;
     if (stop.kind == STOP_SIGNAL)

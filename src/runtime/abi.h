@@ -30,7 +30,7 @@ enum version {
     VERSIONS
 };
 
-/* Code that writes steps holds the ring's cursor in a register. */
+/* Such code holds the ring's cursor in a register. The checking version has its countdown there. */
 static inline bool writes_steps(enum tool tool, enum version version)
 {
     return tool == TOOL_TRACE && version == VERSION_RECORDING;
@@ -157,6 +157,7 @@ struct slot {
     addr_t cursor;         /* where the next step goes, while no register has it */
     addr_t return_address; /* of a half-made indirect call */
     addr_t resume;
+    uint64_t held;     /* slot_held, for that */
     addr_t target;     /* of the branch that has a new pair */
     addr_t retry;      /* where that is counted */
     addr_t syscall_pc; /* of the system call that it made last */
@@ -194,6 +195,12 @@ struct slot {
     /* Checks to be skipped after the countdown. In slices, a thread soon sees that perch died. */
     _Alignas(64) uint64_t checks_deferred;
 };
+
+/* What a thread that goes on in a region has in the cursor's register. */
+static inline uint64_t slot_held(const struct slot *slot)
+{
+    return slot->version == VERSION_CHECKING ? slot->countdown : slot->cursor;
+}
 
 /* How threads get the controller's attention: set the slot's bit, then ring the bell. */
 struct runtime_board {

@@ -250,7 +250,7 @@ static void finish_transfer(struct slot *slot)
     }
 }
 
-__attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
+static addr_t serve(struct slot *slot)
 {
     if (slot->reason == EXIT_TRANSFER)
         finish_transfer(slot);
@@ -285,4 +285,11 @@ __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
     default:
         return ask(slot, REQUEST_LEAVE);
     }
+}
+
+__attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
+{
+    addr_t resume = serve(slot);
+    slot->held = slot_held(slot);
+    return resume;
 }

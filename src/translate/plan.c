@@ -118,15 +118,15 @@ static regset_t if_worth_borrowing(const struct usage *usage, uint8_t reg)
     return cost > MOVES_TO_CROSS * usage->crossings ? 0 : reg_bit(reg);
 }
 
-struct layout plan_layout(const ir_list *list, enum tool tool)
+struct layout plan_layout(const ir_list *list, enum tool tool, enum version version)
 {
-    struct layout layout = standard_layout_of(tool, VERSION_RECORDING);
+    struct layout layout = standard_layout_of(tool, version);
     if (!uses_any(list, layout.parked))
         return layout;
 
     struct usage usage = measure(list);
     layout.parked = if_worth_borrowing(&usage, arch->scratch);
-    if (tool == TOOL_TRACE) {
+    if (layout.cursor != CURSOR_IN_SLOT) {
         layout.cursor = choose_workhorse(&usage);
         layout.parked |= reg_bit(layout.cursor);
         return layout;

@@ -3,5 +3,4 @@
 
 #include "arch/emitter.h"
 
-/* `tool` is TOOL_NONE for a version that records nothing. */
-struct layout plan_layout(const ir_list *list, enum tool tool);
+struct layout plan_layout(const ir_list *list, enum tool tool, enum version version);

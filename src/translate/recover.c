@@ -140,9 +140,11 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
         native->gpr[arch->syscall_result] += (uint64_t)MAX(regs_syscall_result(regs), 0);
 
     /* The point of address 0 cannot know which version has returned there. */
-    bool is_in_slot =
-        point->cursor == CURSOR_IN_SLOT || (!regs->pc && !writes_steps(slot->tool, slot->version));
-    out.cursor = is_in_slot ? slot->cursor : regs->gpr[point->cursor];
+    uint8_t held = regs->pc ? point->cursor : standard_layout_of(slot->tool, slot->version).cursor;
+    out.cursor = slot->cursor;
+    out.countdown = slot->countdown;
+    if (held != CURSOR_IN_SLOT)
+        *(slot->version == VERSION_CHECKING ? &out.countdown : &out.cursor) = regs->gpr[held];
     out.cursor += (uint64_t)point->cursor_adjust;
 
     if (point->return_place != PLACE_NONE) {
@@ -166,7 +168,8 @@ struct regs regs_for_cache(const struct regs *native, struct slot *slot, addr_t 
     for (unsigned reg = 0; reg < arch->register_count; reg++)
         if (arch->standard_layout.parked & reg_bit(reg))
             slot->regs[reg] = native->gpr[reg];
-    regs.gpr[arch->standard_layout.cursor] = slot->cursor = cursor;
+    slot->cursor = cursor;
+    regs.gpr[arch->standard_layout.cursor] = slot_held(slot);
     regs.gpr[arch->scratch] = native->pc;
     regs.pc = destination;
     regs.slot = slot_address;
@@ -180,7 +183,7 @@ struct regs regs_for_cache(const struct regs *native, struct slot *slot, addr_t 
 static void move_to_finish_call(const struct process *process, pid_t tid, addr_t slot_address,
                                 addr_t finish_call, const struct recovery *recovery)
 {
-    struct slot slot;
+    struct slot slot = {0};
     size_t size = offsetof(struct slot, resume);
     if (!process_read(process, slot_address, &slot, size))
         return;

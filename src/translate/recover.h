@@ -16,7 +16,8 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
 
 struct recovery {
     struct regs regs;
-    addr_t cursor;          /* past the last step of a branch that was made */
+    addr_t cursor; /* past the last step of a branch that was made */
+    uint64_t countdown;
     bool call_has_returned; /* the system call in regs did so by itself, before the stop */
 
     /* The stack should hold this return address. */

@@ -117,8 +117,7 @@ const char *region_translate(struct translator *t, struct module *module, enum v
     list_region(t, module, version, start, prologue.arrival);
     struct region plan = {
         .module = module,
-        .layout =
-            plan_layout(&t->list, version == VERSION_RECORDING ? environment->tool : TOOL_NONE),
+        .layout = plan_layout(&t->list, environment->tool, version),
         .version = version,
         .arena = nearest_arena(t, start),
     };

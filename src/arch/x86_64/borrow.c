@@ -15,11 +15,16 @@ static void park(struct emitter *e, enum reg reg)
     e->state.parked |= reg_bit(reg);
 }
 
+static struct mem cursor_home(const struct emitter *e)
+{
+    return e->version == VERSION_CHECKING ? SLOT(countdown) : SLOT(cursor);
+}
+
 static void evict_cursor_from(struct emitter *e, enum reg reg)
 {
     if (e->state.cursor != reg)
         return;
-    x64_store(e, SLOT(cursor), reg);
+    x64_store(e, cursor_home(e), reg);
     e->state.cursor = CURSOR_IN_SLOT;
 }
 
@@ -57,7 +62,7 @@ static void stash(struct emitter *e)
 /* The same for rcx, in the cheapest way. It may take the spare register too. */
 void x64_borrow_rcx(struct emitter *e)
 {
-    bool has_spare = !emit_writes_steps(e) && e->state.parked & reg_bit(SPARE);
+    bool has_spare = !emit_has_cursor(e) && e->state.parked & reg_bit(SPARE);
     if (has_spare && e->present & reg_bit(RCX))
         stash(e);
     else
@@ -90,7 +95,7 @@ void x64_hold_cursor(struct emitter *e, enum reg reg)
         return;
     x64_borrow(e, reg);
     if (e->state.cursor == CURSOR_IN_SLOT)
-        x64_load(e, reg, SLOT(cursor));
+        x64_load(e, reg, cursor_home(e));
     else
         x64_move(e, reg, (enum reg)e->state.cursor);
     e->state.cursor = (uint8_t)reg;

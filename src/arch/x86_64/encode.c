@@ -212,6 +212,11 @@ void x64_decrement(struct emitter *e, struct mem word)
     with_memory(e, BITS_64, 0xff, 1, word);
 }
 
+void x64_decrement_register(struct emitter *e, enum reg reg)
+{
+    with_register(e, BITS_64, 0xff, 1, reg);
+}
+
 void x64_not(struct emitter *e, enum reg reg)
 {
     with_register(e, BITS_64, 0xf7, 2, reg);

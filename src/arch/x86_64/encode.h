@@ -1,5 +1,5 @@
 /* The instructions that perch emits, one function each, destination first.
- * Only the tests, x64_increment, x64_decrement and x64_popf change the arithmetic flags. */
+ * Only the tests, the increments and decrements, and x64_popf change the arithmetic flags. */
 #pragma once
 
 #include "arch/emitter.h"
@@ -78,6 +78,7 @@ void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value);
 void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value);
 void x64_increment(struct emitter *e, struct mem word);
 void x64_decrement(struct emitter *e, struct mem word);
+void x64_decrement_register(struct emitter *e, enum reg reg);
 void x64_not(struct emitter *e, enum reg reg);
 void x64_swap_bytes32(struct emitter *e, enum reg reg);
 void x64_test(struct emitter *e, enum reg reg);

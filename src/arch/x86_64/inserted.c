@@ -46,11 +46,17 @@ void x64_check_ring(struct emitter *e, enum exit_reason reason)
 
 void x64_count_down(struct emitter *e, enum exit_reason reason)
 {
+    bool is_held = e->version == VERSION_CHECKING;
+    enum reg count = is_held ? cursor(e) : RCX;
     x64_borrow_rcx(e);
     addr_t counted = x64_exit_aside(e, reason);
-    x64_load(e, RCX, SLOT(countdown));
-    x64_lea(e, RCX, at(RCX, -1));
-    x64_store(e, SLOT(countdown), RCX);
+    if (!is_held)
+        x64_load(e, RCX, SLOT(countdown));
+    x64_lea(e, RCX, at(count, -1));
+    if (is_held)
+        x64_move(e, count, RCX);
+    else
+        x64_store(e, SLOT(countdown), RCX);
     x64_jump_if_rcx_zero(e, counted);
 }
 
@@ -58,7 +64,10 @@ void x64_count_down(struct emitter *e, enum exit_reason reason)
  * is to be entered at the branch, so the way there has a copy of that instruction. */
 static void count_down_with_flags(struct emitter *e, const struct insn *last)
 {
-    x64_decrement(e, SLOT(countdown));
+    if (e->version == VERSION_CHECKING)
+        x64_decrement_register(e, cursor(e));
+    else
+        x64_decrement(e, SLOT(countdown));
     e->state.flags |= POINT_FLAGS_DEAD;
     struct emitter aside = emit_aside(e);
     addr_t counted = emit_address(&aside);

@@ -23,7 +23,7 @@ enum reg {
     /* No instruction but syscall uses these two implicitly, and compilers use them last. */
     SCRATCH = R10,
     CURSOR = R11,
-    SPARE = R11, /* in code that writes no steps */
+    SPARE = R11, /* in code that needs no cursor */
 };
 
 #define X64_SYSCALL_ARGUMENTS      \

@@ -58,7 +58,7 @@ void x64_load_target(struct emitter *e, enum reg to, const struct insn *insn)
         REX_R = 0x04,
         LOAD = 0x8b
     };
-    x64_prepare_for(e, insn);
+    x64_give_back(e, x64_all_registers_used(insn));
     x64_borrow(e, to);
     if (insn->branch == BRANCH_RETURN) {
         x64_load(e, to, at(RSP, 0));

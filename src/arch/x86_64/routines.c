@@ -25,19 +25,16 @@ static void park_everything(struct emitter *e)
 }
 
 struct service {
-    addr_t with_cursor;
-    addr_t without_cursor;
+    addr_t start;
     addr_t with_pc_in_slot;
 };
 
 /* Saves the whole native state, runs the runtime on the slot's stack, and goes where it says.
- * The runtime uses no vector register. Whatever the version, the thread comes out with the cursor
- * both in its register and in the slot. */
+ * The runtime uses no vector register. Whatever the version, the thread comes out with what a
+ * region wants in the cursor's register, and with the same in the slot. */
 static struct service emit_service(struct emitter *e)
 {
-    struct service service = {.with_cursor = begin(e, e->standard)};
-    x64_borrow(e, CURSOR);
-    service.without_cursor = emit_address(e);
+    struct service service = {.start = begin(e, e->standard)};
     x64_store(e, SLOT(pc), SCRATCH);
     emit_at_place(e, PLACE_SLOT);
     service.with_pc_in_slot = emit_address(e);
@@ -52,6 +49,7 @@ static struct service emit_service(struct emitter *e)
     x64_push_from(e, SLOT(flags));
     x64_popf(e);
     x64_settle(e, e->standard);
+    x64_load(e, CURSOR, SLOT(held));
     x64_load(e, SCRATCH, SLOT(pc));
     x64_jump_through(e, SLOT(resume));
     return service;
@@ -200,7 +198,7 @@ static addr_t emit_finish_call(struct emitter *e, struct service service)
     e->state.return_place = PLACE_NONE;
     x64_settle(e, e->standard);
     x64_store_constant32(e, SLOT(reason), EXIT_INSTRUCTION);
-    x64_jump(e, service.with_cursor);
+    x64_jump(e, service.start);
     return start;
 }
 
@@ -210,7 +208,8 @@ static void emit_for_version(struct emitter *e, struct service service, struct r
     for (unsigned reason = 0; reason < EXIT_REASONS; reason++) {
         out->exit[e->version][reason] = begin(e, e->standard);
         x64_store_constant32(e, SLOT(reason), reason);
-        x64_jump(e, emit_writes_steps(e) ? service.with_cursor : service.without_cursor);
+        x64_borrow(e, CURSOR);
+        x64_jump(e, service.start);
     }
     for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++) {
         out->lookup[e->version][arrival] = emit_lookup(e, arrival);
@@ -227,7 +226,7 @@ static void emit_for_version(struct emitter *e, struct service service, struct r
 void x64_emit_routines(struct emitter *e, struct routines *out)
 {
     e->routines = out;
-    e->layout = e->standard = arch->standard_layout;
+    e->layout = e->standard = standard_layout_of(TOOL_NONE, VERSION_RECORDING);
     struct service service = emit_service(e);
     out->runtime.syscall = emit_syscall(e, service.with_pc_in_slot);
     out->runtime.transfer = emit_transfer(e);

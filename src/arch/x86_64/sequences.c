@@ -53,7 +53,7 @@ void x64_assume_arrival(struct emitter *e, enum arrival arrival, struct layout l
 void x64_fill_mirror(struct emitter *e, enum reg return_address)
 {
     size_t mirror = (size_t)e->version * MIRROR_STRIDE;
-    enum reg index = emit_writes_steps(e) ? RCX : SPARE;
+    enum reg index = emit_has_cursor(e) ? RCX : SPARE;
     x64_borrow(e, index);
     x64_zero_extend16(e, index, RSP);
     x64_pop_to(e, in_slot_at(index, mirror + SLOT_MIRROR_CACHE));
@@ -295,11 +295,26 @@ uint32_t x64_usual_size(const struct emitter *e, const struct ir_op *op)
         MOVE = 9 /* between a register and the slot */
     };
     static const uint8_t sizes[] = {
-        [IR_ENTER] = 40,           [IR_BRANCH] = 5,       [IR_JUMP] = 4,        [IR_CALL] = 19,
-        [IR_TARGET] = 7,           [IR_JUMP_TO] = 30,     [IR_CALL_TO] = 52,    [IR_RETURN] = 44, [IR_CALL_INLINE] = 12, [IR_RETURN_INLINE] = 40,
-        [IR_SYSCALL] = 12,         [IR_NATIVE] = 12,      [IR_STEP] = 4,        [IR_NOT_TAKEN] = 5,
-        [IR_STEP_TARGET] = 12,     [IR_CHECK_RING] = 40,  [IR_COUNT_DOWN] = 38, [IR_COUNT] = 22,
-        [IR_COUNT_NOT_TAKEN] = 22, [IR_COUNT_PAIR] = 100,
+        [IR_ENTER] = 40,
+        [IR_BRANCH] = 5,
+        [IR_JUMP] = 4,
+        [IR_CALL] = 19,
+        [IR_TARGET] = 7,
+        [IR_JUMP_TO] = 30,
+        [IR_CALL_TO] = 52,
+        [IR_RETURN] = 44,
+        [IR_CALL_INLINE] = 12,
+        [IR_RETURN_INLINE] = 40,
+        [IR_SYSCALL] = 12,
+        [IR_NATIVE] = 12,
+        [IR_STEP] = 4,
+        [IR_NOT_TAKEN] = 5,
+        [IR_STEP_TARGET] = 12,
+        [IR_CHECK_RING] = 40,
+        [IR_COUNT_DOWN] = 38,
+        [IR_COUNT] = 22,
+        [IR_COUNT_NOT_TAKEN] = 22,
+        [IR_COUNT_PAIR] = 100,
     };
     if (op->kind == IR_COPY)
         return op->insn->size + (op->insn->uses & e->layout.parked ? 2U * MOVE : 0);

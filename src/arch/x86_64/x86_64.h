@@ -2,7 +2,7 @@
  *
  * Between regions r11 is the cursor and r10 is scratch, and the slot is at the GS base. Lookups
  * also borrow rcx, since jrcxz is the one comparison that leaves the flags alone. Code that
- * writes no steps needs no cursor, and stashes rcx in r11 for that. */
+ * needs no cursor stashes rcx in r11 for that. */
 #pragma once
 
 #include "arch/arch.h"
@@ -13,7 +13,7 @@ static const regset_t all_registers = (1U << X64_REGISTERS) - 1;
 static inline struct layout x64_lookup_layout(const struct emitter *e)
 {
     struct layout layout = e->standard;
-    if (emit_writes_steps(e))
+    if (emit_has_cursor(e))
         layout.parked |= reg_bit(RCX);
     else
         layout.is_stashed = true;

@@ -133,6 +133,7 @@ void controller_take_out(struct controller *c)
 {
     counts_end(&c->counts, controller_moment(c), &c->at.point, c->at.real.regs.gpr[arch->scratch]);
     controller_commit(c);
+    c->slot.shared->countdown = c->at.recovery.countdown;
     slot_forget_call(&c->slot, c->at.recovery.regs.gpr[arch->sp]);
     subject_get(&c->subject, &c->at.real);
     verify_native(c);

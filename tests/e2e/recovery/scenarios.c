@@ -134,7 +134,7 @@ static void enter_transfer(struct controller *c, const struct state *cut)
     slot->in_syscall = true;
     slot->recall = true;
     c->at.real = *cut;
-    controller_move_in(c, c->cache->routines[0].exit[VERSION_RECORDING][EXIT_TRANSFER]);
+    controller_move_in(c, c->cache->routines[0].exit[slot->version][EXIT_TRANSFER]);
 }
 
 /* At each step, the call's result must count exactly the bytes that have reached the pipe. */

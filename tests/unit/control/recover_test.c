@@ -168,6 +168,7 @@ static void play_in_and_out(uint64_t *random)
     assert_int_equal(outside.regs.pc, native.pc);
     assert_int_equal(outside.regs.flags, native.flags);
     assert_int_equal(outside.cursor, cursor);
+    assert_int_equal(outside.countdown, slot.countdown);
 }
 
 TEST(sound_tables_give_the_point_that_holds)
