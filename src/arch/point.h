@@ -18,10 +18,10 @@ enum point_flag {
     POINT_FLAGS_DEAD = 1 << 1,     /* clobbered, and the next native instruction kills them */
     POINT_OWES_NOT_TAKEN = 1 << 2, /* the branch is made, but not yet recorded */
     POINT_OWES_TARGET = 1 << 3,
-    POINT_SYSCALL_MADE = 1 << 4, /* the thread's own call; the PC is still that instruction's */
-    POINT_RETURNED = 1 << 5,     /* the return address belongs just below the stack pointer */
-    POINT_ADDS_RESULT = 1 << 6,  /* a positive result in its register adds to the parked one */
-    POINT_COUNTED_AHEAD = 1 << 7,  /* the next branch is counted, but not yet made */
+    POINT_SYSCALL_MADE = 1 << 4,  /* the thread's own call; the PC is still that instruction's */
+    POINT_RETURNED = 1 << 5,      /* the return address belongs just below the stack pointer */
+    POINT_ADDS_RESULT = 1 << 6,   /* a positive result in its register adds to the parked one */
+    POINT_COUNTED_AHEAD = 1 << 7, /* the next branch is counted, but not yet made */
 };
 
 struct point {

@@ -160,17 +160,17 @@ static void choose_slots(size_t threads, uint64_t memory, struct runtime_geometr
     geometry->slot_count = (uint32_t)MIN(MIN(MAX(USUAL_SLOTS, 2 * threads), MAX_SLOTS), affordable);
 }
 
-static bool choose_sizes(size_t arenas, uint64_t cache_size, uint64_t budget, struct runtime_geometry *geometry)
+static bool choose_sizes(size_t arenas, uint64_t cache_size, uint64_t budget,
+                         struct runtime_geometry *geometry)
 {
     geometry_divide(cache_size, geometry);
     while (total_size(geometry, arenas) > budget) {
         bool slots_dominate = geometry_slot_offset(geometry, geometry->slot_count) > budget / 2;
-        if (slots_dominate && geometry->slot_count > SPARE_SLOTS)
+        bool can_shrink = cache_size > ROOMY_CACHE;
+        if ((slots_dominate || !can_shrink) && geometry->slot_count > SPARE_SLOTS)
             geometry->slot_count /= 2;
-        else if (cache_size > ROOMY_CACHE)
+        else if (can_shrink)
             geometry_divide(cache_size /= 2, geometry);
-        else if (geometry->slot_count > SPARE_SLOTS)
-            geometry->slot_count /= 2;
         else
             return false;
     }
@@ -206,11 +206,11 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     return geometry->data;
 }
 
-struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish, struct budget budget,
-                            struct runtime_geometry *out)
+struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
+                            struct budget budget, struct runtime_geometry *out)
 {
-    *out = (struct runtime_geometry){
-        .slot_size = wish.tool == TOOL_EDGES ? COUNTING_SLOT_SIZE : SLOT_SIZE};
+    *out = (struct runtime_geometry){.slot_size =
+                                         wish.tool == TOOL_EDGES ? COUNTING_SLOT_SIZE : SLOT_SIZE};
     choose_slots(wish.threads, budget.memory, out);
     if (out->slot_count < SPARE_SLOTS)
         return advise(fail("the process is too near the memory limit of its cgroup"),
@@ -219,7 +219,8 @@ struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish, 
     range_list gaps = find_gaps(maps);
     range_list groups = find_groups(maps);
     groups.count = MIN(groups.count, MAX_ARENAS);
-    bool fits = choose_sizes(MAX(groups.count, 1), wish.cache_size ? wish.cache_size : USUAL_CACHE, budget.address_space, out) &&
+    bool fits = choose_sizes(MAX(groups.count, 1), wish.cache_size ? wish.cache_size : USUAL_CACHE,
+                             budget.address_space, out) &&
                 choose_places(&gaps, &groups, out);
     vec_free(&gaps);
     vec_free(&groups);

@@ -19,7 +19,8 @@ static struct robust_list *entry_of(struct runtime_config *config)
 static uint8_t *reserve(size_t size)
 {
     size_t page = (size_t)getpagesize();
-    uint8_t *room = mmap(NULL, HUGE_PAGE_SIZE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *room =
+        mmap(NULL, HUGE_PAGE_SIZE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return NULL;
     size_t before = align_up((uintptr_t)room + page, HUGE_PAGE_SIZE) - page - (uintptr_t)room;

@@ -39,8 +39,9 @@ struct region_request {
     const void *context;
 };
 
-/* Lists a jump to `start`, and then, in address order and numbered from 0, the blocks in bounds that `start` reaches by direct jumps and by
- * returning from calls, short of those that are translated. Every block ends in a transfer. */
+/* Lists a jump to `start`, and then, in address order and numbered from 0, the blocks in bounds
+ * that `start` reaches by direct jumps and by returning from calls, short of those that are
+ * translated. Every block ends in a transfer. */
 void discover(struct discovery *discovery, const struct region_request *request, ir_list *out);
 
 void discovery_free(struct discovery *discovery);

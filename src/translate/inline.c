@@ -32,8 +32,7 @@ static bool only_leaves_by_returning(const ir_list *list)
     vec_each (op, list) {
         bool may_not_return = op > list->items && op[-1].kind == IR_CALL && !op->insn;
         if ((is_jump(op) && op->number == NO_BLOCK && !may_not_return) || op->kind == IR_JUMP_TO ||
-            op->kind == IR_SYSCALL || op->kind == IR_NATIVE ||
-            (op->kind == IR_RETURN && op->insn->pops_more))
+            op->kind == IR_SYSCALL || op->kind == IR_NATIVE || (op->insn && op->insn->pops_more))
             return false;
     }
     return true;
@@ -118,7 +117,8 @@ void inline_callees(struct translator *t, struct module *module, size_t most_ops
     vec_each (op, &t->list)
         blocks += op->kind == IR_BLOCK;
     for (const struct ir_op *op = t->list.items; op <= vec_last(&t->list); op++) {
-        const struct callee *callee = op->kind == IR_CALL ? find_callee(t, module, op->target) : NULL;
+        const struct callee *callee =
+            op->kind == IR_CALL ? find_callee(t, module, op->target) : NULL;
         if (!callee || callee->list.count > most_ops) {
             vec_push(out, *op);
             continue;

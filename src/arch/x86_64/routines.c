@@ -205,11 +205,13 @@ static addr_t emit_finish_call(struct emitter *e, struct service service)
 static void emit_for_version(struct emitter *e, struct service service, struct routines *out)
 {
     e->layout = e->standard = standard_layout_of(e->environment->tool, e->version);
+    addr_t leaving = begin(e, e->standard);
+    x64_borrow(e, CURSOR);
+    x64_jump(e, service.start);
     for (unsigned reason = 0; reason < EXIT_REASONS; reason++) {
         out->exit[e->version][reason] = begin(e, e->standard);
         x64_store_constant32(e, SLOT(reason), reason);
-        x64_borrow(e, CURSOR);
-        x64_jump(e, service.start);
+        x64_jump(e, leaving);
     }
     for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++) {
         out->lookup[e->version][arrival] = emit_lookup(e, arrival);

@@ -168,6 +168,10 @@ round:
     call \name
     .endr
     call far_loop
+    .irp name, far_loop, plain_far_loop /* a direct call would copy them */
+    lea rax, [rip + \name]
+    call rax
+    .endr
     call crowded_loop
     call crowded_jump
     call counted_loop
@@ -201,6 +205,12 @@ begin_busy far_loop, 1, r10
     ret
 end
 
+begin plain_far_loop
+4:  cmp rsp, [rip + value64]
+    je 4b
+    ret
+end
+
     tour plain, 0
     tour light, 0, r10, r11
     tour cursor_busy, 1, r11
@@ -223,12 +233,9 @@ begin counted_loop
 1:  touch r10
     touch r11
     loop 1b
-    call stir
-    call stir
-    call stir
-    call stir
-    call stir
-    call stir
+    .rept 12
+    call [rip + leaf_pointer]
+    .endr
     ret
 end
 
