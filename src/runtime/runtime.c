@@ -151,7 +151,7 @@ static void next_chunk(struct slot *slot)
     put_mark(slot->cursor, room ? MARK_FULL : MARK_LOST, slot->pc);
     atomic_store(&slot->head, head + 1);
     slot->cursor = room ? next : void_chunk;
-    if (head + 1 - atomic_load(&slot->tail) >= limit_of(slot) / 8)
+    if (head + 1 - atomic_load(&slot->tail) >= limit_of(slot) / 16)
         call_controller(slot);
 }
 
