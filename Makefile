@@ -13,6 +13,9 @@ PYTHON := /usr/bin/python3 -B
 .PHONY: all demo test soak suites bench pauses lint format install uninstall clean help
 .NOTPARALLEL:
 
+# The lists of hot code that these leave must not reach the user's.
+demo test soak suites pauses: export XDG_CACHE_HOME := $(abspath $(BUILD))-lists
+
 all: $(BUILD)/build.ninja ## Build build/perch
 	@ninja -C $(BUILD)
 
@@ -51,7 +54,7 @@ uninstall: ## Remove what install put there
 	rm -f "$(INSTALLED)"
 
 clean: ## Remove the build directories
-	rm -rf $(BUILD) $(TEST_BUILD) $(SANITIZED_BUILD)
+	rm -rf $(BUILD) $(TEST_BUILD) $(SANITIZED_BUILD) $(BUILD)-lists
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile

@@ -48,7 +48,7 @@ enum ir_kind {
     IR_BRANCH, /* conditional; operations up to the next IR_JUMP run if it is not taken */
     IR_JUMP,   /* with no instruction, a fall-through */
     IR_CALL,
-    IR_TARGET, /* value = where the indirect branch goes */
+    IR_TARGET, /* the value, in the scratch register, is where the indirect branch goes */
     IR_JUMP_TO,
     IR_CALL_TO,
     IR_RETURN, /* finds its target itself */
@@ -72,7 +72,6 @@ enum ir_kind {
 
 struct ir_op {
     enum ir_kind kind;
-    uint8_t value;   /* a virtual scratch register, which the back end places */
     bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
     uint32_t number; /* of a counter; or of a block, or the one that a jump goes to, or NO_BLOCK */
@@ -80,6 +79,12 @@ struct ir_op {
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
     const struct insn *insn; /* NULL for an operation that is not an instruction's */
 };
+
+/* A direct one, whether conditional or not. */
+static inline bool ir_is_jump(const struct ir_op *op)
+{
+    return op->kind == IR_BRANCH || op->kind == IR_JUMP;
+}
 
 typedef VEC(struct ir_op) ir_list;
 

@@ -93,14 +93,27 @@ static struct error *map_cache(struct attachment *a, pid_t volunteer)
     }
 }
 
+static size_t count_caches(const struct recording *r)
+{
+    size_t count = 0;
+    each_attachment (a, r)
+        count += a->space.base->cache && a->space.base->members.items[0] == a;
+    return count;
+}
+
 static void start_translating(struct attachment *a)
 {
+    enum {
+        MOST_HUGE_CACHES = 4
+    };
     struct codebase *base = a->space.base;
     base->cache = a->space.cache;
     base->cache->config->wait_for_room = !a->settings->window || a->settings->tool != TOOL_TRACE;
     base->subject_id = a->space.subject.id;
     base->translator = translator_new(base->cache, &base->modules, a->settings->tool,
                                       (struct translation_observer){on_module, on_region, base});
+    if (count_caches(a->recording) <= MOST_HUGE_CACHES && !base->cache->geometry.is_frugal)
+        translator_use_huge_pages(base->translator);
 }
 
 struct error *space_create(struct attachment *a, pid_t volunteer)

@@ -1,11 +1,6 @@
 /* Emits a region's list, with short branches where they reach. */
 #include "translate/internal.h"
 
-static bool is_jump(const struct ir_op *op)
-{
-    return op->kind == IR_BRANCH || op->kind == IR_JUMP;
-}
-
 static bool falls_through(const ir_list *list, const struct ir_op *op)
 {
     return op->kind == IR_JUMP && op < vec_last(list) && op[1].kind == IR_BLOCK &&
@@ -28,7 +23,7 @@ static void guess_near_branches(struct translator *t, const struct emitter *e)
     uint64_t size = 1;
     for (size_t i = t->list.count; i--;) {
         const struct ir_op *op = &t->list.items[i];
-        assembly->is_near.items[i] = is_jump(op) && op->number != NO_BLOCK &&
+        assembly->is_near.items[i] = ir_is_jump(op) && op->number != NO_BLOCK &&
                                      from_end[op->number] &&
                                      size - from_end[op->number] <= arch->near;
         size += usual_size(&t->list, e, op);
@@ -62,11 +57,11 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
         emit_assume(e, e->layout, op->pc);
     } else if (falls_through(&t->list, op)) {
         arch->emit_settle(e, e->layout);
-    } else if (op->kind == IR_CALL || (is_jump(op) && op->number == NO_BLOCK)) {
+    } else if (op->kind == IR_CALL || (ir_is_jump(op) && op->number == NO_BLOCK)) {
         emit_exit(assembly, e, op);
-    } else if (is_jump(op) && op->number < assembly->blocks.count) {
+    } else if (ir_is_jump(op) && op->number < assembly->blocks.count) {
         arch->emit_op(e, op, aim_at(assembly->blocks.items[op->number]));
-    } else if (is_jump(op)) {
+    } else if (ir_is_jump(op)) {
         addr_t site = arch->emit_op(e, op, forward_aim(assembly, index, 0));
         vec_push(&assembly->inner_sites, (struct inner_site){index, site});
     } else {

@@ -139,7 +139,7 @@ static void number_blocks(const struct walk *walk, ir_list *list)
         if (op->kind == IR_BLOCK)
             op->number = *number_at(walk, op->pc) = count++;
     vec_each (op, list) {
-        if (op->kind != IR_BRANCH && op->kind != IR_JUMP)
+        if (!ir_is_jump(op))
             continue;
         const uint16_t *number = number_at(walk, op->target);
         op->number = number ? *number : NO_BLOCK;

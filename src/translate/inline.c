@@ -21,18 +21,14 @@ static bool is_never_translated(const void *context, addr_t pc)
     return false;
 }
 
-static bool is_jump(const struct ir_op *op)
-{
-    return op->kind == IR_BRANCH || op->kind == IR_JUMP;
-}
-
 /* Any other way out would lead to a return that the mirror does not know. */
 static bool only_leaves_by_returning(const ir_list *list)
 {
     vec_each (op, list) {
         bool may_not_return = op > list->items && op[-1].kind == IR_CALL && !op->insn;
-        if ((is_jump(op) && op->number == NO_BLOCK && !may_not_return) || op->kind == IR_JUMP_TO ||
-            op->kind == IR_SYSCALL || op->kind == IR_NATIVE || (op->insn && op->insn->pops_more))
+        if ((ir_is_jump(op) && op->number == NO_BLOCK && !may_not_return) ||
+            op->kind == IR_JUMP_TO || op->kind == IR_SYSCALL || op->kind == IR_NATIVE ||
+            (op->insn && op->insn->pops_more))
             return false;
     }
     return true;
@@ -84,7 +80,7 @@ static void splice(ir_list *out, const struct callee *callee, const struct ir_op
     vec_last(out)->kind = IR_CALL_INLINE;
     vec_each (op, &callee->list) {
         struct ir_op copy = *op;
-        if ((op->kind == IR_BLOCK || is_jump(op)) && op->number != NO_BLOCK)
+        if ((op->kind == IR_BLOCK || ir_is_jump(op)) && op->number != NO_BLOCK)
             copy.number += first;
         copy.is_copied = true;
         if (op->kind == IR_RETURN) {
@@ -105,7 +101,7 @@ static void renumber(ir_list *list, uint32_t blocks)
         if (op->kind == IR_BLOCK)
             numbers[op->number] = count++;
     vec_each (op, list)
-        if ((op->kind == IR_BLOCK || is_jump(op)) && op->number != NO_BLOCK)
+        if ((op->kind == IR_BLOCK || ir_is_jump(op)) && op->number != NO_BLOCK)
             op->number = numbers[op->number];
 }
 

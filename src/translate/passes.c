@@ -17,7 +17,7 @@ static bool may_loop(const struct ir_op *op)
 {
     if (op->kind == IR_TARGET)
         return op->insn->branch == BRANCH_INDIRECT_JUMP;
-    return (op->kind == IR_BRANCH || op->kind == IR_JUMP) && is_backward(op);
+    return ir_is_jump(op) && is_backward(op);
 }
 
 /* Counts down at every callee's entry and in front of every jump that may loop. These places
@@ -38,11 +38,10 @@ static void count_checks(const ir_list *in, ir_list *out)
 /* Whether control can leave the region other than by returning. */
 static bool passes_control_on(const ir_list *list)
 {
-    vec_each (op, list) {
-        bool is_jump = op->kind == IR_BRANCH || op->kind == IR_JUMP;
-        if (op->kind == IR_CALL || op->kind == IR_CALL_TO || (is_jump && op->number == NO_BLOCK))
+    vec_each (op, list)
+        if (op->kind == IR_CALL || op->kind == IR_CALL_TO ||
+            (ir_is_jump(op) && op->number == NO_BLOCK))
             return true;
-    }
     return false;
 }
 
@@ -104,8 +103,7 @@ static void check_ring(const ir_list *in, ir_list *out)
 
 static bool goes_backward(const struct ir_op *op)
 {
-    bool is_direct = op->kind == IR_BRANCH || op->kind == IR_JUMP || op->kind == IR_CALL ||
-                     op->kind == IR_CALL_INLINE;
+    bool is_direct = ir_is_jump(op) || op->kind == IR_CALL || op->kind == IR_CALL_INLINE;
     return is_direct && is_backward(op);
 }
 

@@ -34,7 +34,7 @@ static int32_t *find_loops(const ir_list *list)
         dispatches += op->kind == IR_JUMP_TO;
         if (op->kind == IR_BLOCK)
             heads[blocks++] = (struct head){i, dispatches, 0};
-        else if ((op->kind == IR_BRANCH || op->kind == IR_JUMP) && op->number < blocks &&
+        else if (ir_is_jump(op) && op->number < blocks &&
                  heads[op->number].dispatches == dispatches)
             heads[op->number].end = i + 1;
     }
@@ -69,7 +69,7 @@ static struct usage measure(const ir_list *list)
         const struct ir_op *op = &list->items[i];
         depth += changes[i];
         uint64_t weight = UINT64_C(1) << BITS_PER_LOOP * MIN(depth, DEEPEST);
-        bool leaves = (op->kind == IR_BRANCH || op->kind == IR_JUMP) && op->number == NO_BLOCK;
+        bool leaves = ir_is_jump(op) && op->number == NO_BLOCK;
         usage.crossings += weight * crossings_at(op) + leaves;
         if (op->kind == IR_BLOCK)
             used = written = 0;

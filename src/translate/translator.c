@@ -11,7 +11,6 @@ struct translator *translator_new(struct cache *cache, struct modules *modules, 
     t->chain_epochs = mem_zeroed(TABLE_ENTRIES, sizeof *t->chain_epochs);
     t->discovery = NEW(struct discovery);
     t->spare_discovery = NEW(struct discovery);
-    t->wants_huge_pages = geometry_arena_size(geometry) >= 16 * HUGE_PAGE_SIZE;
     segments_free_all(t);
 
     cache->environment.tool = tool;
@@ -23,6 +22,11 @@ struct translator *translator_new(struct cache *cache, struct modules *modules, 
     }
     cache->config->routines = cache->routines[0].runtime;
     return t;
+}
+
+void translator_use_huge_pages(struct translator *t)
+{
+    t->wants_huge_pages = geometry_arena_size(&t->cache->geometry) >= (uint64_t)16 * HUGE_PAGE_SIZE;
 }
 
 void translator_set_bursts(struct translator *t, bool bursts)

@@ -20,6 +20,9 @@ struct translator *translator_new(struct cache *cache, struct modules *modules, 
                                   struct translation_observer observer);
 void translator_free(struct translator *translator);
 
+/* Call it first. They are faster, and take some megabytes more; a small cache has none. */
+void translator_use_huge_pages(struct translator *translator);
+
 /* A change calls for a purge, unless nothing has been translated, and for translator_prepare. */
 void translator_set_bursts(struct translator *translator, bool bursts);
 
