@@ -181,6 +181,15 @@ bool maps_read_layout(const struct process *process, const struct maps *maps,
     return false;
 }
 
+size_t maps_read_stack(const struct process *process, const struct maps *maps, addr_t sp,
+                       addr_t *words, size_t most)
+{
+    addr_t start = align_down(sp, sizeof *words);
+    const struct mapping *stack = maps_find(maps, start);
+    size_t size = stack && !stack->inode ? MIN(most * sizeof *words, stack->range.end - start) : 0;
+    return (size_t)MAX(pread(process->memory, words, size, (off_t)start), 0) / sizeof *words;
+}
+
 /* Looks before it opens: opening a device or a FIFO can have effects. */
 static int open_if_mapped(int directory, const char *path, const struct mapping *mapping)
 {

@@ -53,6 +53,11 @@ bool maps_may_change_unseen(const struct maps *maps, const struct mapping *mappi
 bool maps_read_layout(const struct process *process, const struct maps *maps,
                       const struct mapping *mapping, struct image_layout *out);
 
+/* Reads words from the stack pointer up, and returns how many. It stays in that mapping: the next
+ * may be a device's. */
+size_t maps_read_stack(const struct process *process, const struct maps *maps, addr_t sp,
+                       addr_t *words, size_t most);
+
 /* Opens the very file that is mapped, if that can be had; else -1. */
 int maps_open_file(const struct process *process, const struct mapping *mapping);
 

@@ -70,16 +70,15 @@ static void watch(struct sampler *sampler, pid_t tid)
         vec_push(&sampler->rings, ring);
 }
 
-static void look_at_blocked(struct sampler *sampler, const struct process *process, pid_t tid)
+static void look_at_blocked(struct sampler *sampler, const struct process *process,
+                            const struct maps *maps, pid_t tid)
 {
     struct position position;
     addr_t stack[(size_t)2 * STACK_BYTES / sizeof(addr_t)];
     if (!process_thread_position(process, tid, &position))
         return;
-    ssize_t size =
-        pread(process->memory, stack, sizeof stack, (off_t)align_down(position.sp, sizeof *stack));
     note(sampler, &position.pc, 1);
-    note(sampler, stack, (size_t)MAX(size, 0) / sizeof *stack);
+    note(sampler, stack, maps_read_stack(process, maps, position.sp, stack, COUNT_OF(stack)));
 }
 
 /* A server's workers are usually its newest threads. */
@@ -93,7 +92,7 @@ struct sampler *sampler_start(const struct process *process, const struct maps *
     if (sampler->code.count)
         process_list_threads(process, &tids);
     for (size_t i = tids.count - MIN(tids.count, MOST_THREADS); i < tids.count; i++) {
-        look_at_blocked(sampler, process, tids.items[i]);
+        look_at_blocked(sampler, process, maps, tids.items[i]);
         watch(sampler, tids.items[i]);
     }
     return sampler;

@@ -1,8 +1,6 @@
 /* Translating code before a thread needs it. */
 #include "translate/internal.h"
 
-#include <unistd.h>
-
 static void expect(struct translator *t, struct expectation expectation)
 {
     const size_t most = MIB(1);
@@ -64,8 +62,9 @@ void translator_prepare_returns(struct translator *t, enum version version, addr
         PAGES = 4
     };
     addr_t stack[(size_t)PAGES * MODULE_PAGE_SIZE / sizeof(addr_t)];
-    ssize_t size = pread(t->modules->process->memory, stack, sizeof stack, (off_t)sp);
-    for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof *stack && segments_are_plenty(t); i++) {
+    size_t count =
+        maps_read_stack(t->modules->process, t->modules->maps, sp, stack, COUNT_OF(stack));
+    for (size_t i = 0; i < count && segments_are_plenty(t); i++) {
         struct entry *entry = stack[i] ? entry_translated(t, version, stack[i]) : NULL;
         if (entry && !entry_is_listed(t, entry, ARRIVAL_JUMP))
             entry_add_landing(t, entry, ARRIVAL_JUMP);
