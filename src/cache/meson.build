@@ -1,3 +1,4 @@
 cache = declare_dependency(
-  link_with: static_library('cache', 'cache.c', 'contents.c', 'geometry.c', 'owner.c', 'slots.c', dependencies: [target, runtime]),
+  link_with: static_library('cache', 'cache.c', 'contents.c', 'geometry.c', 'owner.c', 'slots.c',
+    dependencies: [target, runtime]),
   dependencies: [target, runtime])

@@ -18,7 +18,7 @@ static const char help[] =
     "      --children       Record their descendants too: the workers, present and future\n"
     "  -o, --output FILE    Write here (default perch.trace); an existing file becomes FILE.old\n"
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
-    "      --edges          Count branches and calls, and keep no order: faster, and a small file\n"
+    "      --edges          Count branches and calls, and keep no order: a small file\n"
     "      --budget PERCENT Adapt the windows to cost this share of the target's CPU time, "
     "perch's\n"
     "                       own included. The default is 1%, without any of the next three\n"

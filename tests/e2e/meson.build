@@ -18,7 +18,7 @@ test_linkings = {
   'pie': test_program + {'link_args': ['-pie', '-Wl,-z,lazy']},
   'no_pie': test_program + {'link_args': ['-no-pie', '-Wl,-z,lazy']},
 }
-sprawl_program = test_program + {'link_args': ['-static', '-Wl,--build-id=0x5eed5eed5eed5eed']}
+thicket_program = test_program + {'link_args': ['-static', '-Wl,--build-id=0x5eed5eed5eed5eed']}
 musl_command = [
   musl_gcc, '-O2', '-D_GNU_SOURCE', '-I' + meson.current_source_dir() / 'programs',
   '@INPUT@', '-o', '@OUTPUT@']
@@ -74,8 +74,8 @@ execs = executable('execs', 'programs/execs.c', kwargs: static_program)
 e2e_programs = [
   single_step, test_plugins, fixed_world, execs,
   executable('threads', 'programs/threads.c', kwargs: static_program),
-  executable('sprawl', 'programs/sprawl.c', kwargs: sprawl_program),
-  executable('sprawl_twin', 'programs/sprawl.c', c_args: '-DTWIN', kwargs: sprawl_program),
+  executable('thicket', 'programs/thicket.c', kwargs: thicket_program),
+  executable('thicket_twin', 'programs/thicket.c', c_args: '-DTWIN', kwargs: thicket_program),
   executable('siblings', 'programs/siblings.c', kwargs: plugin_user),
   executable('workers', 'programs/workers.c', '../hazards/support/filter.c',
     kwargs: plugin_user + {

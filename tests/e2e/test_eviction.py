@@ -24,21 +24,21 @@ def code_memory(front: int) -> int:
 
 
 class Eviction(TestCase):
-    def run_sprawl(self, *options: Word) -> int:
+    def run_thicket(self, *options: Word) -> int:
         """Returns the memory of the code file."""
         with talking(perch_path(), "record", "-q", "--cold", *FULL, *options, "-o", self.trace,
-                     "--", program("sprawl")) as talker:
+                     "--", program("thicket")) as talker:
             answers = "".join(talker.ask() for _ in range(ROUNDS))
             memory = code_memory(talker.pid)
-        self.assertEqual(answers, output_of(program("sprawl"), input="\n" * ROUNDS))
+        self.assertEqual(answers, output_of(program("thicket"), input="\n" * ROUNDS))
         facts = sound_info(self.trace)
         self.assertEqual((facts["lost"], sum(facts["gaps"].values())), (0, 0), facts)
         return memory
 
     def own(self, counts: Counter[paths.Branch]) -> Counter[paths.Branch]:
         """Leaves out the C library, whose path depends on scheduling."""
-        parts = [place for name, place in symbols(program("sprawl")).items()
-                 if name.startswith(("part_", "sprawl_"))]
+        parts = [place for name, place in symbols(program("thicket")).items()
+                 if name.startswith(("part_", "thicket_"))]
         code = range(min(part.start for part in parts), max(part.stop for part in parts))
         return Counter({branch: count for branch, count in counts.items() if branch.source in code})
 
@@ -47,11 +47,11 @@ class Eviction(TestCase):
         return self.own(Counter(branch for thread in threads for branch in paths.joined(thread)))
 
     def test_threads_in_a_small_cache(self) -> None:
-        self.assertGreater(self.run_sprawl("--cache-size", "16M"), 2 * MIB + MOST_BESIDES)
+        self.assertGreater(self.run_thicket("--cache-size", "16M"), 2 * MIB + MOST_BESIDES)
         expected = self.traced()
         self.assertGreater(expected.total(), 100_000)
 
-        self.assertLess(self.run_sprawl(*SMALL), MIB + MOST_BESIDES)
+        self.assertLess(self.run_thicket(*SMALL), MIB + MOST_BESIDES)
         self.assertTrue(self.traced() == expected, "the paths differ")
-        self.run_sprawl(*SMALL, "--edges")
+        self.run_thicket(*SMALL, "--edges")
         self.assertTrue(self.own(paths.counts(self.trace)) == expected, "the counts differ")

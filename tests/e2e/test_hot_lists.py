@@ -19,7 +19,7 @@ class HotLists(TestCase):
         super().setUp()
         self.enterContext(patch.dict(os.environ, XDG_CACHE_HOME=str(self.folder)))
         self.lists = self.folder / "perch"
-        self.executable = self.copy(program("sprawl"))
+        self.executable = self.copy(program("thicket"))
 
     def is_warm(self, *options: Word) -> bool:
         """The program is idle until the window is open, so no sample shows its code."""
@@ -72,7 +72,7 @@ class HotLists(TestCase):
     def test_other_code_with_the_same_build_id(self) -> None:
         """Its functions start at the same places, so that only the check can keep it cold."""
         self.leave_list()
-        twin = program("sprawl_twin")
+        twin = program("thicket_twin")
         self.assertEqual(symbols(twin)["part_000000"].start,
                          symbols(self.executable)["part_000000"].start)
         shutil.copy(twin, self.executable)

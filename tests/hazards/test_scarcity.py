@@ -54,7 +54,7 @@ class Scarcity(TestCase):
 
 class ScarcityUnderDemand(TestCase):
     def test_cache_full(self) -> None:
-        """A full cache is emptied, and the path goes on exactly or after a gap."""
+        """A full cache evicts, and the path goes on exactly or after a gap."""
         with (running(*WITH_SMALLEST_CACHE, program("sprawl")) as target,
               attached(target.pid, self.trace, FULL) as recorder):
             recorder.wait_for_branches({target.pid})

@@ -16,7 +16,7 @@ enum {
 #define MANY_3(f, n) MANY_2(f, n##0) MANY_2(f, n##1) MANY_2(f, n##2) MANY_2(f, n##3)
 #define ALL(f) MANY_3(f, 00) MANY_3(f, 01) MANY_3(f, 02) MANY_3(f, 03)
 
-OPAQUE static uint64_t sprawl_mix(uint64_t value)
+OPAQUE static uint64_t thicket_mix(uint64_t value)
 {
     return value * 6364136223846793005U + 1;
 }
@@ -33,8 +33,8 @@ OPAQUE static uint64_t sprawl_mix(uint64_t value)
     {                                                      \
         for (int i = 0; i < 3; i++)                        \
             if (value >> (40 + i) & 1)                     \
-                value = sprawl_mix(value) ^ (n);           \
-        return sprawl_mix(value) + (n);                    \
+                value = thicket_mix(value) ^ (n);           \
+        return thicket_mix(value) + (n);                    \
     }
 ALL(DEFINE)
 
