@@ -145,16 +145,18 @@ static void list_blocks(struct recorder *recorder, const ir_list *list)
     }
 }
 
-/* Forgetting costs no more than a repeated record. */
+/* Forgetting costs no more than a repeated record. The hash so far is data and not a seed: in XXH3,
+ * a small change of the seed can undo one of the data. */
 static bool are_blocks_new(struct recorder *recorder, uint32_t module)
 {
     enum {
         MOST_REMEMBERED = 1 << 15
     };
     XXH64_hash_t hash = module;
-    vec_each (block, &recorder->blocks)
-        hash =
-            XXH3_64bits_withSeed((addr_t[]){block->start, block->size}, 2 * sizeof(addr_t), hash);
+    vec_each (block, &recorder->blocks) {
+        uint64_t words[] = {hash, block->start, block->size};
+        hash = XXH3_64bits(words, sizeof words);
+    }
     if (map_get(&recorder->regions, hash))
         return false;
     if (recorder->regions.count == MOST_REMEMBERED)

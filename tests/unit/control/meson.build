@@ -3,7 +3,7 @@ control_test_support = static_library('control-test-support',
   'chance.c', 'fenced.c', 'ring.c', 'story.c',
   link_with: trace_test_support, dependencies: control_test_dependencies)
 
-foreach name : ['hot_list', 'path', 'recover', 'rescue', 'slots']
+foreach name : ['hot_list', 'path', 'recorder', 'recover', 'rescue', 'slots']
   test('control-' + name,
     executable('test-control-' + name, name + '_test.c',
       link_with: control_test_support, dependencies: control_test_dependencies),
