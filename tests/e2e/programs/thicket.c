@@ -33,8 +33,8 @@ OPAQUE static uint64_t thicket_mix(uint64_t value)
     {                                                      \
         for (int i = 0; i < 3; i++)                        \
             if (value >> (40 + i) & 1)                     \
-                value = thicket_mix(value) ^ (n);           \
-        return thicket_mix(value) + (n);                    \
+                value = thicket_mix(value) ^ (n);          \
+        return thicket_mix(value) + (n);                   \
     }
 ALL(DEFINE)
 
