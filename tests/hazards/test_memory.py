@@ -94,8 +94,9 @@ def usage(pid: int) -> dict[str, int]:
 
 
 class TenThousandWindows(TestCase):
-    # Pages of the rings and buffers may still be touched for the first time.
-    SLACK = {"private KiB": 64, "shared KiB": 4096, "mappings of the cache": 0, "descriptors": 8}
+    # Pages of the rings and buffers may still be touched for the first time. So may those of
+    # another segment of the cache, which bring a huge page of code and 2 MiB of recovery points.
+    SLACK = {"private KiB": 64, "shared KiB": 8192, "mappings of the cache": 0, "descriptors": 8}
     CONTROLLER_SLACK = SLACK | {"private KiB": 4096}
 
     def growth(self, early: dict[str, int], pid: int, slack: dict[str, int]) -> list[str]:
