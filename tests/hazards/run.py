@@ -19,7 +19,7 @@ from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
-PATIENCE = (1, 2, 4, 8, 16)  # a slow machine gets longer tries, until something is recorded
+LONGEST_TRY = 5.0  # a slow machine gets ever longer ones, until something is recorded
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,9 @@ class Trial:
 
     def record_patiently(self, target: Target, options: Sequence[Word]) -> Info:
         whole = "--full" in options and "--burst" not in options
-        for factor in PATIENCE:
-            facts = target.record(self.trace, options, self.seconds * factor)
+        seconds = self.seconds
+        while True:
+            facts = target.record(self.trace, options, seconds)
             unmet = self.unmet_demands(target, facts, whole)
             # Not for a launch, where a runtime's whole start-up would have to be dumped first.
             if (whole and "--edges" not in options and facts["gaps"].get("writable_code")
@@ -50,7 +51,8 @@ class Trial:
                 unmet.append("a return to the cache")
             if not unmet:
                 return facts
-        raise AssertionError(f"the trace lacks {', '.join(unmet)}: {facts}")
+            require(seconds < LONGEST_TRY, f"the trace lacks {', '.join(unmet)}: {facts}")
+            seconds = max(2 * seconds, 0.01)
 
     def attach(self, options: Sequence[Word], first: Sequence[float] = ()) -> object:
         """`first` has the lengths of brief attachments to make beforehand."""
