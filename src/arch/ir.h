@@ -74,7 +74,7 @@ struct ir_op {
     enum ir_kind kind;
     bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
-    uint32_t number; /* of a counter; or of a block, or the one that a jump goes to, or NO_BLOCK */
+    uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
     const struct insn *insn; /* NULL for an operation that is not an instruction's */

@@ -113,7 +113,7 @@ static struct map apply_corrections(const struct solving *s, const struct tally 
         const struct flow_branch *branch = next_branch(s, correction->pc);
         if (!branch)
             continue;
-        uint64_t key = site_key(branch->pc) + correction->target;
+        uint64_t key = tally_pair_key(branch->pc, correction->target);
         if (is_direct(branch))
             add_counted(s, (struct counter){branch->pc, !correction->is_early},
                         correction->is_early ? UINT64_MAX : 1);
@@ -127,7 +127,7 @@ static void add_pairs(struct solving *s, const struct tally *tally, const struct
 {
     vec_each (pair, &tally->pairs) {
         const struct flow_branch *branch = next_branch(s, pair->site);
-        uint64_t count = pair->count - map_get(surplus, site_key(pair->site) + pair->target);
+        uint64_t count = pair->count - map_get(surplus, tally_pair_key(pair->site, pair->target));
         if (branch && branch->pc == pair->site && !is_direct(branch))
             add_edge(s, branch, pair->target, count, true);
     }
@@ -162,12 +162,12 @@ static int compare_edges(const void *a, const void *b)
 }
 
 count_list flow_solve(struct flow *flow, const struct modules *modules, const struct tally *tally,
-                      const counter_list *counters, const uint64_t *values)
+                      const struct counters *counters, const uint64_t *values)
 {
     struct solving s = {flow, modules, {0}};
-    for (size_t i = 0; i < counters->count; i++)
+    for (size_t i = 0; i < counters->direct.count; i++)
         if (values[i])
-            add_counted(&s, counters->items[i], values[i]);
+            add_counted(&s, counters->direct.items[i], values[i]);
     AUTO(map_free) struct map surplus = apply_corrections(&s, tally);
     add_backward_branches(&s);
     add_pairs(&s, tally, &surplus);

@@ -22,6 +22,6 @@ struct flow {
 
 /* The edges, ascending by source. The caller frees them. */
 count_list flow_solve(struct flow *flow, const struct modules *modules, const struct tally *tally,
-                      const counter_list *counters, const uint64_t *values);
+                      const struct counters *counters, const uint64_t *values);
 
 void flow_free(struct flow *flow);

@@ -89,6 +89,7 @@ static bool follow_mark(struct path *path, uint8_t tag, addr_t pc)
         return true;
     case MARK_PAIR_SITE:
     case MARK_PAIR_TARGET:
+    case MARK_PAIR_PLACE:
     case MARK_PAIR_COUNT:
         return is_counted(path) && tally_follow_mark(&path->tally, tag, pc);
     default:

@@ -5,14 +5,19 @@ enum {
     MOST_ITEMS = 1 << 21
 };
 
+/* A map holds no zeros. */
+static void set_count(struct map *map, uint64_t key, uint64_t count)
+{
+    if (!count)
+        map_remove(map, key);
+    else if (map->count < MOST_ITEMS)
+        map_set(map, key, count);
+}
+
 void tally_add_starts(struct tally *tally, addr_t pc, int64_t count)
 {
-    uint64_t sum = map_get(&tally->starts, pc) + (uint64_t)count;
     tally->is_used = true;
-    if (!sum)
-        map_remove(&tally->starts, pc);
-    else if (tally->starts.count < MOST_ITEMS)
-        map_set(&tally->starts, pc, sum);
+    set_count(&tally->starts, pc, map_get(&tally->starts, pc) + (uint64_t)count);
 }
 
 void tally_correct_stop(struct tally *tally, const struct point *point, addr_t pc, addr_t scratch)
@@ -25,43 +30,45 @@ void tally_correct_stop(struct tally *tally, const struct point *point, addr_t p
         vec_push(&tally->corrections, (struct correction){pc, scratch, true});
 }
 
-static void settle(struct tally *tally, uint64_t owner, uint64_t count)
+/* Credits the counter's owner with what it has gained. */
+static void settle(struct tally *tally, uint64_t place, uint64_t count)
 {
-    struct pair_total *pair = &tally->pairs.items[owner - 1];
-    pair->count += count - pair->base;
-    pair->base = count;
+    uint64_t owner = map_get(&tally->owners, place);
+    if (owner)
+        tally->pairs.items[owner - 1].count += count - map_get(&tally->bases, place);
+    set_count(&tally->bases, place, count);
 }
 
 static bool change_owner(struct tally *tally, uint64_t count)
 {
-    uint64_t key = site_key(tally->site) + tally->target;
-    uint64_t before = map_get(&tally->owners, key % PAIRS);
+    uint64_t key = tally_pair_key(tally->site, tally->target);
     uint64_t owner = map_get(&tally->pairs_by_key, key);
-    if (!owner && tally->pairs.count == MOST_ITEMS)
+    if (tally->place >= PAIRS || (!owner && tally->pairs.count == MOST_ITEMS))
         return false;
     if (!owner) {
         vec_push(&tally->pairs, (struct pair_total){.site = tally->site, .target = tally->target});
         map_set(&tally->pairs_by_key, key, owner = tally->pairs.count);
     }
-    if (before)
-        settle(tally, before, count);
-    tally->pairs.items[owner - 1].base = count;
-    map_set(&tally->owners, key % PAIRS, owner);
+    settle(tally, tally->place, count);
+    map_set(&tally->owners, tally->place, owner);
     return true;
 }
 
 bool tally_follow_mark(struct tally *tally, enum mark mark, uint64_t value)
 {
-    if (mark == MARK_PAIR_COUNT)
-        return change_owner(tally, value);
-    *(mark == MARK_PAIR_SITE ? &tally->site : &tally->target) = value;
-    return true;
+    if (mark == MARK_PAIR_SITE)
+        tally->site = value;
+    if (mark == MARK_PAIR_TARGET)
+        tally->target = value;
+    if (mark == MARK_PAIR_PLACE)
+        tally->place = value;
+    return mark != MARK_PAIR_COUNT || change_owner(tally, value);
 }
 
 void tally_read_pairs(struct tally *tally, const struct slot_handle *slot)
 {
     map_each (entry, &tally->owners)
-        settle(tally, entry->value, slot_pairs(slot)[entry->key].count);
+        settle(tally, entry->key, slot_pairs(slot)[entry->key].count);
 }
 
 void tally_free(struct tally *tally)
@@ -69,6 +76,7 @@ void tally_free(struct tally *tally)
     map_free(&tally->starts);
     map_free(&tally->pairs_by_key);
     map_free(&tally->owners);
+    map_free(&tally->bases);
     vec_free(&tally->pairs);
     vec_free(&tally->corrections);
     *tally = (struct tally){0};

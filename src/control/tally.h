@@ -9,8 +9,15 @@ struct pair_total {
     addr_t site;
     addr_t target;
     uint64_t count;
-    uint64_t base; /* what the counter stood at when it last became this pair's */
 };
+
+/* Two pairs share one by a chance of one in 2^64. */
+static inline uint64_t tally_pair_key(addr_t site, addr_t target)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    uint64_t mixed = site * golden_ratio;
+    return (mixed ^ mixed >> 32) + target;
+}
 
 /* A thread that was stopped at a branch had counted it too early, or not yet. */
 struct correction {
@@ -24,9 +31,11 @@ struct tally {
     VEC(struct pair_total) pairs;
     struct map pairs_by_key; /* these two hold an index plus one */
     struct map owners;       /* by the counter's place */
+    struct map bases;        /* likewise: what it stood at when it was last read */
     VEC(struct correction) corrections;
     addr_t site; /* of the marks being read */
     addr_t target;
+    uint64_t place;
     bool is_used;
 };
 
@@ -35,7 +44,7 @@ void tally_add_starts(struct tally *tally, addr_t pc, int64_t count);
 /* The thread was stopped at the point, with this native PC and this in the scratch register. */
 void tally_correct_stop(struct tally *tally, const struct point *point, addr_t pc, addr_t scratch);
 
-/* Takes one of the MARK_PAIR marks. False if there are more pairs than any program has. */
+/* Takes one of the MARK_PAIR marks. False if no thread would have written it. */
 bool tally_follow_mark(struct tally *tally, enum mark mark, uint64_t value);
 
 /* Brings the pairs' counts up to date. The thread must not be running. */

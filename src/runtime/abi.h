@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0200006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0300006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -51,7 +51,8 @@ enum exit_reason {
     EXIT_RING_FULL_AT_RETURN,
     EXIT_COUNTED_AT_ENTRY,
     EXIT_COUNTED_AT_BRANCH,
-    EXIT_NEW_PAIR, /* an indirect branch found another's counter in the place of its own */
+    EXIT_NEW_PAIR, /* an indirect branch found no counter for its target */
+    EXIT_UNFORESEEN_RETURN,
     EXIT_SYSCALL,
     EXIT_SYSCALL_DONE,
     EXIT_TRANSFER,    /* put there by the controller, to finish a call that a stop cut short */
@@ -74,10 +75,11 @@ enum mark {
     MARK_BURST_END,
     MARK_BURST_START,
 
-    /* These three come together: a branch, its target, and what their counter stood at when it
-     * became theirs. */
+    /* These four come together: a branch, its target, the place of their counter, and what that
+     * stood at when it became theirs. */
     MARK_PAIR_SITE,
     MARK_PAIR_TARGET,
+    MARK_PAIR_PLACE,
     MARK_PAIR_COUNT,
 };
 
@@ -107,7 +109,10 @@ enum {
     SLOT_VOID = SLOT_RING + RING_CHUNKS * CHUNK_SIZE,
     SLOT_SIZE = SLOT_VOID + CHUNK_SIZE,
 
-    PAIRS = 1 << 15,
+    PAIR_SITES = 1 << 17,
+    PAIR_ROW = 1 << 15,
+    PAIR_WAYS = 2,
+    PAIRS = PAIR_WAYS * (PAIR_SITES + PAIR_ROW),
     COUNTERS = 1 << 19,
     SLOT_PAIRS = SLOT_SIZE,
     SLOT_COUNTERS = SLOT_PAIRS + PAIRS * 2 * sizeof(uint64_t),
@@ -117,21 +122,21 @@ enum {
 /* Counts how often an indirect branch goes to one target. The count never goes back, so that it
  * can change hands with one store. */
 struct pair {
-    uint64_t tag; /* pair_tag of its key, or 0 */
+    uint64_t tag; /* pair_tag of the target, or 0 */
     uint64_t count;
 };
 
-/* A pair's key is its site's plus its target. Two share one by a chance of one in 2^64. */
-static inline uint64_t site_key(addr_t site)
+/* Each indirect branch in the cache has a number, and a row of pairs in each way, which the target
+ * indexes. Rows overlap, but no two start at one place. So a place and a target tell the branch,
+ * and the tag need not. Pairs that meet in one way seldom meet in the other. */
+static inline uint32_t pair_row(uint32_t number, unsigned way)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    uint64_t mixed = site * golden_ratio;
-    return mixed ^ mixed >> 32;
+    return way ? PAIRS - PAIR_ROW - number : number;
 }
 
-static inline uint64_t pair_tag(uint64_t key)
+static inline uint64_t pair_tag(addr_t target)
 {
-    return -key;
+    return ~target;
 }
 
 /* How many chunks a ring may hold. */
@@ -160,6 +165,8 @@ struct slot {
     uint64_t held;     /* slot_held, for that */
     addr_t target;     /* of the branch that has a new pair */
     addr_t retry;      /* where that is counted */
+    uint32_t site;     /* its number */
+    uint32_t dice;
     addr_t syscall_pc; /* of the system call that it made last */
     uint64_t syscall_number;
     uint64_t countdown; /* checks until the next change of version */

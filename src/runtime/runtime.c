@@ -175,17 +175,32 @@ static void restart_countdown(struct slot *slot)
     slot->countdown = slice + (slot->reason == EXIT_COUNTED_AT_BRANCH);
 }
 
+static volatile struct pair *pair_at(struct slot *slot, uint32_t place)
+{
+    return (struct pair *)((char *)slot + SLOT_PAIRS) + place;
+}
+
+/* The first way is the quicker one. Two pairs that keep taking it from each other part by chance. */
+static uint32_t place_pair(struct slot *slot)
+{
+    uint32_t column = slot->target % PAIR_ROW;
+    slot->dice = slot->dice * 1664525 + 1013904223;
+    bool gives_way = slot->dice >> 30 == 0 && pair_at(slot, pair_row(slot->site, 0) + column)->tag;
+    return pair_row(slot->site, gives_way) + column;
+}
+
 /* Wherever the thread is stopped, the counter is that of the last pair in the ring, or nobody's. */
 static addr_t take_over_pair(struct slot *slot)
 {
-    uint64_t key = site_key(slot->pc) + slot->target;
-    volatile struct pair *pair = (struct pair *)((char *)slot + SLOT_PAIRS) + key % PAIRS;
+    uint32_t place = place_pair(slot);
+    volatile struct pair *pair = pair_at(slot, place);
     pair->tag = 0;
     addr_t cursor = put_mark(slot->cursor, MARK_PAIR_SITE, slot->pc);
     cursor = put_mark(cursor, MARK_PAIR_TARGET, slot->target);
+    cursor = put_mark(cursor, MARK_PAIR_PLACE, place);
     slot->cursor = put_mark(cursor, MARK_PAIR_COUNT, pair->count);
     atomic_signal_fence(memory_order_release);
-    pair->tag = pair_tag(key);
+    pair->tag = pair_tag(slot->target);
     return slot->retry;
 }
 
@@ -277,6 +292,7 @@ static addr_t serve(struct slot *slot)
     case EXIT_RING_FULL_AT_RETURN:
         return finish_return(slot);
     case EXIT_RING_FULL:
+    case EXIT_UNFORESEEN_RETURN:
         return carry_on(slot);
     case EXIT_SYSCALL_DONE:
         return may_have_woken_in_vain(slot) ? ask(slot, REQUEST_LEAVE) : carry_on(slot);

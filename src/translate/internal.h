@@ -106,7 +106,7 @@ struct translator {
     size_t chains_ready;
     uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
     struct map callees;     /* small ones, by address */
-    counter_list counters;
+    struct counters counters;
     VEC(struct expectation) expected; /* the last comes first */
 
     /* Working memory. */

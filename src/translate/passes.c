@@ -130,12 +130,12 @@ static void record_branches(const ir_list *in, ir_list *out)
     }
 }
 
-static void insert_count(ir_list *out, counter_list *counters, enum ir_kind kind,
+static void insert_count(ir_list *out, struct counters *counters, enum ir_kind kind,
                          const struct ir_op *before, addr_t branch)
 {
     insert(out, kind, before);
-    vec_last(out)->number = (uint32_t)counters->count;
-    vec_push(counters, (struct counter){branch, kind == IR_COUNT_NOT_TAKEN});
+    vec_last(out)->number = (uint32_t)counters->direct.count;
+    vec_push(&counters->direct, (struct counter){branch, kind == IR_COUNT_NOT_TAKEN});
 }
 
 /* Whether the flags are dead where a conditional branch goes on if it is not taken. */
@@ -147,7 +147,7 @@ static bool are_flags_dead_after(const ir_list *list, const struct ir_op *branch
 
 /* Counts the same things that leave steps, except that a forward branch which is taken costs
  * nothing. */
-static void count_edges(const ir_list *in, ir_list *out, counter_list *counters)
+static void count_edges(const ir_list *in, ir_list *out, struct counters *counters)
 {
     vec_each (op, in) {
         if (op->kind == IR_COPY && goes_backward(&op[1]))
@@ -157,8 +157,10 @@ static void count_edges(const ir_list *in, ir_list *out, counter_list *counters)
         bool returns = op->kind == IR_RETURN || op->kind == IR_RETURN_INLINE;
         if (returns)
             insert(out, IR_TARGET, op);
-        if (returns || op->kind == IR_JUMP_TO || op->kind == IR_CALL_TO)
+        if (returns || op->kind == IR_JUMP_TO || op->kind == IR_CALL_TO) {
             insert(out, IR_COUNT_PAIR, op);
+            vec_last(out)->number = counters->pair_sites++;
+        }
         vec_push(out, *op);
         if (op->kind == IR_BRANCH) {
             insert_count(out, counters, IR_COUNT_NOT_TAKEN, op, op->pc);
@@ -177,8 +179,14 @@ static const ir_list *turn(ir_list *list, ir_list *spare)
     return spare;
 }
 
+bool passes_have_room(const struct counters *counters, const ir_list *list)
+{
+    return counters->direct.count + 2 * list->count <= COUNTERS &&
+           counters->pair_sites + list->count <= PAIR_SITES;
+}
+
 void passes_run(const struct environment *environment, enum version version, ir_list *list,
-                ir_list *spare, counter_list *counters)
+                ir_list *spare, struct counters *counters)
 {
     if (environment->bursts)
         count_checks(turn(list, spare), list);

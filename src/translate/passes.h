@@ -9,8 +9,14 @@ struct counter {
     bool is_not_taken; /* else it counts a backward branch, whichever way that goes */
 };
 
-typedef VEC(struct counter) counter_list;
+/* The numbers that translated code has taken. */
+struct counters {
+    VEC(struct counter) direct;
+    uint32_t pair_sites;
+};
 
-/* Adds at most two counters for each operation. */
+/* Whether the passes would find numbers enough for the list. */
+bool passes_have_room(const struct counters *counters, const ir_list *list);
+
 void passes_run(const struct environment *environment, enum version version, ir_list *list,
-                ir_list *spare, counter_list *counters);
+                ir_list *spare, struct counters *counters);

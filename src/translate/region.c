@@ -121,7 +121,7 @@ const char *region_translate(struct translator *t, struct module *module, enum v
         .version = version,
         .arena = nearest_arena(t, start),
     };
-    t->must_start_over |= t->counters.count + 2 * t->list.count > COUNTERS;
+    t->must_start_over |= !passes_have_room(&t->counters, &t->list);
     if (t->must_start_over)
         return "cache_full";
     passes_run(environment, version, &t->list, &t->spare_list, &t->counters);

@@ -59,7 +59,8 @@ static void forget_all_code(struct translator *t)
     pool_free(&t->link_pool);
     pool_free(&t->region_pool);
     t->blocks = t->stale_blocks = 0;
-    vec_free(&t->counters);
+    vec_free(&t->counters.direct);
+    t->counters.pair_sites = 0;
 }
 
 void translator_free(struct translator *t)
@@ -208,7 +209,7 @@ uint32_t translator_epoch(const struct translator *t)
     return t->epoch;
 }
 
-const counter_list *translator_counters(const struct translator *t)
+const struct counters *translator_counters(const struct translator *t)
 {
     return &t->counters;
 }

@@ -80,4 +80,4 @@ void translator_purge(struct translator *translator);
 uint32_t translator_generation(const struct translator *translator);
 
 /* What the counters in a slot stand for, by their numbers. */
-const counter_list *translator_counters(const struct translator *translator);
+const struct counters *translator_counters(const struct translator *translator);

@@ -97,18 +97,11 @@ static void count(struct emitter *e, const struct ir_op *op)
     increment_through(e, reg, counter);
 }
 
-/* A pair is two words, so twice the key's low bits count words. */
-static void find_pair(struct emitter *e, enum reg to)
-{
-    x64_lea(e, to, at_sum(SPARE, SPARE, 0));
-    x64_zero_extend16(e, to, to);
-}
-
-/* Has the runtime hand the counter over, and comes back to the address. */
-static addr_t emit_new_pair(struct emitter *e, addr_t site, addr_t probe)
+/* Has the runtime find the pair a counter, and comes back to `probe`. */
+static addr_t emit_new_pair(struct emitter *e, const struct ir_op *op, addr_t probe)
 {
     struct emitter aside = emit_aside(e);
-    emit_assume(&aside, e->standard, site);
+    emit_assume(&aside, e->standard, op->pc);
     addr_t retry = emit_address(&aside);
     x64_load(&aside, SCRATCH, SLOT(target));
     x64_jump(&aside, probe);
@@ -116,25 +109,36 @@ static addr_t emit_new_pair(struct emitter *e, addr_t site, addr_t probe)
     aside = emit_aside(e);
     addr_t start = emit_address(&aside);
     x64_store(&aside, SLOT(target), SCRATCH);
+    x64_store_constant32(&aside, SLOT(site), op->number);
     x64_constant(&aside, SCRATCH, retry);
     x64_store(&aside, SLOT(retry), SCRATCH);
     x64_exit(&aside, EXIT_NEW_PAIR);
     return start;
 }
 
-static void count_pair(struct emitter *e, addr_t site)
+/* The spare register has the pair's distance from the start of the row, in words. */
+static void count_in_row(struct emitter *e, uint32_t row, addr_t if_absent)
+{
+    size_t pair = SLOT_PAIRS + row * sizeof(struct pair);
+    x64_load(e, RCX, in_slot_at_times_8(SPARE, pair + offsetof(struct pair, tag)));
+    x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), if_absent);
+    increment_through(e, RCX, in_slot_at_times_8(SPARE, pair + offsetof(struct pair, count)));
+    e->state.flags |= POINT_COUNTED_AHEAD;
+}
+
+static void count_pair(struct emitter *e, const struct ir_op *op)
 {
     x64_settle(e, e->standard);
     addr_t probe = emit_address(e);
     x64_borrow(e, RCX);
-    addr_t new_pair = emit_new_pair(e, site, probe);
-    x64_absolute(e, SPARE, site_key(site));
-    x64_lea(e, SPARE, at_sum(SPARE, SCRATCH, 0));
-    find_pair(e, RCX);
-    x64_load(e, RCX, in_slot_at_times_8(RCX, SLOT_PAIRS + offsetof(struct pair, tag)));
-    x64_jump_unless_zero(e, at_sum(RCX, SPARE, 0), new_pair);
-    find_pair(e, RCX);
-    increment_through(e, SPARE, in_slot_at_times_8(RCX, SLOT_PAIRS + offsetof(struct pair, count)));
+    x64_lea(e, SPARE, at_sum(SCRATCH, SCRATCH, 0));
+    x64_zero_extend16(e, SPARE, SPARE);
+    addr_t new_pair = emit_new_pair(e, op, probe);
+
+    struct emitter aside = emit_aside(e);
+    count_in_row(e, pair_row(op->number, 0), emit_address(&aside));
+    count_in_row(&aside, pair_row(op->number, 1), new_pair);
+    x64_jump(&aside, emit_address(e));
 }
 
 static void pay_not_taken(struct emitter *e)
@@ -177,8 +181,7 @@ void x64_emit_inserted(struct emitter *e, const struct ir_op *op)
         pay_not_taken(e);
         break;
     case IR_COUNT_PAIR:
-        count_pair(e, op->pc);
-        e->state.flags |= POINT_COUNTED_AHEAD;
+        count_pair(e, op);
         break;
     default:
         abort();

@@ -152,7 +152,7 @@ static void emit_inline_return(struct emitter *e, const struct ir_op *op)
     if (emit_writes_steps(e))
         pay_target(e);
     x64_borrow_rcx(e);
-    check_target(e, op->target, x64_exit_aside(e, EXIT_RING_FULL));
+    check_target(e, op->target, x64_exit_aside(e, EXIT_UNFORESEEN_RETURN));
 }
 
 /* The rest of a return, whose target has been popped. A full chunk moves the index down into the
@@ -185,14 +185,19 @@ void x64_return_through_mirror(struct emitter *e)
 
 static void emit_return(struct emitter *e, const struct insn *insn)
 {
+    /* A jump to a shared copy costs more than the room, unless the copy is long. */
+    if (!insn->pops_more && !emit_writes_steps(e)) {
+        struct layout layout = e->standard;
+        layout.parked |= e->state.parked & ~e->present & reg_bit(RCX);
+        x64_settle(e, layout);
+        pop_target(e);
+        x64_return_through_mirror(e);
+        return;
+    }
+
     x64_settle(e, e->standard);
     if (!insn->pops_more) {
         pop_target(e);
-        /* A jump to a shared copy costs more than the room, unless the copy is long. */
-        if (!emit_writes_steps(e)) {
-            x64_return_through_mirror(e);
-            return;
-        }
         e->state.flags = POINT_OWES_TARGET;
         x64_jump(e, e->routines->returning);
         return;
@@ -206,7 +211,7 @@ static void emit_return(struct emitter *e, const struct insn *insn)
     x64_lea(e, RSP, at(RSP, 8 + popped));
     arrive(e, 0);
     emit_at_place(e, PLACE_SCRATCH);
-    x64_exit(e, EXIT_RING_FULL);
+    x64_exit(e, EXIT_UNFORESEEN_RETURN);
 }
 
 static void fall_through(struct emitter *e, const struct insn *branch)
@@ -314,7 +319,7 @@ uint32_t x64_usual_size(const struct emitter *e, const struct ir_op *op)
         [IR_COUNT_DOWN] = 38,
         [IR_COUNT] = 22,
         [IR_COUNT_NOT_TAKEN] = 22,
-        [IR_COUNT_PAIR] = 100,
+        [IR_COUNT_PAIR] = 66,
     };
     if (op->kind == IR_COPY)
         return op->insn->size + (op->insn->uses & e->layout.parked ? 2U * MOVE : 0);

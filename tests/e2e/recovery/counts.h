@@ -22,7 +22,7 @@ void counts_end(struct counts *counts, const struct moment *now, const struct po
 struct counts_view {
     const struct slot_handle *slot;
     const struct modules *modules;
-    const counter_list *counters;
+    const struct counters *counters;
     const struct point *point;
     addr_t cursor;
     addr_t scratch;

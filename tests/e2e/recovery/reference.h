@@ -22,7 +22,7 @@ struct reference {
 
 static inline uint64_t reference_edge_hash(addr_t from, addr_t to, enum branch_kind kind)
 {
-    return site_key(site_key(from + kind) + to);
+    return tally_pair_key(tally_pair_key(from + kind, to), 0);
 }
 
 struct reference reference_record(const char *path);
