@@ -74,6 +74,7 @@ struct ir_op {
     enum ir_kind kind;
     bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
+    bool is_on_no_cycle; /* of branches that are all taken; false if that is not known */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
@@ -86,7 +87,17 @@ static inline bool ir_is_jump(const struct ir_op *op)
     return op->kind == IR_BRANCH || op->kind == IR_JUMP;
 }
 
+/* Whether it is a direct branch of any kind that does. */
+static inline bool ir_goes_backward(const struct ir_op *op)
+{
+    bool is_direct = ir_is_jump(op) || op->kind == IR_CALL || op->kind == IR_CALL_INLINE;
+    return is_direct && op->insn && branch_goes_backward(op->pc, op->target);
+}
+
 typedef VEC(struct ir_op) ir_list;
+
+/* Numbers the blocks in their order again. Their numbers so far are below `limit`. */
+void ir_renumber(ir_list *list, uint32_t limit);
 
 enum {
     CURSOR_IN_SLOT = 0xff

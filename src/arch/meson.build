@@ -8,5 +8,6 @@ subdir(cpu)
 arch_directory = meson.current_source_dir() / cpu
 
 arch = declare_dependency(
-  link_with: static_library('arch', 'emitter.c', arch_sources, dependencies: [base, arch_libraries]),
+  link_with: static_library('arch', 'emitter.c', 'ir.c', arch_sources,
+                            dependencies: [base, arch_libraries]),
   dependencies: [base, arch_libraries])

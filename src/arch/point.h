@@ -34,7 +34,7 @@ struct point {
     uint8_t cursor;       /* a register, or CURSOR_IN_SLOT */
     int8_t cursor_adjust; /* takes back the step of a branch that is not yet made */
     uint8_t flags;
-    uint8_t branch_size; /* of the one that POINT_OWES_NOT_TAKEN is about */
+    uint8_t since_branch; /* bytes from the one that POINT_OWES_NOT_TAKEN is about to the PC */
     uint8_t is_stashed;  /* the native value of arch->stashed is in arch->spare */
 };
 

@@ -32,6 +32,11 @@ enum {
     STEP_WIDE_SIZE = 1 + sizeof(uint64_t)
 };
 
+static inline bool branch_is_direct(enum branch_kind kind)
+{
+    return kind == BRANCH_CONDITIONAL || kind == BRANCH_JUMP || kind == BRANCH_CALL;
+}
+
 static inline bool branch_goes_backward(addr_t from, addr_t to)
 {
     return to <= from;

@@ -3,16 +3,24 @@
 struct flow_branch {
     addr_t pc;
     addr_t target;
-    uint64_t ran; /* these two modulo 2^64, and 0 unless it is queued */
-    uint64_t not_taken;
     uint8_t size;
     uint8_t kind;
-    bool is_queued;
+
+    /* All zero between solutions. Counts are modulo 2^64. */
+    struct progress {
+        struct flow_branch *next; /* the direct branch that it leads to if taken */
+        uint64_t arrivals;
+        uint64_t counted;
+        uint64_t not_taken;
+        uint32_t waits_for; /* branches that lead to it, and are not solved */
+        bool is_open;
+    } progress;
 };
 
 struct solving {
     struct flow *flow;
     const struct modules *modules;
+    VEC(struct flow_branch *) branches; /* that have been opened */
     count_list edges;
 };
 
@@ -39,74 +47,55 @@ static struct flow_branch *next_branch(const struct solving *s, addr_t start)
 
 static bool is_direct(const struct flow_branch *branch)
 {
-    return branch && (branch->kind == BRANCH_CONDITIONAL || branch->kind == BRANCH_JUMP ||
-                      branch->kind == BRANCH_CALL);
+    return branch && branch_is_direct(branch->kind);
 }
 
-static bool goes_forward(const struct flow_branch *branch)
+static struct flow_branch *next_direct(const struct solving *s, addr_t start)
 {
-    return is_direct(branch) && !branch_goes_backward(branch->pc, branch->target);
+    struct flow_branch *branch = next_branch(s, start);
+    return is_direct(branch) ? branch : NULL;
 }
 
-static void enqueue(struct flow *flow, struct flow_branch *branch)
+/* Has the branch solved, and all that it leads to. */
+static void open_branch(struct solving *s, struct flow_branch *branch)
 {
-    if (branch->is_queued)
-        return;
-    branch->is_queued = true;
-    vec_push(&flow->queue, branch);
-    struct flow_branch **heap = flow->queue.items;
-    size_t hole = flow->queue.count - 1;
-    for (; hole && heap[(hole - 1) / 2]->pc > branch->pc; hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = branch;
-}
-
-static struct flow_branch *dequeue(struct flow *flow)
-{
-    struct flow_branch **heap = flow->queue.items;
-    struct flow_branch *first = heap[0];
-    struct flow_branch *last = heap[--flow->queue.count];
-    size_t hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < flow->queue.count; hole = child) {
-        child += child + 1 < flow->queue.count && heap[child + 1]->pc < heap[child]->pc;
-        if (last->pc <= heap[child]->pc)
-            break;
-        heap[hole] = heap[child];
+    for (; branch && !branch->progress.is_open; branch = branch->progress.next) {
+        branch->progress.is_open = true;
+        vec_push(&s->branches, branch);
+        branch->progress.next = next_direct(s, branch->target);
+        if (branch->progress.next)
+            branch->progress.next->progress.waits_for++;
     }
-    heap[hole] = last;
-    return first;
 }
 
-static void arrive(const struct solving *s, addr_t pc, uint64_t count)
+static void arrive(struct solving *s, addr_t pc, uint64_t count)
 {
-    struct flow_branch *branch = next_branch(s, pc);
-    if (!goes_forward(branch))
-        return;
-    branch->ran += count;
-    enqueue(s->flow, branch);
+    struct flow_branch *branch = next_direct(s, pc);
+    open_branch(s, branch);
+    if (branch)
+        branch->progress.arrivals += count;
 }
 
-/* A count below zero comes of a loss, or of a target that wrote to its slot. */
-static void add_edge(struct solving *s, const struct flow_branch *branch, addr_t to, uint64_t count,
-                     bool is_taken)
+/* Returns the count. One below zero comes of a loss, or of a target that wrote to its slot. */
+static uint64_t add_edge(struct solving *s, const struct flow_branch *branch, addr_t to,
+                         uint64_t count, bool is_taken)
 {
     if ((int64_t)count <= 0)
-        return;
+        return 0;
     vec_push(&s->edges, (struct trace_count){branch->pc, to, count, branch->kind, is_taken});
-    arrive(s, to, count);
+    return count;
 }
 
-static void add_counted(const struct solving *s, struct counter counter, uint64_t count)
+static void add_counted(struct solving *s, struct counter counter, uint64_t count)
 {
-    struct flow_branch *branch = next_branch(s, counter.branch);
-    if (!is_direct(branch))
-        return;
-    *(counter.is_not_taken ? &branch->not_taken : &branch->ran) += count;
-    enqueue(s->flow, branch);
+    struct flow_branch *branch = next_direct(s, counter.branch);
+    open_branch(s, branch);
+    if (branch)
+        *(counter.is_not_taken ? &branch->progress.not_taken : &branch->progress.counted) += count;
 }
 
 /* Returns what to take off the pairs, by their keys. */
-static struct map apply_corrections(const struct solving *s, const struct tally *tally)
+static struct map apply_corrections(struct solving *s, const struct tally *tally)
 {
     struct map surplus = {0};
     vec_each (correction, &tally->corrections) {
@@ -129,31 +118,47 @@ static void add_pairs(struct solving *s, const struct tally *tally, const struct
         const struct flow_branch *branch = next_branch(s, pair->site);
         uint64_t count = pair->count - map_get(surplus, tally_pair_key(pair->site, pair->target));
         if (branch && branch->pc == pair->site && !is_direct(branch))
-            add_edge(s, branch, pair->target, count, true);
+            arrive(s, pair->target, add_edge(s, branch, pair->target, count, true));
     }
 }
 
-static void add_ways(struct solving *s, struct flow_branch *branch)
+static void add_ways_not_taken(struct solving *s)
 {
-    struct flow_branch counted = *branch;
-    branch->ran = branch->not_taken = branch->is_queued = 0;
-    add_edge(s, &counted, counted.target, counted.ran - counted.not_taken, true);
-    add_edge(s, &counted, counted.pc + counted.size, counted.not_taken, false);
+    for (size_t i = 0, counted = s->branches.count; i < counted; i++) {
+        const struct flow_branch *branch = s->branches.items[i];
+        addr_t after = branch->pc + branch->size;
+        if (add_edge(s, branch, after, branch->progress.not_taken, false))
+            arrive(s, after, branch->progress.not_taken);
+    }
 }
 
-/* Their edges must be known before any forward branch that they lead to is taken up. */
-static void add_backward_branches(struct solving *s)
+/* Solves the branch, and those after it that waited for no other. */
+static void solve_from(struct solving *s, struct flow_branch *branch)
 {
-    __typeof__(s->flow->queue) counted = s->flow->queue;
-    s->flow->queue = (__typeof__(counted)){0};
-    vec_each (branch, &counted) {
-        (*branch)->is_queued = false;
-        if (goes_forward(*branch))
-            enqueue(s->flow, *branch);
-        else
-            add_ways(s, *branch);
+    while (branch->progress.is_open && !branch->progress.waits_for) {
+        struct progress known = branch->progress;
+        branch->progress.is_open = false;
+        uint64_t taken = add_edge(s, branch, branch->target, known.arrivals - known.not_taken, true);
+        if (!known.next)
+            return;
+        branch = known.next;
+        branch->progress.arrivals += taken;
+        branch->progress.waits_for--;
     }
-    vec_free(&counted);
+}
+
+/* What still waits afterwards lies on cycles, and each of those has a backward branch. */
+static void add_ways_taken(struct solving *s)
+{
+    vec_each (branch, &s->branches)
+        solve_from(s, *branch);
+    vec_each (branch, &s->branches) {
+        if (!branch_goes_backward((*branch)->pc, (*branch)->target))
+            continue;
+        (*branch)->progress.arrivals = (*branch)->progress.counted;
+        (*branch)->progress.waits_for = 0;
+        solve_from(s, *branch);
+    }
 }
 
 static int compare_edges(const void *a, const void *b)
@@ -164,17 +169,19 @@ static int compare_edges(const void *a, const void *b)
 count_list flow_solve(struct flow *flow, const struct modules *modules, const struct tally *tally,
                       const struct counters *counters, const uint64_t *values)
 {
-    struct solving s = {flow, modules, {0}};
+    struct solving s = {.flow = flow, .modules = modules};
     for (size_t i = 0; i < counters->direct.count; i++)
         if (values[i])
             add_counted(&s, counters->direct.items[i], values[i]);
     AUTO(map_free) struct map surplus = apply_corrections(&s, tally);
-    add_backward_branches(&s);
+    add_ways_not_taken(&s);
     add_pairs(&s, tally, &surplus);
     map_each (start, &tally->starts)
         arrive(&s, start->key, start->value);
-    while (flow->queue.count)
-        add_ways(&s, dequeue(flow));
+    add_ways_taken(&s);
+    vec_each (branch, &s.branches)
+        (*branch)->progress = (struct progress){0};
+    vec_free(&s.branches);
     vec_sort(&s.edges, compare_edges);
     return s.edges;
 }
@@ -183,5 +190,4 @@ void flow_free(struct flow *flow)
 {
     pool_free(&flow->pool);
     map_free(&flow->next_branches);
-    vec_free(&flow->queue);
 }

@@ -1,8 +1,9 @@
 /* Works out the count of every edge from those that threads have counted.
  *
- * Counted are indirect branches with their targets, backward branches, and conditional ones that
- * are not taken. All other edges go forward. So in address order, how often a branch ran is the sum
- * of edges that are already known, plus paths that began in front of it, less those that ended. */
+ * Counted are indirect branches with their targets, and conditional ones that are not taken. How
+ * often a direct branch ran is the sum of the edges that lead to it, plus paths that began in front
+ * of it, less those that ended. Each has only one edge that is not counted, so they can be solved one
+ * after another, unless those edges close a cycle. There the backward branches are counted too. */
 #pragma once
 
 #include "base/pool.h"
@@ -16,8 +17,7 @@ typedef VEC(struct trace_count) count_list;
 /* Remembers decoded code, so it must be freed when that changes. All zero is empty. */
 struct flow {
     struct pool pool;
-    struct map next_branches;        /* by an address where control arrives */
-    VEC(struct flow_branch *) queue; /* a heap */
+    struct map next_branches; /* by an address where control arrives */
 };
 
 /* The edges, ascending by source. The caller frees them. */

@@ -25,7 +25,7 @@ void tally_correct_stop(struct tally *tally, const struct point *point, addr_t p
     if (tally->corrections.count >= MOST_ITEMS)
         return;
     if (point->flags & POINT_OWES_NOT_TAKEN)
-        vec_push(&tally->corrections, (struct correction){.pc = pc - point->branch_size});
+        vec_push(&tally->corrections, (struct correction){.pc = pc - point->since_branch});
     if (point->flags & POINT_COUNTED_AHEAD)
         vec_push(&tally->corrections, (struct correction){pc, scratch, true});
 }

@@ -93,18 +93,6 @@ static void splice(ir_list *out, const struct callee *callee, const struct ir_op
     }
 }
 
-static void renumber(ir_list *list, uint32_t blocks)
-{
-    AUTO(mem_drop) uint32_t *numbers = mem_zeroed(blocks, sizeof *numbers);
-    uint32_t count = 0;
-    vec_each (op, list)
-        if (op->kind == IR_BLOCK)
-            numbers[op->number] = count++;
-    vec_each (op, list)
-        if ((op->kind == IR_BLOCK || ir_is_jump(op)) && op->number != NO_BLOCK)
-            op->number = numbers[op->number];
-}
-
 void inline_callees(struct translator *t, struct module *module, size_t most_ops)
 {
     ir_list *out = &t->spare_list;
@@ -124,7 +112,7 @@ void inline_callees(struct translator *t, struct module *module, size_t most_ops
         most_ops -= callee->list.count;
         op++;
     }
-    renumber(out, blocks);
+    ir_renumber(out, blocks);
     ir_list before = t->list;
     t->list = *out;
     *out = before;

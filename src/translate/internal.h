@@ -106,6 +106,7 @@ struct translator {
     size_t chains_ready;
     uint32_t *chain_epochs; /* for each table index; grows when those chains are emptied */
     struct map callees;     /* small ones, by address */
+    struct map dead_ends;   /* addresses from which taken branches lead to an indirect one */
     struct counters counters;
     VEC(struct expectation) expected; /* the last comes first */
 
@@ -116,6 +117,9 @@ struct translator {
     ir_list spare_list;
     struct assembly assembly;
 };
+
+/* cycles.c */
+void cycles_rule_out(struct translator *t, struct module *module);
 
 /* links.c */
 struct entry *entry_find(const struct translator *t, enum version version, addr_t pc);

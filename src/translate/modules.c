@@ -201,17 +201,20 @@ void module_decode(const struct modules *modules, struct module *module, addr_t 
         arch->decode(code_at(modules, module, pc), pc, out);
 }
 
+struct insn module_next_branch(const struct modules *modules, struct module *module, addr_t pc)
+{
+    for (struct insn insn;; pc = insn_end(&insn)) {
+        module_decode(modules, module, pc, &insn);
+        if (insn.branch != BRANCH_NONE || insn.role == INSN_NATIVE)
+            return insn;
+    }
+}
+
 struct insn modules_next_branch(const struct modules *modules, addr_t pc)
 {
     const struct modules unattached = {0};
     struct module *module = modules_find(modules, pc);
-    struct insn insn = {.pc = pc};
-    for (; module; pc = insn_end(&insn)) {
-        module_decode(&unattached, module, pc, &insn);
-        if (insn.branch != BRANCH_NONE || insn.role == INSN_NATIVE)
-            break;
-    }
-    return insn;
+    return module ? module_next_branch(&unattached, module, pc) : (struct insn){.pc = pc};
 }
 
 addr_t modules_rseq_abort(const struct modules *modules, addr_t pc)

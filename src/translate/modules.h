@@ -64,8 +64,10 @@ void modules_expect_rseq_signature(struct modules *modules, uint32_t signature);
 void module_decode(const struct modules *modules, struct module *module, addr_t pc,
                    struct insn *out);
 
-/* The first branch from the address on, in code that has been read. If there is none, an
- * instruction that is no branch. */
+/* The first branch from the address on. If there is none, an instruction that is no branch. */
+struct insn module_next_branch(const struct modules *modules, struct module *module, addr_t pc);
+
+/* The same in any module, but only in code that has been read. */
 struct insn modules_next_branch(const struct modules *modules, addr_t pc);
 
 /* Where a thread must go on that is moved to this address, if it is in an rseq section; or 0. */

@@ -1,5 +1,7 @@
 #include "translate/passes.h"
 
+#include "arch/arch.h"
+
 static void insert(ir_list *out, enum ir_kind kind, const struct ir_op *before)
 {
     struct ir_op op = *before;
@@ -7,17 +9,12 @@ static void insert(ir_list *out, enum ir_kind kind, const struct ir_op *before)
     vec_push(out, op);
 }
 
-static bool is_backward(const struct ir_op *op)
-{
-    return op->insn && branch_goes_backward(op->pc, op->target);
-}
-
 /* Whether the operation starts a jump that may close a loop. Calls are checked by the callee. */
 static bool may_loop(const struct ir_op *op)
 {
     if (op->kind == IR_TARGET)
         return op->insn->branch == BRANCH_INDIRECT_JUMP;
-    return ir_is_jump(op) && is_backward(op);
+    return ir_is_jump(op) && ir_goes_backward(op);
 }
 
 /* Counts down at every callee's entry and in front of every jump that may loop. These places
@@ -101,15 +98,9 @@ static void check_ring(const ir_list *in, ir_list *out)
     }
 }
 
-static bool goes_backward(const struct ir_op *op)
-{
-    bool is_direct = ir_is_jump(op) || op->kind == IR_CALL || op->kind == IR_CALL_INLINE;
-    return is_direct && is_backward(op);
-}
-
 static bool leaves_a_step(const struct ir_op *op)
 {
-    return op->kind == IR_BRANCH || goes_backward(op);
+    return op->kind == IR_BRANCH || ir_goes_backward(op);
 }
 
 /* Leaves the steps of base/branch.h. A return's step is part of the return itself. */
@@ -138,21 +129,54 @@ static void insert_count(ir_list *out, struct counters *counters, enum ir_kind k
     vec_push(&counters->direct, (struct counter){branch, kind == IR_COUNT_NOT_TAKEN});
 }
 
-/* Whether the flags are dead where a conditional branch goes on if it is not taken. */
-static bool are_flags_dead_after(const ir_list *list, const struct ir_op *branch)
+static bool falls_into_block(const ir_list *list, const struct ir_op *branch)
 {
-    return branch + 3 <= vec_last(list) && branch[2].kind == IR_BLOCK &&
-           branch[2].number == branch[1].number && branch[3].flags_dead;
+    return branch + 3 <= vec_last(list) && branch[1].kind == IR_JUMP &&
+           branch[2].kind == IR_BLOCK && branch[2].number == branch[1].number;
 }
 
-/* Counts the same things that leave steps, except that a forward branch which is taken costs
- * nothing. */
+/* Whether the block begins with plain instructions that lead to one which kills the flags. */
+static bool kills_flags_soon(const struct ir_op *block)
+{
+    const struct ir_op *op = block + 1;
+    while (op->kind == IR_COPY && !op->flags_dead)
+        op++;
+    return op > block + 1 && op->flags_dead && op->pc - block->pc <= UINT8_MAX - MAX_INSN_SIZE;
+}
+
+/* A count is cheapest where the flags are dead. So that it can wait for that, a block that only a
+ * branch not taken leads to loses its label. */
+static void join_blocks(const ir_list *in, ir_list *out)
+{
+    AUTO(mem_drop) uint32_t *ways_in = mem_zeroed(in->count, sizeof *ways_in);
+    vec_each (op, in)
+        if (ir_is_jump(op) && op->number != NO_BLOCK)
+            ways_in[op->number]++;
+    for (const struct ir_op *op = in->items; op <= vec_last(in); op++) {
+        vec_push(out, *op);
+        if (op->kind == IR_BRANCH && falls_into_block(in, op) && ways_in[op[2].number] == 1 &&
+            kills_flags_soon(&op[2]))
+            op += 2;
+    }
+    ir_renumber(out, (uint32_t)in->count);
+}
+
+static bool may_close_cycle(const struct ir_op *op)
+{
+    return ir_goes_backward(op) && !op->is_on_no_cycle;
+}
+
 static void count_edges(const ir_list *in, ir_list *out, struct counters *counters)
 {
+    const struct ir_op *uncounted = NULL; /* a branch whose block was joined to it */
     vec_each (op, in) {
-        if (op->kind == IR_COPY && goes_backward(&op[1]))
+        if (uncounted && op->flags_dead) {
+            insert_count(out, counters, IR_COUNT_NOT_TAKEN, op, uncounted->pc);
+            uncounted = NULL;
+        }
+        if (op->kind == IR_COPY && may_close_cycle(&op[1]))
             insert_count(out, counters, IR_COUNT, op, op[1].pc);
-        else if (goes_backward(op) && op[-1].kind != IR_COPY)
+        else if (may_close_cycle(op) && op[-1].kind != IR_COPY)
             insert_count(out, counters, IR_COUNT, op, op->pc);
         bool returns = op->kind == IR_RETURN || op->kind == IR_RETURN_INLINE;
         if (returns)
@@ -162,9 +186,11 @@ static void count_edges(const ir_list *in, ir_list *out, struct counters *counte
             vec_last(out)->number = counters->pair_sites++;
         }
         vec_push(out, *op);
-        if (op->kind == IR_BRANCH) {
+        if (op->kind == IR_BRANCH && op[1].kind != IR_JUMP) {
+            uncounted = op;
+        } else if (op->kind == IR_BRANCH) {
             insert_count(out, counters, IR_COUNT_NOT_TAKEN, op, op->pc);
-            vec_last(out)->flags_dead = are_flags_dead_after(in, op);
+            vec_last(out)->flags_dead = falls_into_block(in, op) && op[3].flags_dead;
         }
     }
 }
@@ -194,6 +220,7 @@ void passes_run(const struct environment *environment, enum version version, ir_
         check_ring(turn(list, spare), list);
         record_branches(turn(list, spare), list);
     } else if (version == VERSION_RECORDING && environment->tool == TOOL_EDGES) {
+        join_blocks(turn(list, spare), list);
         count_edges(turn(list, spare), list, counters);
     }
 }

@@ -124,6 +124,8 @@ const char *region_translate(struct translator *t, struct module *module, enum v
     t->must_start_over |= !passes_have_room(&t->counters, &t->list);
     if (t->must_start_over)
         return "cache_full";
+    if (environment->tool == TOOL_EDGES && version == VERSION_RECORDING)
+        cycles_rule_out(t, module);
     passes_run(environment, version, &t->list, &t->spare_list, &t->counters);
     struct segment *segment = place(t, &plan, prologue);
     if (!segment)

@@ -71,6 +71,7 @@ void translator_free(struct translator *t)
     discovery_free(t->discovery);
     discovery_free(t->spare_discovery);
     inline_forget_callees(t);
+    map_free(&t->dead_ends);
     assembly_free(&t->assembly);
     vec_free(&t->expected);
     vec_free(&t->list);
@@ -193,6 +194,7 @@ void translator_purge(struct translator *t)
     if (t->must_start_over || t->stale_blocks > t->blocks + TOLERABLE_WASTE)
         start_over(t);
     inline_forget_callees(t);
+    map_free(&t->dead_ends);
     free_stale_modules(t);
     t->expected.count = 0;
     t->generation++;

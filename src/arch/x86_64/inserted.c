@@ -144,7 +144,7 @@ static void count_pair(struct emitter *e, const struct ir_op *op)
 static void pay_not_taken(struct emitter *e)
 {
     e->state.flags &= (uint8_t)~POINT_OWES_NOT_TAKEN;
-    e->state.branch_size = 0;
+    e->state.since_branch = 0;
 }
 
 void x64_emit_inserted(struct emitter *e, const struct ir_op *op)

@@ -45,7 +45,9 @@ void x64_copy(struct emitter *e, const struct insn *insn)
     e->state.pc_place = PLACE_LINEAR;
     emit_instruction(e, bytes, insn->size);
     emit_at_pc(e, insn_end(insn));
-    e->state.flags &= POINT_COUNTED_AHEAD;
+    e->state.flags &= POINT_COUNTED_AHEAD | POINT_OWES_NOT_TAKEN;
+    if (e->state.flags & POINT_OWES_NOT_TAKEN)
+        e->state.since_branch += insn->size;
 }
 
 /* Loads what an indirect branch would, and faults as it would. */

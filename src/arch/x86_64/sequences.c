@@ -10,7 +10,7 @@ static void arrive(struct emitter *e, addr_t pc)
 {
     e->state.cursor_adjust = 0;
     e->state.flags = 0;
-    e->state.branch_size = 0;
+    e->state.since_branch = 0;
     emit_at_pc(e, pc);
 }
 
@@ -219,7 +219,7 @@ static void fall_through(struct emitter *e, const struct insn *branch)
     arrive(e, insn_end(branch));
     if (e->version == VERSION_RECORDING && e->environment->tool != TOOL_NONE) {
         e->state.flags = POINT_OWES_NOT_TAKEN;
-        e->state.branch_size = branch->size;
+        e->state.since_branch = branch->size;
     }
 }
 

@@ -1,6 +1,7 @@
 /* The subject's native run, instruction by instruction. It ends with a return to address 0. */
 #pragma once
 
+#include "control/tally.h"
 #include "subject.h"
 
 /* The moment before an instruction. */
