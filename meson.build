@@ -34,7 +34,7 @@ perch = executable('perch', cli_sources, dependencies: cli_dependencies, install
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/e2e')
-  subdir('tests/hazards')
   subdir('tests/soak')
+  subdir('tests/hazards')
   subdir('tests/suites')
 endif

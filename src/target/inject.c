@@ -93,6 +93,10 @@ struct error *inject_call(struct injection *injection, const char *what, const s
                                  injection->process->pid, what),
                       "allow the system calls that docs/safety.md lists");
     }
+    /* Should perch die, a signal that the call waits for would be taken in the stub, and the call
+     * would then start over and wait for good. */
+    if (!injection->has_moved && regs_will_restart(&injection->resume))
+        tracee_end_call_mask(injection->tid);
     injection->has_moved = true;
     aim_at_stub(injection, call);
     for (struct stop stop = {0}; stop.kind != STOP_SYSCALL_EXIT;) {

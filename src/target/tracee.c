@@ -169,6 +169,14 @@ static bool has_queued_fault(pid_t tid)
     return false;
 }
 
+/* The first request gives the mask that is to be restored, and the second calls that off. */
+void tracee_end_call_mask(pid_t tid)
+{
+    uint64_t blocked;
+    if (!ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked))
+        ptrace(PTRACE_SETSIGMASK, tid, sizeof blocked, &blocked);
+}
+
 struct stop tracee_reach_fault(const struct process *process, struct stop stop)
 {
     while ((stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) && has_queued_fault(stop.tid)) {

@@ -76,6 +76,10 @@ uint32_t tracee_rseq_signature(pid_t tid);
  * do so on resuming, but forgets once the thread has run anywhere else. */
 void tracee_abort_rseq(const struct process *process, pid_t tid, struct regs *regs);
 
+/* Ends the signal mask that an interrupted call such as sigsuspend has set for its own duration, as
+ * the kernel would on resuming. */
+void tracee_end_call_mask(pid_t tid);
+
 /* The system call that the registers are in or after. Its kind is plain if there is none. */
 struct syscall regs_syscall(const struct regs *regs);
 int64_t regs_syscall_result(const struct regs *regs);

@@ -70,6 +70,7 @@ hazard_scenarios = [
   'refusals',
   'memory',
   'perch_dies',
+  'wakeups',
   'scarcity',
   'scribbling',
 ]
@@ -117,7 +118,8 @@ scenario_programs = [
 ]
 foreach name : [
   'coin_tosser', 'endless_waits', 'exec_between_windows', 'filtered', 'heavyweight', 'late_exec',
-  'locks_at_end', 'locks_between_windows', 'scribbler', 'slow_exec', 'vfork_beside_writer']
+  'locks_at_end', 'locks_between_windows', 'masked_wait', 'scribbler', 'slow_exec',
+  'vfork_beside_writer']
   scenario_programs += executable(name, name + '.c', kwargs: test_program + hazard_program)
 endforeach
 
@@ -129,6 +131,7 @@ hazard_test = {
   'env': test_environment + {
     'PROGRAMS': ':'.join([test_environment['PROGRAMS'], meson.current_build_dir()]),
     'PYTHONPATH': ':'.join([test_environment['PYTHONPATH'], meson.current_source_dir()]),
+    'KILLER': kill_at_step.full_path(),
   },
 }
 program_test = hazard_test + {'suite': ['hazards', 'programs']}
@@ -143,5 +146,5 @@ foreach name, command : runtime_commands
 endforeach
 foreach name : hazard_scenarios
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name],
-    depends: [perch, e2e_programs, scenario_programs], kwargs: hazard_test)
+    depends: [perch, e2e_programs, scenario_programs, kill_at_step], kwargs: hazard_test)
 endforeach

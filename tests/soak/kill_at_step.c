@@ -4,7 +4,8 @@
  *
  *   KILL_AT_STEP     which step, from 1
  *   KILL_IN_DETACH   if set, the steps after the front's request to end count; else those before
- *   KILL_FRONT_TOO   if set, the front dies first */
+ *   KILL_FRONT_TOO   if set, the front dies first
+ *   KILL_WAKES       a pid that gets SIGUSR1 just before */
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 static pid_t front;
+static pid_t to_wake;
 static bool kills_front;
 static bool kills_in_detach;
 static atomic_long steps_left;
@@ -24,11 +26,13 @@ static atomic_bool *is_counting; /* shared between the front and the controller 
 __attribute__((constructor)) static void read_settings(void)
 {
     const char *step = getenv("KILL_AT_STEP");
+    const char *pid = getenv("KILL_WAKES");
     is_counting =
         mmap(NULL, sizeof *is_counting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!step || is_counting == MAP_FAILED)
         abort();
     front = getpid();
+    to_wake = pid ? (pid_t)strtol(pid, NULL, 10) : 0;
     kills_front = getenv("KILL_FRONT_TOO");
     kills_in_detach = getenv("KILL_IN_DETACH");
     steps_left = strtol(step, NULL, 10);
@@ -39,6 +43,8 @@ static void count_step(void)
 {
     if (!*is_counting || getpid() == front || --steps_left > 0)
         return;
+    if (to_wake > 0)
+        kill(to_wake, SIGUSR1);
     if (kills_front)
         kill(front, SIGKILL);
     kill(getpid(), SIGKILL);
