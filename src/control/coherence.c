@@ -79,8 +79,8 @@ bool space_anticipate(struct attachment *a)
     }
     const uint64_t large = MIB(1);
     struct module *module;
-    return !sharing_find(a, NULL) && modules_anticipate(&codebase_through(a)->modules, large,
-                                                        &space->next_to_anticipate, &module);
+    return !sharing_is_likely(a) && modules_anticipate(&codebase_through(a)->modules, large,
+                                                       &space->next_to_anticipate, &module);
 }
 
 bool space_check(struct attachment *a)

@@ -300,6 +300,7 @@ struct codebase *codebase_through(struct attachment *a); /* has it read from thi
 bool codebase_is_busy_elsewhere(const struct attachment *a, enum phase from);
 void sharing_before_syscall(struct attachment *a, const struct syscall *call);
 void sharing_review(struct attachment *a); /* after its mappings have been read */
+bool sharing_is_likely(const struct attachment *a);
 struct codebase *sharing_find(const struct attachment *a, const struct runtime_geometry *own);
 
 /* eviction.c */

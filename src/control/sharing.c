@@ -102,15 +102,28 @@ static bool suits(const struct runtime_geometry *theirs, const struct runtime_ge
            geometry_size(theirs) <= geometry_size(own);
 }
 
+static bool is_twin(const struct codebase *base, const struct codebase *present)
+{
+    return base != present && base->cache && likeness_equal(&base->likeness, &present->likeness);
+}
+
+bool sharing_is_likely(const struct attachment *a)
+{
+    each_attachment (other, a->recording)
+        if (is_twin(other->space.base, a->space.base))
+            return true;
+    return false;
+}
+
 struct codebase *sharing_find(const struct attachment *a, const struct runtime_geometry *own)
 {
     const struct codebase *present = a->space.base;
     each_attachment (other, a->recording) {
         struct codebase *base = other->space.base;
-        if (base != present && base->cache && likeness_equal(&base->likeness, &present->likeness) &&
-            (!own || (base->modules.rseq_signature == present->modules.rseq_signature &&
-                      suits(&base->cache->geometry, own) &&
-                      has_room_for(&a->space.maps, &base->cache->geometry))))
+        if (is_twin(base, present) &&
+            base->modules.rseq_signature == present->modules.rseq_signature &&
+            suits(&base->cache->geometry, own) &&
+            has_room_for(&a->space.maps, &base->cache->geometry))
             return base;
     }
     return NULL;
