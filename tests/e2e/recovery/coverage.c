@@ -27,6 +27,8 @@ enum event {
     EVENT_ARENA_CROSSING,
     EVENT_CHAIN,
     EVENT_SHARED_COUNTER,
+    EVENT_SECOND_WAY,
+    EVENT_LATE_COUNT,
     EVENTS
 };
 
@@ -38,6 +40,8 @@ static const char *const event_names[EVENTS] = {
     [EVENT_ARENA_CROSSING] = "a jump between regions in different arenas",
     [EVENT_CHAIN] = "a later landing in a chain",
     [EVENT_SHARED_COUNTER] = "two pairs that share a counter",
+    [EVENT_SECOND_WAY] = "a pair in the second way",
+    [EVENT_LATE_COUNT] = "a count that waits for dead flags",
 };
 
 static VEC(struct goal) goals;
@@ -93,6 +97,8 @@ void coverage_note_displaced(addr_t head)
 void coverage_note_tally(const struct tally *tally)
 {
     events[EVENT_SHARED_COUNTER] |= tally->pairs.count > tally->owners.count;
+    map_each (owner, &tally->owners)
+        events[EVENT_SECOND_WAY] |= owner->key >= PAIRS / PAIR_WAYS;
 }
 
 static bool has_other_cursor(const struct point *point)
@@ -140,6 +146,8 @@ static void note_events(const struct point *point)
     events[EVENT_DEAD_FLAGS] |= (point->flags & POINT_FLAGS_DEAD) != 0;
     events[EVENT_NATIVE_SCRATCH] |=
         point->flags & POINT_OWES_NOT_TAKEN && !(point->parked & reg_bit(arch->scratch));
+    events[EVENT_LATE_COUNT] |=
+        point->flags & POINT_OWES_NOT_TAKEN && point->pc_place == PLACE_LINEAR;
     events[EVENT_FAR_OPERAND] |=
         point->pc_place == PLACE_LINEAR && ordinary & ~arch->cursor_choices;
 }

@@ -44,7 +44,7 @@ static const struct run runs[] = {
     {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_EDGES},
     {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_EDGES},
     {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_EDGES},
-    {"rehearse", scenario_rehearse, FAR, {2, 1}, VERSION_RECORDING, TOOL_EDGES},
+    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_EDGES},
     {"evict", scenario_evict, FAR, {0}, VERSION_RECORDING, TOOL_NONE},
     {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES},
     {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_EDGES},

@@ -57,7 +57,12 @@
 8:  touch \busy
     jmp 10b
 11: jmp 12f                     /* needs no code */
-12:
+12: test rsp, rsp
+    jz 13f                      /* its count waits until the flags are dead */
+    touch rdx
+    touch \busy
+    add rbx, rdx
+13:
 .endm
 
 .macro relative_operands busy:vararg
