@@ -33,7 +33,7 @@ def _corpus(folder: Path, size: int) -> Path:
 
 
 def _xz(folder: Path, scale: float) -> Command:
-    return ["xz", "-6", "--threads=1", "--stdout", _corpus(folder, _scaled(8_500_000, scale))]
+    return ["xz", "-6", "--threads=1", "--stdout", _corpus(folder, _scaled(9_500_000, scale))]
 
 
 def _bzip2(folder: Path, scale: float) -> Command:

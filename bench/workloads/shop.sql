@@ -21,7 +21,9 @@ CREATE INDEX orders_by_day ON orders (day, cents);
 SELECT region, count(*), sum(cents), count(DISTINCT day)
 FROM orders JOIN customers ON customers.id = customer GROUP BY region;
 
-SELECT strftime('%Y-%m', day) AS month, avg(cents), sum(note ->> 'count') FROM orders GROUP BY month;
+-- The last digits of a fraction would show Valgrind's shorter long double.
+SELECT strftime('%Y-%m', day) AS month, CAST(avg(cents) AS INTEGER), sum(note ->> 'count')
+FROM orders GROUP BY month;
 
 SELECT count(*), sum(running) FROM (
     SELECT sum(cents) OVER latest AS running, rank() OVER latest AS place FROM orders
