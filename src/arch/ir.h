@@ -45,7 +45,7 @@ enum ir_kind {
     IR_ENTER, /* arrival by a call: makes the return address native */
     IR_BLOCK, /* a label */
     IR_COPY,
-    IR_BRANCH, /* conditional; operations up to the next IR_JUMP run if it is not taken */
+    IR_BRANCH, /* conditional; if not taken, on to an IR_JUMP, or to a block joined to it */
     IR_JUMP,   /* with no instruction, a fall-through */
     IR_CALL,
     IR_TARGET, /* the value, in the scratch register, is where the indirect branch goes */
@@ -74,7 +74,7 @@ struct ir_op {
     enum ir_kind kind;
     bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
-    bool is_on_no_cycle; /* of branches that are all taken; false if that is not known */
+    bool is_on_no_cycle; /* taking every branch from here on is known not to lead back */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */

@@ -152,7 +152,8 @@ uint64_t geometry_size(const struct runtime_geometry *geometry)
 /* Only what the target touches first is charged to it, and that is the slots. */
 static void choose_slots(size_t threads, uint64_t memory, struct runtime_geometry *geometry)
 {
-    const uint64_t counters = geometry->slot_size > SLOT_SIZE ? MIB(1) : 0;
+    /* Even a compiler touches only half of the counters' pages. */
+    const uint64_t counters = (geometry->slot_size - SLOT_SIZE) / 2;
     const uint64_t mirrors_and_stack = KIB(320) + counters;
     const uint64_t chunk = CHUNK_FULL + KIB(8);
     geometry->is_frugal = memory / (mirrors_and_stack + RING_CHUNKS * chunk) < 2 * threads;

@@ -138,8 +138,9 @@ static void solve_from(struct solving *s, struct flow_branch *branch)
     while (branch->progress.is_open && !branch->progress.waits_for) {
         struct progress known = branch->progress;
         branch->progress.is_open = false;
-        uint64_t taken = add_edge(s, branch, branch->target, known.arrivals - known.not_taken, true);
-        if (!known.next)
+        uint64_t taken =
+            add_edge(s, branch, branch->target, known.arrivals - known.not_taken, true);
+        if (!known.next || !known.next->progress.is_open)
             return;
         branch = known.next;
         branch->progress.arrivals += taken;
@@ -153,7 +154,7 @@ static void add_ways_taken(struct solving *s)
     vec_each (branch, &s->branches)
         solve_from(s, *branch);
     vec_each (branch, &s->branches) {
-        if (!branch_goes_backward((*branch)->pc, (*branch)->target))
+        if (!(*branch)->progress.is_open || !branch_goes_backward((*branch)->pc, (*branch)->target))
             continue;
         (*branch)->progress.arrivals = (*branch)->progress.counted;
         (*branch)->progress.waits_for = 0;

@@ -6,7 +6,7 @@
  * beyond its cursor is this long at most. */
 enum {
     CHUNK_READ_LIMIT = CHUNK_SIZE - 64,
-    UNCOMMITTED_BYTES = 3 * STEP_WIDE_SIZE
+    UNCOMMITTED_BYTES = 4 * STEP_WIDE_SIZE
 };
 
 void path_reset(struct path *path, struct recorder *recorder)

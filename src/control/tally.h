@@ -44,7 +44,7 @@ void tally_add_starts(struct tally *tally, addr_t pc, int64_t count);
 /* The thread was stopped at the point, with this native PC and this in the scratch register. */
 void tally_correct_stop(struct tally *tally, const struct point *point, addr_t pc, addr_t scratch);
 
-/* Takes one of the MARK_PAIR marks. False if no thread would have written it. */
+/* Takes one of the MARK_PAIR marks. False for a wrong place, or more pairs than a program has. */
 bool tally_follow_mark(struct tally *tally, enum mark mark, uint64_t value);
 
 /* Brings the pairs' counts up to date. The thread must not be running. */

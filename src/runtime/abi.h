@@ -134,9 +134,14 @@ static inline uint32_t pair_row(uint32_t number, unsigned way)
     return way ? PAIRS - PAIR_ROW - number : number;
 }
 
+/* The target whose tag is 0, and which is never counted: an odd address in the kernel. */
+enum {
+    UNCOUNTED_TARGET = -0x3579bdf1
+};
+
 static inline uint64_t pair_tag(addr_t target)
 {
-    return ~target;
+    return (addr_t)UNCOUNTED_TARGET - target;
 }
 
 /* How many chunks a ring may hold. */
@@ -162,10 +167,10 @@ struct slot {
     addr_t cursor;         /* where the next step goes, while no register has it */
     addr_t return_address; /* of a half-made indirect call */
     addr_t resume;
-    uint64_t held;     /* slot_held, for that */
-    addr_t target;     /* of the branch that has a new pair */
-    addr_t retry;      /* where that is counted */
-    uint32_t site;     /* its number */
+    uint64_t held; /* slot_held, for that */
+    addr_t target; /* of the branch that has a new pair */
+    addr_t retry;  /* where that is counted */
+    uint32_t site; /* its number */
     uint32_t dice;
     addr_t syscall_pc; /* of the system call that it made last */
     uint64_t syscall_number;

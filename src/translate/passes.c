@@ -135,7 +135,8 @@ static bool falls_into_block(const ir_list *list, const struct ir_op *branch)
            branch[2].kind == IR_BLOCK && branch[2].number == branch[1].number;
 }
 
-/* Whether the block begins with plain instructions that lead to one which kills the flags. */
+/* Whether the block begins with plain instructions that lead to dead flags, near enough for a
+ * point's since_branch. */
 static bool kills_flags_soon(const struct ir_op *block)
 {
     const struct ir_op *op = block + 1;

@@ -121,7 +121,7 @@ static void count_in_row(struct emitter *e, uint32_t row, addr_t if_absent)
 {
     size_t pair = SLOT_PAIRS + row * sizeof(struct pair);
     x64_load(e, RCX, in_slot_at_times_8(SPARE, pair + offsetof(struct pair, tag)));
-    x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), if_absent);
+    x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, -UNCOUNTED_TARGET), if_absent);
     increment_through(e, RCX, in_slot_at_times_8(SPARE, pair + offsetof(struct pair, count)));
     e->state.flags |= POINT_COUNTED_AHEAD;
 }

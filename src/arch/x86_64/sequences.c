@@ -319,7 +319,7 @@ uint32_t x64_usual_size(const struct emitter *e, const struct ir_op *op)
         [IR_COUNT_DOWN] = 38,
         [IR_COUNT] = 22,
         [IR_COUNT_NOT_TAKEN] = 22,
-        [IR_COUNT_PAIR] = 66,
+        [IR_COUNT_PAIR] = 69,
     };
     if (op->kind == IR_COPY)
         return op->insn->size + (op->insn->uses & e->layout.parked ? 2U * MOVE : 0);
