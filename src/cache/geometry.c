@@ -8,7 +8,7 @@
 #define DATA_DISTANCE MIB(128 << 10)
 
 enum {
-    USUAL_SLOTS = 1024,
+    USUAL_SLOTS = 4096,
     SPARE_SLOTS = 4
 };
 
