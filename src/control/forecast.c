@@ -86,16 +86,22 @@ static struct error *check_all(struct process *process, unsigned *caveats)
     return check_room(process, &maps, tids.count, caveats);
 }
 
-/* A process that has only just been started may be in the middle of an exec. */
+/* A process may be in the middle of an exec. While that ends its other threads, nothing shows it
+ * but a failure that does not last. */
 struct error *forecast(struct process *process, unsigned *caveats)
 {
+    enum {
+        FAILURES_TO_BELIEVE = 5
+    };
     const struct timespec pause = clock_timespec(MILLISECOND);
+    unsigned steady_failures = 0;
     for (uint64_t deadline = clock_now() + SECOND;; nanosleep(&pause, NULL)) {
         bool was_loading = process_is_loading(process);
         struct error *error = check_all(process, caveats);
         bool has_changed = process_is_loading(process) ||
                            (process->memory >= 0 && !process_memory_is_alive(process));
-        if (!error || !(was_loading || has_changed) || clock_now() > deadline ||
+        steady_failures = was_loading || has_changed ? 0 : steady_failures + 1;
+        if (!error || steady_failures == FAILURES_TO_BELIEVE || clock_now() > deadline ||
             !process_live_thread(process))
             return error;
         error_free(error);

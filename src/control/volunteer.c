@@ -86,6 +86,14 @@ void volunteer_give_up(struct attachment *a, struct error *error)
     space_retire(a);
 }
 
+/* After another thread's exec, a leader's id is alive again, but not in its stop. */
+static bool has_ended(const struct attachment *a, pid_t volunteer)
+{
+    struct stop stop;
+    return process_thread_is_dead(a->process, volunteer) || !tracee_peek(volunteer, &stop) ||
+           stop.kind == STOP_EXEC;
+}
+
 /* Maps the cache or unmaps it, if that is due. Returns whether the thread was
  * used for it, and so has a stop that is still to be served. */
 bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
@@ -99,7 +107,7 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
     a->volunteer = thread->tid;
     struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
     a->volunteer = 0;
-    if (error && (error->number == ESRCH || process_thread_is_dead(a->process, thread->tid))) {
+    if (error && (error->number == ESRCH || has_ended(a, thread->tid))) {
         error_free(error);
         return true;
     }

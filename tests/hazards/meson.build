@@ -114,6 +114,7 @@ scenario_programs = [
   executable('shadow_stack', test_cpu / 'shadow_stack.c', kwargs: test_program + hazard_program),
   executable('prefork_server_static', 'prefork_server.c', kwargs: static_program + hazard_program),
   shared_module('mock_shadow_stack', 'mocks/shadow_stack.c', kwargs: test_program),
+  shared_module('mock_slow_proc', 'mocks/slow_proc.c', kwargs: test_program),
   shared_module('mock_no_ptrace', 'mocks/no_ptrace.c', kwargs: test_program),
 ]
 foreach name : [

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import procfs
 from harness import (AS_NOBODY, FAST_WINDOWS, FULL, NOBODY, SOMEBODY, Result, TestCase, Word,
-                     names_in, output_of, perch_path, program, require, require_root, run,
-                     sound_info, wait_until)
+                     names_in, output_of, perch_path, preloading, program, require, require_root,
+                     run, sound_info, wait_until)
 from recorder import started
 from spinner import end, send_line, spinning
 from target import running
@@ -78,3 +78,12 @@ class SetUserId(TestCase):
         result = self.record_exec_of(*shell, "echo $EUID; sleep 0.5; exit 7")
         self.assertEqual((result.returncode, result.stdout), (7, f"{SOMEBODY}\n"), result.stderr)
         self.assertRegex(result.stderr, r"\A.*gains privileges.*\n\Z")
+
+
+class ExecDuringTheChecks(TestCase):
+    def test_is_no_reason_to_refuse(self) -> None:
+        slow = preloading(program("libmock_slow_proc.so"))
+        with running(program("exec_from_thread")) as target:
+            for _ in range(100):
+                result = run(*slow, perch_path(), "check", "-p", target.pid)
+                self.assertEqual(result.returncode, 0, result.stderr)
