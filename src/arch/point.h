@@ -35,7 +35,7 @@ struct point {
     int8_t cursor_adjust; /* takes back the step of a branch that is not yet made */
     uint8_t flags;
     uint8_t since_branch; /* bytes from the one that POINT_OWES_NOT_TAKEN is about to the PC */
-    uint8_t is_stashed;  /* the native value of arch->stashed is in arch->spare */
+    uint8_t is_stashed;   /* the native value of arch->stashed is in arch->spare */
 };
 
 /* The runtime runs with all of the native state in the slot. */

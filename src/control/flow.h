@@ -2,8 +2,9 @@
  *
  * Counted are indirect branches with their targets, and conditional ones that are not taken. How
  * often a direct branch ran is the sum of the edges that lead to it, plus paths that began in front
- * of it, less those that ended. Each has only one edge that is not counted, so they can be solved one
- * after another, unless those edges close a cycle. There the backward branches are counted too. */
+ * of it, less those that ended. Each has only one edge that is not counted, so they can be solved
+ * one after another, unless those edges close a cycle. There the backward branches are counted too.
+ */
 #pragma once
 
 #include "base/pool.h"

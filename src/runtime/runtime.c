@@ -180,7 +180,7 @@ static volatile struct pair *pair_at(struct slot *slot, uint32_t place)
     return (struct pair *)((char *)slot + SLOT_PAIRS) + place;
 }
 
-/* The first way is the quicker one. Two pairs that keep taking it from each other part by chance. */
+/* The first way is quicker. Two pairs that keep taking it from each other part by chance. */
 static uint32_t place_pair(struct slot *slot)
 {
     uint32_t column = slot->target % PAIR_ROW;
