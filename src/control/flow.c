@@ -7,14 +7,14 @@ struct flow_branch {
     uint8_t kind;
 
     /* All zero between solutions. Counts are modulo 2^64. */
-    struct progress {
+    struct inflow {
         struct flow_branch *next; /* the direct branch that it leads to if taken */
         uint64_t arrivals;
         uint64_t counted;
         uint64_t not_taken;
         uint32_t waits_for; /* branches that lead to it, and are not solved */
         bool is_open;
-    } progress;
+    } inflow;
 };
 
 struct solving {
@@ -59,12 +59,12 @@ static struct flow_branch *next_direct(const struct solving *s, addr_t start)
 /* Has the branch solved, and all that it leads to. */
 static void open_branch(struct solving *s, struct flow_branch *branch)
 {
-    for (; branch && !branch->progress.is_open; branch = branch->progress.next) {
-        branch->progress.is_open = true;
+    for (; branch && !branch->inflow.is_open; branch = branch->inflow.next) {
+        branch->inflow.is_open = true;
         vec_push(&s->branches, branch);
-        branch->progress.next = next_direct(s, branch->target);
-        if (branch->progress.next)
-            branch->progress.next->progress.waits_for++;
+        branch->inflow.next = next_direct(s, branch->target);
+        if (branch->inflow.next)
+            branch->inflow.next->inflow.waits_for++;
     }
 }
 
@@ -73,7 +73,7 @@ static void arrive(struct solving *s, addr_t pc, uint64_t count)
     struct flow_branch *branch = next_direct(s, pc);
     open_branch(s, branch);
     if (branch)
-        branch->progress.arrivals += count;
+        branch->inflow.arrivals += count;
 }
 
 /* Returns the count. One below zero comes of a loss, or of a target that wrote to its slot. */
@@ -91,7 +91,7 @@ static void add_counted(struct solving *s, struct counter counter, uint64_t coun
     struct flow_branch *branch = next_direct(s, counter.branch);
     open_branch(s, branch);
     if (branch)
-        *(counter.is_not_taken ? &branch->progress.not_taken : &branch->progress.counted) += count;
+        *(counter.is_not_taken ? &branch->inflow.not_taken : &branch->inflow.counted) += count;
 }
 
 /* Returns what to take off the pairs, by their keys. */
@@ -127,24 +127,24 @@ static void add_ways_not_taken(struct solving *s)
     for (size_t i = 0, counted = s->branches.count; i < counted; i++) {
         const struct flow_branch *branch = s->branches.items[i];
         addr_t after = branch->pc + branch->size;
-        if (add_edge(s, branch, after, branch->progress.not_taken, false))
-            arrive(s, after, branch->progress.not_taken);
+        if (add_edge(s, branch, after, branch->inflow.not_taken, false))
+            arrive(s, after, branch->inflow.not_taken);
     }
 }
 
 /* Solves the branch, and those after it that waited for no other. */
 static void solve_from(struct solving *s, struct flow_branch *branch)
 {
-    while (branch->progress.is_open && !branch->progress.waits_for) {
-        struct progress known = branch->progress;
-        branch->progress.is_open = false;
+    while (branch->inflow.is_open && !branch->inflow.waits_for) {
+        struct inflow known = branch->inflow;
+        branch->inflow.is_open = false;
         uint64_t taken =
             add_edge(s, branch, branch->target, known.arrivals - known.not_taken, true);
-        if (!known.next || !known.next->progress.is_open)
+        if (!known.next || !known.next->inflow.is_open)
             return;
         branch = known.next;
-        branch->progress.arrivals += taken;
-        branch->progress.waits_for--;
+        branch->inflow.arrivals += taken;
+        branch->inflow.waits_for--;
     }
 }
 
@@ -154,10 +154,10 @@ static void add_ways_taken(struct solving *s)
     vec_each (branch, &s->branches)
         solve_from(s, *branch);
     vec_each (branch, &s->branches) {
-        if (!(*branch)->progress.is_open || !branch_goes_backward((*branch)->pc, (*branch)->target))
+        if (!(*branch)->inflow.is_open || !branch_goes_backward((*branch)->pc, (*branch)->target))
             continue;
-        (*branch)->progress.arrivals = (*branch)->progress.counted;
-        (*branch)->progress.waits_for = 0;
+        (*branch)->inflow.arrivals = (*branch)->inflow.counted;
+        (*branch)->inflow.waits_for = 0;
         solve_from(s, *branch);
     }
 }
@@ -181,7 +181,7 @@ count_list flow_solve(struct flow *flow, const struct modules *modules, const st
         arrive(&s, start->key, start->value);
     add_ways_taken(&s);
     vec_each (branch, &s.branches)
-        (*branch)->progress = (struct progress){0};
+        (*branch)->inflow = (struct inflow){0};
     vec_free(&s.branches);
     vec_sort(&s.edges, compare_edges);
     return s.edges;

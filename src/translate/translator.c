@@ -63,6 +63,13 @@ static void forget_all_code(struct translator *t)
     t->counters.pair_sites = 0;
 }
 
+/* What has been worked out about it. */
+static void forget_native_code(struct translator *t)
+{
+    inline_forget_callees(t);
+    map_free(&t->dead_ends);
+}
+
 void translator_free(struct translator *t)
 {
     if (!t)
@@ -70,8 +77,7 @@ void translator_free(struct translator *t)
     forget_all_code(t);
     discovery_free(t->discovery);
     discovery_free(t->spare_discovery);
-    inline_forget_callees(t);
-    map_free(&t->dead_ends);
+    forget_native_code(t);
     assembly_free(&t->assembly);
     vec_free(&t->expected);
     vec_free(&t->list);
@@ -193,8 +199,7 @@ void translator_purge(struct translator *t)
         segments_drop_stale_regions(t);
     if (t->must_start_over || t->stale_blocks > t->blocks + TOLERABLE_WASTE)
         start_over(t);
-    inline_forget_callees(t);
-    map_free(&t->dead_ends);
+    forget_native_code(t);
     free_stale_modules(t);
     t->expected.count = 0;
     t->generation++;
