@@ -72,6 +72,12 @@ def _gaps_of_run(messages: str) -> dict[str, int]:
     return {"of any reason": count} if count else {}
 
 
+def require_whole(messages: str) -> None:
+    """A timed run that ran natively for a while, or dropped steps, must not count."""
+    require(not re.search(r"\b[1-9][\d,]* (gaps?|loss(es)?)\b", messages),
+            f"perch had gaps or losses:\n{messages}")
+
+
 def of_command(rig: Rig, subject: str, mode: str, command: Sequence[Word]) -> Coverage:
     """All of the program's life counts."""
     messages = sample(rig, [*launcher(rig, mode), *command])

@@ -29,7 +29,7 @@ def duration(seconds: float) -> str:
 
 
 def record_command(rig: Rig, *arguments: Word) -> list[Word]:
-    return rig.perch.record_command(rig.trace, "--cold", *arguments)
+    return rig.perch.record_command(rig.trace, "--cold", *arguments, quiet=False)
 
 
 def perch_command(rig: Rig, mode: str, *arguments: Word) -> list[Word]:

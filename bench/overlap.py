@@ -12,16 +12,16 @@ Profile = dict[tuple[str, ...], float]  # each edge's share
 
 
 def profile(rig: Rig) -> Profile:
-    """Of the last trace. The edges are both ways of each conditional branch, and the calls."""
+    """Of the last trace, with every edge. An edge into another module has no target."""
     report = json.loads(rig.perch.run("report", rig.trace, "--json"))
     counts = Counter[tuple[str, ...]]()
     for branch in report["branches"]:
-        module, address = branch["module"], branch["address"]
-        counts[module, address, "taken"] += branch["taken"]
-        counts[module, address, "not taken"] += branch["count"] - branch["taken"]
-    for call in report["calls"]:
-        counts[call["module"], call["caller"], call["callee_module"],
-               call["callee_address"]] += call["count"]
+        counts[branch["module"], branch["address"]] += branch["count"] - branch["taken"]
+    for module in {function["module"] for function in report["functions"]}:
+        records = rig.perch.run("export", rig.trace, "--format=bolt", "--module", module, "-o", "-")
+        for kind, source, target, count, *_ in map(str.split, records.splitlines()):
+            if kind == "B" and source != "X:0":
+                counts[module, source, target] += int(count)
     total = counts.total()
     require(total, "perch recorded nothing")
     return {edge: count / total for edge, count in counts.items()}

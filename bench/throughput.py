@@ -38,17 +38,21 @@ def _attach_command(rig: Rig, db: Database, mode: str, seconds: float) -> list[W
 
 
 def _perch_turn(rig: Rig, db: Database, mode: str, seconds: float) -> Turn:
-    """Only the window counts, since the server runs natively before it."""
+    """All the work lost from perch's start to its end is charged to the window."""
     native_seconds = min(seconds / 2, LONGEST_WARM_TURN)
     with db.running():
         before = db.left_alone(native_seconds).span
-        end = db.under(_attach_command(rig, db, mode, seconds), seconds).span.end
+        whole = db.under(_attach_command(rig, db, mode, seconds), seconds).span
         after = db.left_alone(native_seconds).span
-    window = windows_of(rig.trace)[0] if leaves_trace(mode) else Span(end - seconds, end)
+    window = windows_of(rig.trace)[0] if leaves_trace(mode) else None
     rig.trace.unlink(missing_ok=True)
     rate = db.transactions.rate
-    return Turn(mode, rate(before, after), rate(window),
-                rate(Span(window.start + window.seconds / 3, window.end)))
+    native = rate(before, after)
+    lost = (native - rate(whole)) * whole.seconds
+    # Of a window that no trace shows, this part is certain.
+    warm = (Span(window.start + window.seconds / 3, window.end) if window
+            else Span(whole.end - 2 * seconds / 3, whole.start + seconds))
+    return Turn(mode, native, native - lost / (window.seconds if window else seconds), rate(warm))
 
 
 def _rate(db: Database, seconds: float) -> float:

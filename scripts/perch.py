@@ -52,10 +52,10 @@ class Perch:
         facts = json.loads(self.run("info", trace, "--json"))
         return Info(**{field.name: facts[field.name] for field in fields(Info)})
 
-    def record_command(self, trace: Path, *arguments: Word) -> list[Word]:
+    def record_command(self, trace: Path, *arguments: Word, quiet: bool = True) -> list[Word]:
         """Also removes the last trace, which perch would keep."""
         trace.unlink(missing_ok=True)
-        return [self.path, "record", "-q", "-o", trace, *arguments]
+        return [self.path, "record", *(["-q"] if quiet else []), "-o", trace, *arguments]
 
     @contextmanager
     def attached(self, pid: int, trace: Path, *options: Word) -> Iterator[Process]:

@@ -59,6 +59,8 @@ def _round(rig: Rig, program: str, command: Command, modes: Sequence[str],
         memory = PeakMemory(rig.perch) if reads_trace and mode == "full" else None
         try:
             runs[mode] = programs.run([*launcher(rig, mode), *command], rig.folder, memory)
+            if mode in PERCH_MODES:
+                coverage.require_whole(runs[mode].messages)
             if memory:
                 yield _read_trace(rig, program, memory)
         except Failure as failure:

@@ -22,7 +22,7 @@ OPTIONS = ("--full", "--cold", "--children")
 
 @dataclass(frozen=True)
 class Pair:
-    """Bytes of code, then of per-thread data. The master counts too."""
+    """Bytes of code, then of per-thread data. The master, being root, has a cache apart."""
 
     one: list[int]
     many: list[int]
@@ -38,7 +38,7 @@ def _cache_bytes(rig: Rig, workers: int) -> list[int]:
         with rig.perch.attached(server.pid, rig.trace, *OPTIONS):
             _wait_for_caches(server)
             server.fetch(REQUESTS)
-            sizes = footprint.cache_bytes([server.pid, *server.workers()])
+            sizes = footprint.cache_bytes(server.workers())
         threads = rig.perch.info(rig.trace).thread_list
         require({each["pid"] for each in threads if each["branches"]} >= set(server.workers()),
                 "some workers are not in the trace")

@@ -31,6 +31,7 @@ void counts_collect(struct attachment *a, struct thread *thread)
     tally_free(&path->tally);
     if (path->is_open)
         tally_add_starts(&path->tally, path->next.start, 1);
+    path->tally.is_used = false; /* until the thread runs again */
 }
 
 void counts_collect_all(struct attachment *a)

@@ -47,6 +47,7 @@ void path_break(struct path *path, enum trace_edge edge)
 
 void path_begin(struct path *path, addr_t pc, enum trace_edge edge)
 {
+    path->tally.is_used |= is_counted(path);
     if (path->recorder->tool == TOOL_NONE || (path->is_open && path->next.start == pc))
         return;
     path_break(path, edge);

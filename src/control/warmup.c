@@ -55,7 +55,7 @@ static void recall_next_module(struct attachment *a, struct codebase *base)
 /* The function is taken up first. A thread that enters the cache returns through lookups. */
 static void expect_around(struct codebase *base, addr_t pc)
 {
-    struct module *module = modules_ready_at(&base->modules, pc);
+    struct module *module = modules_find(&base->modules, pc);
     addr_t function = module ? image_function_at(&module->layout, pc).start : 0;
     if (!function)
         return;
@@ -83,8 +83,15 @@ static bool has_sampled_enough(struct warmup *warmup, uint64_t now)
 
 static void finish_sampling(struct warmup *warmup, struct codebase *base)
 {
-    map_each (address, sampler_addresses(warmup->sampler))
+    AUTO(map_free) struct map tried = {0};
+    map_each (address, sampler_addresses(warmup->sampler)) {
+        const struct mapping *mapping = maps_find(base->modules.maps, address->key);
+        if (mapping && !map_get(&tried, mapping->range.start)) {
+            map_set(&tried, mapping->range.start, true);
+            modules_ready_at(&base->modules, address->key);
+        }
         expect_around(base, address->key);
+    }
     sampler_free(TAKE(warmup->sampler));
     enter_stage(warmup, WARMUP_TRANSLATING);
 }

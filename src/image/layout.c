@@ -146,6 +146,7 @@ bool image_layout_read(const struct image_memory *memory, addr_t header, struct 
             read_build_id(memory, segment, out);
         else if (segment->p_type == PT_GNU_RELRO)
             out->relocated_data = out->bias + segment->p_vaddr;
+        out->is_dynamic |= segment->p_type == PT_DYNAMIC;
     }
     const Elf64_Phdr *unwind = find_segment(segments, elf.e_phnum, PT_GNU_EH_FRAME);
     if (unwind)

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,13 +30,14 @@ static bool is_own(const struct stat *status)
     return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Under sudo the home may be another user's, and nothing is made there. */
+/* Under sudo the home may be another user's. Nothing is made there, and no link followed. */
 static int open_below(int parent, const char *name, bool create)
 {
     struct stat status;
-    if (create && !fstat(parent, &status) && status.st_uid == geteuid())
+    bool is_trusted = !fstat(parent, &status) && (status.st_uid == geteuid() || !status.st_uid);
+    if (create && is_trusted)
         mkdirat(parent, name, S_IRWXU);
-    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_trusted ? 0 : O_NOFOLLOW));
 }
 
 static int open_caches(bool create)
@@ -43,9 +45,10 @@ static int open_caches(bool create)
     const char *caches = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
     if (caches && caches[0] == '/') {
-        if (create)
-            mkdir(caches, S_IRWXU);
-        return open(caches, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        AUTO(mem_drop) char *above = text_copy(caches);
+        AUTO(mem_drop) char *name = text_copy(caches);
+        AUTO(fd_drop) int parent = open(dirname(above), O_PATH | O_DIRECTORY | O_CLOEXEC);
+        return open_below(parent, basename(name), create);
     }
     AUTO(fd_drop) int parent = home ? open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     return open_below(parent, ".cache", create);

@@ -120,7 +120,8 @@ static bool is_relocated(const struct modules *modules, const struct module *mod
 {
     addr_t start = module->layout.relocated_data;
     const struct mapping *mapping = maps_find(modules->maps, start);
-    return start && mapping && !mapping->writable && mapping_same_file(mapping, &module->mapping);
+    return (module->is_elf && !module->layout.is_dynamic) ||
+           (start && mapping && !mapping->writable && mapping_same_file(mapping, &module->mapping));
 }
 
 struct module *modules_ready_at(struct modules *modules, addr_t pc)

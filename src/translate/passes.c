@@ -59,6 +59,18 @@ static size_t place_for_check(const ir_list *list, size_t first, size_t end)
     return end;
 }
 
+/* Whether a row of such regions could fill the spare half of a chunk before it is very long. */
+static bool writes_much(const ir_list *list)
+{
+    enum {
+        NEGLIGIBLE_BYTES = 32
+    };
+    size_t bytes = 0;
+    vec_each (op, list)
+        bytes += op->kind == IR_RETURN_INLINE ? STEP_WIDE_SIZE : op->kind == IR_BRANCH;
+    return bytes > NEGLIGIBLE_BYTES;
+}
+
 /* Checks the ring on every cycle: in blocks that may loop, and on the way from a callee's entry to
  * its own calls. A return checks by itself. Code that only runs forward gets a check now and then,
  * to stay far within the spare half of a chunk. */
@@ -67,7 +79,7 @@ static void check_ring(const ir_list *in, ir_list *out)
     enum {
         MOST_UNCHECKED_BLOCKS = 128
     };
-    bool entry_needs_check = false;
+    bool entry_needs_check = writes_much(in) && passes_control_on(in);
     size_t unchecked = 0;
     size_t check_at = SIZE_MAX;
 

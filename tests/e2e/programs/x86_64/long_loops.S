@@ -4,6 +4,13 @@
 leaf:
     ret
 
+/* The unwind table lets perch copy it into its callers. */
+copied_leaf:
+    .cfi_startproc
+    ret
+    .cfi_endproc
+
+    .cfi_startproc
 function main
     mov ecx, 100000
     loop .
@@ -21,4 +28,13 @@ function main
     dec ecx
     jnz 1b
 2:  expect rcx, 0
+
+    mov ecx, 2                  /* more than a chunk in one pass, through many regions */
+1:  .rept 7500
+    .fill 4, 1, 0x90
+    call copied_leaf
+    .endr
+    dec ecx
+    jnz 1b
 end_function main
+    .cfi_endproc
