@@ -1,88 +1,103 @@
-/* All that shared code knows about a CPU. Each folder beside this file fills in one table. */
+/* All that shared code knows about the CPU that perch runs on. Each folder beside this file fills in
+ * one table, and defines the functions of backend.h. */
 #pragma once
 
 #include "arch/emitter.h"
+#include "arch/isa.h"
 
 #include <sys/types.h>
 
-/* A stopped thread's registers. */
+/* How the kernel stands to a call that regs_will_restart. It decides between starting it over and
+ * failing it with EINTR when it sees whether a signal handler runs. Some kernels rewind the thread
+ * before they report an interrupt or a signal; target/restart.h deals with that. */
+enum restart {
+    RESTART_SHOWN,  /* the registers say what it will do, and writing them changes that */
+    RESTART_HIDDEN, /* the call may not even have begun. A new PC makes the kernel forget */
+    RESTART_OWED,   /* the kernel knows nothing of it, and so would not fail it */
+};
+
+/* A stopped thread's registers. In a system call, on any CPU, the PC is after the instruction. */
 struct regs {
     uint64_t gpr[MAX_REGISTERS];
     addr_t pc;
     uint64_t flags;
-    addr_t slot;      /* what the cache's code reaches the slot through; natively 0 */
+    addr_t slot;      /* a register that only the cache's code uses, if there is one; natively 0 */
     uint64_t syscall; /* the call that the thread stopped in or after, or NO_SYSCALL */
+    uint64_t first_argument; /* of that, whose register may have the result by now */
+    enum restart restart;
     uint64_t raw[40]; /* as the kernel gave them, for the rest */
 };
 
 #define NO_SYSCALL UINT64_MAX
 
+/* Results that only a tracer sees. */
 enum {
-    MAX_INSN_SIZE = 15,
+    ERESTARTSYS = 512,
+    ERESTARTNOINTR = 513,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+};
+
+/* What a tracer is about to do with a thread. */
+enum tracer_step {
+    TRACING_BEGINS,
+    TRACING_SEES_CALLS,
+    TRACING_LOOKS_AWAY, /* or ends */
+};
+
+/* Registers that any system call destroys. */
+struct vectors;
+
+enum {
     INJECTION_STUB_SIZE = 128
 };
 
 struct arch {
-    const char *name;
-    uint16_t elf_machine;
+    const struct isa *isa;
     uint32_t audit_arch;
     uint32_t rseq_signature; /* the usual one */
+    addr_t highest_address;  /* of the mappings that a process has unless it asks for more */
 
     /* Registers. */
     uint8_t register_count;
     uint8_t sp;
+    uint8_t link; /* NO_REGISTER if calls push their return address */
     uint8_t scratch;
+    uint8_t helper;                /* for lookups, and as a second scratch */
     struct layout standard_layout; /* of code that has a cursor */
-    uint8_t spare;                 /* its cursor, which other code has for a second scratch */
+    uint8_t spare;                 /* its cursor, which other code has for one more scratch */
     uint8_t stashed;               /* what that may hold */
-    regset_t cursor_choices;
+    regset_t cursor_choices;       /* also for the base */
+    regset_t used_unseen;          /* insn.uses may leave these out, unless a layout parks them */
+    regset_t used_by_tools;        /* borrowed at each conditional branch that is not taken */
 
-    /* How far a linked branch or a PC-relative operand reaches, in either direction. */
-    uint64_t reach;
+    /* In either direction. */
+    uint64_t reach;        /* of a PC-relative operand */
+    uint64_t branch_reach; /* of a link */
+    uint32_t near;         /* of a site that is AIM_NEAR */
+    uint8_t most_arenas;
 
-    /* Decodes the instruction at the start of the bytes, which must outlive it. */
-    void (*decode)(struct bytes code, addr_t pc, struct insn *out);
+    struct mirror_place (*mirror_place)(enum version version, addr_t callers_sp);
 
-    /* Emits what regions share. It comes first in an arena. */
-    void (*emit_routines)(struct emitter *e, struct routines *out);
+    /* For runtime_config.cpu_features; may be NULL. */
+    uint32_t (*features)(void);
 
-    /* Emits an operation. For IR_BRANCH, IR_JUMP and IR_CALL, the result is a site. */
-    addr_t (*emit_op)(struct emitter *e, const struct ir_op *op, struct aim aim);
+    /* Threads. */
+    bool (*read_regs)(pid_t tid, struct regs *out);
+    bool (*write_regs)(pid_t tid, const struct regs *regs);
+    void (*follow)(pid_t tid, enum tracer_step tracing); /* may be NULL */
 
-    /* About how many bytes that takes, and up to how many away a site can be AIM_NEAR. */
-    uint32_t (*usual_size)(const struct emitter *e, const struct ir_op *op);
-    uint32_t near;
-
-    /* Points a site in code that nothing runs yet. False if it is too far. */
-    bool (*land)(uint8_t *site_memory, addr_t site, struct aim aim);
-
-    /* Moves registers until they are as in the layout. */
-    void (*emit_settle)(struct emitter *e, struct layout layout);
-
-    /* Goes to a cache address at any distance. */
-    void (*emit_goto)(struct emitter *e, addr_t destination);
-
-    /* Stands in for a native address that has no translation yet. */
-    void (*emit_stub)(struct emitter *e, enum arrival arrival, addr_t pc);
-
-    /* A member of a lookup chain: falls through if it is the right one, else goes to `next`.
-     * Returns where it starts. */
-    addr_t (*emit_landing)(struct emitter *e, enum arrival arrival, addr_t pc, addr_t next);
-
-    /* Sets the state to that just after a direct jump or call to the address. */
-    void (*assume_arrival)(struct emitter *e, enum arrival arrival, struct layout layout,
-                           addr_t pc);
-
-    /* Pads the code so that an entry point or a loop starts well. */
-    void (*emit_alignment)(struct emitter *e);
-
-    /* Points a site at a destination, with one store that running threads may see. */
-    void (*link)(uint8_t *site_memory, addr_t site, addr_t destination);
-
-    /* Threads. The first two take and give the kernel's NT_PRSTATUS set in regs->raw. */
+    /* regs->raw, which is the kernel's NT_PRSTATUS set, to the rest and back. */
     size_t raw_size;
     void (*unpack_regs)(struct regs *regs);
     void (*pack_regs)(struct regs *regs);
+    size_t raw_in_frame; /* where a signal frame has that set; only for a kernel that rewinds */
+
+    /* NULL if the CPU has no such registers, or for the first if the thread has none in use.
+     * The caller frees them. */
+    struct vectors *(*save_vectors)(pid_t tid);
+    void (*restore_vectors)(pid_t tid, const struct vectors *vectors);
+    void (*unpark_vectors)(pid_t tid, uint32_t how, const uint8_t parked[SLOT_VECTORS_SIZE]);
 
     /* Why the stopped thread cannot run in the cache, as a gap's reason; or NULL. */
     const char *(*thread_obstacle)(pid_t tid, const struct regs *regs);
@@ -98,11 +113,15 @@ struct arch {
     /* Given the PC of a system call instruction that has run, sets what it would have natively. */
     void (*finish_syscall)(struct regs *regs);
 
-    /* Writes code that starts with a system call and then goes on from `resume` by itself. */
-    void (*write_injection_stub)(uint8_t stub[INJECTION_STUB_SIZE], const struct regs *resume);
+    /* Writes code that starts with a system call and then goes on from `resume` by itself. It must
+     * lie within `stub_reach` of that. */
+    void (*write_injection_stub)(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
+                                 const struct regs *resume);
+    uint64_t stub_reach;
 
-    /* The call by which a thread that leaves the cache alone resets regs->slot. */
-    struct syscall leaving_syscall;
+    /* The calls by which a thread leaves the cache alone. */
+    struct syscall leaving_syscalls[2];
+    size_t leaving_syscall_count;
 };
 
 /* The CPU that perch was built for. */
@@ -114,4 +133,27 @@ static inline struct layout standard_layout_of(enum tool tool, enum version vers
     if (version == VERSION_RECORDING && tool != TOOL_TRACE)
         layout.cursor = CURSOR_IN_SLOT;
     return layout;
+}
+
+/* Whether the thread is in a system call that is meant to start again. */
+static inline bool regs_will_restart(const struct regs *regs)
+{
+    int64_t error = (int64_t)-regs->gpr[arch->syscall_result];
+    return regs->syscall != NO_SYSCALL &&
+           (error == ERESTARTSYS || error == ERESTARTNOINTR || error == ERESTARTNOHAND ||
+            error == ERESTART_RESTARTBLOCK);
+}
+
+/* The state from which user code would go on, with a restart carried out. */
+static inline struct regs regs_after_restart(const struct regs *regs)
+{
+    struct regs after = *regs;
+    after.syscall = NO_SYSCALL;
+    if (regs_will_restart(regs)) {
+        bool has_block = regs->gpr[arch->syscall_result] == (uint64_t)-ERESTART_RESTARTBLOCK;
+        after.gpr[arch->syscall_args[0]] = regs->first_argument;
+        after.gpr[arch->syscall_number] = has_block ? SYS_restart_syscall : regs->syscall;
+        after.pc -= arch->syscall_size;
+    }
+    return after;
 }

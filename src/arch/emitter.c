@@ -4,6 +4,7 @@ void emit_assume(struct emitter *e, struct layout layout, addr_t pc)
 {
     e->state = (struct point){
         .parked = layout.parked, .cursor = layout.cursor, .is_stashed = layout.is_stashed};
+    e->base = layout.base;
     e->present = ~layout.parked;
     emit_at_pc(e, pc);
 }

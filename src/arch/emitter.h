@@ -12,7 +12,8 @@ struct section {
     uint8_t *memory; /* the controller's view of an arena */
     addr_t address;  /* the target's */
     uint32_t offset; /* where the next byte goes */
-    uint32_t limit;
+    uint32_t limit;     /* a back end may take room for constants off it */
+    uint32_t published; /* the offset up to which other CPUs may run the code */
     struct point *points;
     uint32_t point_count;
     uint32_t point_limit;
@@ -53,6 +54,7 @@ struct emitter {
     struct layout layout;   /* of the region being emitted */
 
     struct point state;
+    uint8_t base;     /* the register that points to the slot now */
     regset_t present; /* registers that hold their native value or have it stashed, parked or not */
 };
 
@@ -124,7 +126,7 @@ static inline void emit_at_pc(struct emitter *e, addr_t pc)
     e->state.pc_place = PLACE_FIXED;
 }
 
-/* The native PC is in the scratch register or in the slot. */
+/* The native PC is in the scratch register, the link register or the slot. */
 static inline void emit_at_place(struct emitter *e, enum place place)
 {
     e->state.pc = 0;

@@ -8,9 +8,10 @@
 /* A set of general registers, by their numbers. */
 typedef uint32_t regset_t;
 
+/* Empty for NO_REGISTER. */
 static inline regset_t reg_bit(unsigned reg)
 {
-    return (regset_t)1 << reg;
+    return reg < 32 ? (regset_t)1 << reg : 0;
 }
 
 enum insn_role {
@@ -18,6 +19,15 @@ enum insn_role {
     INSN_TRAP, /* always faults, so what follows may not be code */
     INSN_SYSCALL,
     INSN_NATIVE, /* can only run at its own address; so are bytes that do not decode */
+};
+
+/* A store-exclusive may fail for good if any other access to memory comes between it and its
+ * load-exclusive. From the one through the other is an *exclusive sequence*. */
+enum monitor_use {
+    MONITOR_UNUSED,
+    MONITOR_OPENS,
+    MONITOR_STORES,
+    MONITOR_CLEARS,
 };
 
 /* A native instruction. */
@@ -32,6 +42,10 @@ struct insn {
     uint8_t role;      /* enum insn_role */
     bool kills_flags;  /* writes all of them, reads none and cannot fault: they are dead here */
     bool pops_more;    /* a return that takes arguments off the stack */
+    bool is_page;      /* `target` is only the page of what the code goes on to address */
+    uint8_t monitor;   /* enum monitor_use */
+    uint8_t sequence_size; /* in bytes, of the exclusive sequence that starts here; or 0 */
+    bool is_in_sequence;   /* and not its first */
     uint8_t detail[4]; /* the back end's own */
 };
 
@@ -54,7 +68,7 @@ enum ir_kind {
     IR_RETURN, /* finds its target itself */
     IR_SYSCALL,
     IR_NATIVE,
-    IR_CALL_INLINE,   /* only pushes the return address: a copy of the callee follows */
+    IR_CALL_INLINE,   /* only sets the return address: a copy of the callee follows */
     IR_RETURN_INLINE, /* falls through if it returns to `target` */
 
     /* Inserted operations. They keep every register, the stack, and flags that are live. */
@@ -74,6 +88,7 @@ struct ir_op {
     enum ir_kind kind;
     bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
+    bool is_certain; /* of IR_RETURN_INLINE: nothing has touched the return address */
     bool is_on_no_cycle; /* taking every branch from here on is known not to lead back */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
     addr_t pc;
@@ -100,7 +115,8 @@ typedef VEC(struct ir_op) ir_list;
 void ir_renumber(ir_list *list, uint32_t limit);
 
 enum {
-    CURSOR_IN_SLOT = 0xff
+    NO_REGISTER = 0xff,
+    CURSOR_IN_SLOT = NO_REGISTER
 };
 
 /* Where a region keeps things from block to block. Between regions, the layout is the
@@ -108,10 +124,11 @@ enum {
 struct layout {
     regset_t parked; /* registers that perch has borrowed; their native values are in the slot */
     uint8_t cursor;  /* one of them, or CURSOR_IN_SLOT in code that needs none */
+    uint8_t base;    /* another, which points to the slot; NO_REGISTER if the CPU needs none */
     bool is_stashed; /* as in struct point; only on the way through a lookup table */
 };
 
 static inline bool layout_equal(struct layout a, struct layout b)
 {
-    return a.parked == b.parked && a.cursor == b.cursor && a.is_stashed == b.is_stashed;
+    return a.parked == b.parked && a.cursor == b.cursor && a.base == b.base && a.is_stashed == b.is_stashed;
 }

@@ -1,13 +1,21 @@
+# Both decoders are built for any host, and the rest of a back end only for its own.
+isa_dependencies = [base, cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')]
+isa = declare_dependency(
+  link_with: static_library('isa', 'isa.c',
+    'aarch64/decode.c', 'aarch64/isa.c', 'aarch64/operands.c', 'x86_64/decode.c', 'x86_64/isa.c',
+    dependencies: isa_dependencies),
+  dependencies: isa_dependencies)
+
 cpu = host_machine.cpu_family()
 if not import('fs').is_dir(cpu)
-  error('perch has no back end for @0@; it runs on x86_64'.format(cpu))
+  error('perch has no back end for @0@; it runs on x86_64 and aarch64'.format(cpu))
 endif
 
-# Gives arch_sources, arch_libraries and runtime_cpu_flags.
+# Gives arch_sources and runtime_cpu_flags.
 subdir(cpu)
 arch_directory = meson.current_source_dir() / cpu
 
 arch = declare_dependency(
-  link_with: static_library('arch', 'emitter.c', 'ir.c', arch_sources,
-                            dependencies: [base, arch_libraries]),
-  dependencies: [base, arch_libraries])
+  link_with: static_library('arch',
+    'borrow.c', 'emitter.c', 'ir.c', 'routines.c', 'sequences.c', arch_sources, dependencies: isa),
+  dependencies: isa)

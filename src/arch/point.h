@@ -11,6 +11,7 @@ enum place {
     PLACE_LINEAR,  /* in the point, plus the distance from it: a run of copied instructions */
     PLACE_SCRATCH, /* in the scratch register */
     PLACE_SLOT,
+    PLACE_LINK, /* in the link register */
 };
 
 enum point_flag {
@@ -29,7 +30,7 @@ struct point {
     uint32_t offset; /* in an arena */
     regset_t parked; /* registers whose native value is in the slot */
     uint8_t pc_place;
-    uint8_t return_place; /* a return address that the stack should hold but may not */
+    uint8_t return_place; /* one that the stack or the link register should hold but may not */
     int8_t sp_adjust;
     uint8_t cursor;       /* a register, or CURSOR_IN_SLOT */
     int8_t cursor_adjust; /* takes back the step of a branch that is not yet made */

@@ -233,10 +233,12 @@ bool cache_is_usable_under(const struct seccomp *seccomp)
         {.number = SYS_futex, .args = {1, FUTEX_WAKE, 1}},
         {.number = SYS_munmap, .args = {1, 1}},
         {.number = SYS_close, .args = {3}},
-        arch->leaving_syscall,
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (!seccomp_allows(seccomp, &calls[i]))
+            return false;
+    for (size_t i = 0; i < arch->leaving_syscall_count; i++)
+        if (!seccomp_allows(seccomp, &arch->leaving_syscalls[i]))
             return false;
     return true;
 }

@@ -67,8 +67,12 @@ _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enu
 /* Empties a segment, to be filled with code that runs in an arena. */
 struct segment *cache_open_segment(struct cache *cache, size_t index, size_t arena);
 
-/* Makes a segment's new recovery points count. Call it before anything links to their code. */
-void cache_publish(struct cache *cache, const struct segment *segment);
+/* Makes a segment's new code fit to run, and its points count. Call it before anything links there.
+ */
+void cache_publish(struct cache *cache, struct segment *segment);
+
+/* Has every CPU fetch what has been written there. */
+void cache_sync_code(uint8_t *memory, size_t size);
 
 /* Puts hot code up to the end of a segment, or for NULL the tables, in huge pages if the kernel
  * can. They save the target many misses in its TLB. */

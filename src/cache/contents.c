@@ -3,6 +3,15 @@
 
 #include "runtime/image.h"
 
+/* A CPU whose instruction cache is not coherent must have new code cleaned to where fetches see it,
+ * and the old lines invalidated on all cores. That is done by address, and here through the
+ * controller's mapping. It reaches the target's lines too: they are tagged by physical address, and
+ * since the two mappings agree modulo HUGE_PAGE_SIZE, even a virtual index is the same. */
+void cache_sync_code(uint8_t *memory, size_t size)
+{
+    __builtin___clear_cache((char *)memory, (char *)memory + size);
+}
+
 void cache_lay_out(struct cache *cache)
 {
     const struct runtime_geometry *geometry = &cache->geometry;
@@ -14,6 +23,8 @@ void cache_lay_out(struct cache *cache)
 
     struct bytes runtime = runtime_image();
     memcpy(cache->code + CODE_RUNTIME_OFFSET, runtime.data, runtime.size);
+    cache_sync_code(cache->code + CODE_RUNTIME_OFFSET, runtime.size);
+    cache->config->cpu_features = arch->features ? arch->features() : 0;
     memcpy(cache->config->syscall_kinds, arch->syscall_kinds, SYSCALL_NUMBERS);
     cache->config->board = geometry->data;
 }
@@ -35,6 +46,7 @@ struct segment *cache_open_segment(struct cache *cache, size_t index, size_t are
             .address = cache->geometry.arenas[arena],
             .offset = section.code_start,
             .limit = section.code_end,
+            .published = section.code_start,
             .points = (struct point *)(memory + section.points),
             .point_limit = section.point_limit,
         };
@@ -43,11 +55,15 @@ struct segment *cache_open_segment(struct cache *cache, size_t index, size_t are
     return segment;
 }
 
-void cache_publish(struct cache *cache, const struct segment *segment)
+void cache_publish(struct cache *cache, struct segment *segment)
 {
-    for (enum section_kind kind = 0; kind < SECTIONS; kind++)
+    for (enum section_kind kind = 0; kind < SECTIONS; kind++) {
+        struct section *section = &segment->sections[kind];
+        cache_sync_code(section->memory + section->published, section->offset - section->published);
+        section->published = section->offset;
         atomic_store_explicit(&cache->config->point_counts[segment - cache->segments][kind],
-                              segment->sections[kind].point_count, memory_order_release);
+                              section->point_count, memory_order_release);
+    }
 }
 
 /* Since Linux 6.1. It works on memory files whatever the system's setting, if they have a page. */

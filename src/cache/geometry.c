@@ -1,7 +1,8 @@
 #include "cache/geometry.h"
 
+#include <unistd.h>
+
 #define LOWEST_ADDRESS MIB(16)
-#define HIGHEST_ADDRESS (UINT64_C(1) << 47)
 #define ROOMY_CACHE MIB(64)
 #define ROUTINES_SIZE KIB(128)
 #define ROOM_FOR_STACK MIB(256)
@@ -34,9 +35,9 @@ struct section_geometry geometry_section(const struct runtime_geometry *geometry
 {
     uint32_t count = geometry->segment_count;
     if (segment < count)
-        return divide_among(0, count, geometry->segment_size, (uint32_t)segment, kind);
-    return divide_among(count * geometry->segment_size, MAX_ARENAS, ROUTINES_SIZE,
-                        (uint32_t)segment - count, kind);
+        return divide_among(MAX_ARENAS * ROUTINES_SIZE, count, geometry->segment_size,
+                            (uint32_t)segment, kind);
+    return divide_among(0, MAX_ARENAS, ROUTINES_SIZE, (uint32_t)segment - count, kind);
 }
 
 uint64_t geometry_arena_size(const struct runtime_geometry *geometry)
@@ -70,7 +71,7 @@ static range_list find_gaps(const struct maps *maps)
     addr_t start = LOWEST_ADDRESS;
     vec_each (mapping, &maps->list) {
         addr_t end = mapping->range.start;
-        if (end >= HIGHEST_ADDRESS)
+        if (end >= arch->highest_address)
             break;
         if (!strcmp(mapping->name, "[stack]"))
             end -= MIN(end, ROOM_FOR_STACK);
@@ -86,7 +87,7 @@ static range_list find_groups(const struct maps *maps)
 {
     range_list groups = {0};
     vec_each (mapping, &maps->list) {
-        if (!mapping->executable || mapping->shared || mapping->range.start >= HIGHEST_ADDRESS)
+        if (!mapping->executable || mapping->shared || mapping->range.start >= arch->highest_address)
             continue;
         if (groups.count && mapping->range.end - vec_last(&groups)->start <= arch->reach / 2)
             vec_last(&groups)->end = mapping->range.end;
@@ -155,7 +156,7 @@ static void choose_slots(size_t threads, uint64_t memory, struct runtime_geometr
     /* Even a compiler touches only half of the counters' pages. */
     const uint64_t counters = (geometry->slot_size - SLOT_SIZE) / 2;
     const uint64_t mirrors_and_stack = KIB(320) + counters;
-    const uint64_t chunk = CHUNK_FULL + KIB(8);
+    const uint64_t chunk = align_up(CHUNK_FULL + KIB(8), (uint64_t)getpagesize());
     geometry->is_frugal = memory / (mirrors_and_stack + RING_CHUNKS * chunk) < 2 * threads;
     uint64_t affordable = memory / (mirrors_and_stack + ring_limit(geometry->is_frugal) * chunk);
     geometry->slot_count = (uint32_t)MIN(MIN(MAX(USUAL_SLOTS, 2 * threads), MAX_SLOTS), affordable);
@@ -219,9 +220,11 @@ struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
 
     range_list gaps = find_gaps(maps);
     range_list groups = find_groups(maps);
-    groups.count = MIN(groups.count, MAX_ARENAS);
-    bool fits = choose_sizes(MAX(groups.count, 1), wish.cache_size ? wish.cache_size : USUAL_CACHE,
-                             budget.address_space, out) &&
+    groups.count = MIN(groups.count, arch->most_arenas);
+    /* The first quarter has all the code, which a link must be able to cross. */
+    uint64_t cache_size =
+        MIN(wish.cache_size ? wish.cache_size : USUAL_CACHE, 4 * (arch->branch_reach - MIB(1)));
+    bool fits = choose_sizes(MAX(groups.count, 1), cache_size, budget.address_space, out) &&
                 choose_places(&gaps, &groups, out);
     vec_free(&gaps);
     vec_free(&groups);

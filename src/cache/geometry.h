@@ -28,7 +28,8 @@ struct section_geometry {
     uint32_t point_limit;
 };
 
-/* After segment_count segments comes a small one for each arena's routines. */
+/* Each arena's routines have a small segment, which is numbered after the others and lies before
+ * them, within reach of all code. */
 struct section_geometry geometry_section(const struct runtime_geometry *geometry, size_t segment,
                                          enum section_kind kind);
 
@@ -50,7 +51,7 @@ struct piece geometry_piece(const struct runtime_geometry *geometry, size_t inde
 
 static inline uint64_t geometry_slot_offset(const struct runtime_geometry *geometry, size_t slot)
 {
-    return BOARD_SIZE + slot * geometry->slot_size;
+    return BOARD_SIZE + MIRRORS_SIZE + slot * geometry->slot_size;
 }
 
 /* The address space of all pieces. */

@@ -9,7 +9,7 @@ static void wake(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
-static uint8_t *slot_memory(const struct slot_handle *slot, uint64_t offset)
+static uint8_t *slot_memory(const struct slot_handle *slot, ptrdiff_t offset)
 {
     return (uint8_t *)slot->shared + offset;
 }
@@ -40,7 +40,7 @@ void slot_release(struct slots *slots, struct slot_handle *slot)
 {
     if (!slot->shared)
         return;
-    madvise(slot->shared, slots->cache->geometry.slot_size, MADV_REMOVE);
+    madvise(slot_memory(slot, SLOT_MIRRORS), slots->cache->geometry.slot_size, MADV_REMOVE);
     vec_push(&slots->free, slot->index);
     slot->shared = NULL;
 }
@@ -54,6 +54,7 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
     shared->index = slot->index;
     shared->tool = cache->environment.tool;
     shared->tid = (uint32_t)tid;
+    shared->has_parked_vectors = false;
     shared->in_syscall = false;
     shared->recall = false;
     shared->request = REQUEST_NONE;
@@ -67,20 +68,20 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
 
 void slot_clear_mirrors(const struct slot_handle *slot)
 {
-    madvise(slot_memory(slot, SLOT_MIRRORS), (size_t)VERSIONS * MIRROR_STRIDE, MADV_REMOVE);
+    madvise(slot_memory(slot, SLOT_MIRRORS), MIRRORS_SIZE, MADV_REMOVE);
 }
 
 void slot_forget_call(const struct slot_handle *slot, addr_t sp)
 {
-    uint64_t mirror =
-        (uint64_t)(slot->shared->version % VERSIONS) * MIRROR_STRIDE + sp % MIRROR_SIZE;
-    memset(slot_memory(slot, mirror + SLOT_MIRROR_NATIVE), 0, sizeof(addr_t));
-    memset(slot_memory(slot, mirror + SLOT_MIRROR_CACHE), 0, sizeof(addr_t));
+    addr_t callers_sp = sp + (arch->link == NO_REGISTER ? sizeof(addr_t) : 0);
+    struct mirror_place place = arch->mirror_place(slot->shared->version % VERSIONS, callers_sp);
+    memset(slot_memory(slot, place.native), 0, sizeof(addr_t));
+    memset(slot_memory(slot, place.twin), 0, sizeof(addr_t));
 }
 
 void slot_clear_counts(const struct slot_handle *slot)
 {
-    madvise(slot_memory(slot, SLOT_PAIRS), COUNTING_SLOT_SIZE - SLOT_PAIRS, MADV_REMOVE);
+    madvise(slot_memory(slot, SLOT_PAIRS), COUNTING_SLOT_END - SLOT_PAIRS, MADV_REMOVE);
 }
 
 uint64_t slot_chunk_offset(const struct slot_handle *slot, uint32_t chunk)
@@ -92,7 +93,7 @@ uint64_t slot_chunk_offset(const struct slot_handle *slot, uint32_t chunk)
 void slot_advance_tail(struct slot_handle *slot)
 {
     if (slot->is_frugal)
-        madvise(slot_memory(slot, slot_chunk_offset(slot, slot->tail)), CHUNK_SIZE, MADV_REMOVE);
+        madvise(slot_memory(slot, (ptrdiff_t)slot_chunk_offset(slot, slot->tail)), CHUNK_SIZE, MADV_REMOVE);
     slot->shared->tail = ++slot->tail;
     /* Waking a thread for every chunk would cost more than the chunk is worth. */
     bool is_roomy = slot->shared->head - slot->tail <= 3 * ring_limit(slot->is_frugal) / 4;
@@ -114,7 +115,8 @@ bool slot_recall(const struct slot_handle *slot, struct syscall *call)
     slot->shared->recall = true;
     if (!slot->shared->in_syscall)
         return false;
-    struct regs regs = {.syscall = slot->shared->syscall_number};
+    struct regs regs = {.syscall = slot->shared->syscall_number,
+ .first_argument = slot->shared->first_argument};
     memcpy(regs.gpr, slot->shared->regs, sizeof regs.gpr);
     *call = regs_syscall(&regs);
     return true;
@@ -122,5 +124,5 @@ bool slot_recall(const struct slot_handle *slot, struct syscall *call)
 
 void slot_clear_ring(const struct slot_handle *slot)
 {
-    madvise(slot_memory(slot, SLOT_RING), SLOT_SIZE - SLOT_RING, MADV_REMOVE);
+    madvise(slot_memory(slot, SLOT_RING), SLOT_END - SLOT_RING, MADV_REMOVE);
 }

@@ -177,6 +177,7 @@ struct attachment {
     bool wants_volunteer;      /* the next thread that can makes perch's system calls */
     bool takes_busy_volunteer; /* else only one that is blocked anyway */
     uint32_t volunteers_asked;
+    unsigned volunteers_out_of_reach; /* of any room for a stub */
     pid_t volunteer;  /* while it is at work */
     bool has_backlog; /* the writer had no room for some ring */
 
@@ -344,7 +345,7 @@ void thread_interrupt(struct thread *thread);
 void thread_recall(struct attachment *a, struct thread *thread);
 bool thread_enter(struct attachment *a, struct thread *thread, const struct regs *regs);
 void thread_finish_transfer(struct attachment *a, struct thread *thread, const struct regs *regs);
-void thread_take_out(struct attachment *a, struct thread *thread, struct stop stop);
+struct stop thread_take_out(struct attachment *a, struct thread *thread, struct stop stop);
 void thread_begin_gap(struct attachment *a, struct thread *thread, const char *reason, addr_t pc);
 void thread_end_gap(struct attachment *a, struct thread *thread);
 void thread_introduce(struct attachment *a, struct thread *thread);

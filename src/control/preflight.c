@@ -61,9 +61,9 @@ static struct error *check_machine(const struct process *process, pid_t tid)
     Elf64_Ehdr header;
     AUTO(fd_drop) int fd = process_open_file(process, tid, "exe", O_RDONLY);
     if (fd < 0 || read(fd, &header, sizeof header) != sizeof header ||
-        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == arch->elf_machine))
+        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == arch->isa->elf_machine))
         return NULL;
-    return advise(fail("pid %d is not a 64-bit %s program", process->pid, arch->name),
+    return advise(fail("pid %d is not a 64-bit %s program", process->pid, arch->isa->name),
                   "perch cannot trace 32-bit programs; use a 64-bit build");
 }
 

@@ -12,7 +12,7 @@ struct error *recorder_open(int fd, const char *path, const struct settings *set
 {
     struct trace_recording recording = {
         .recorder = "perch " PERCH_VERSION,
-        .cpu = arch->name,
+        .cpu = arch->isa->name,
         .time = clock_now(),
         .wall_time = clock_read(CLOCK_REALTIME),
         .window = settings->window,

@@ -1,10 +1,11 @@
 #include "control/rescue.h"
 
+#include "control/standstill.h"
 #include "control/stubs.h"
 #include "control/visit.h"
 #include "target/cgroup.h"
 #include "target/handover.h"
-#include "translate/recover.h"
+#include "target/restart.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -18,32 +19,42 @@ struct stranded {
 typedef VEC(struct stranded) stranded_list;
 typedef VEC(uint64_t) fd_list;
 
-/* Returns whether the thread is rid of the cache. One that has a slot but runs elsewhere took a
- * signal with no tracer there, and its handler will return into the cache. */
+/* A thread that took a signal with no tracer there runs elsewhere, but its handler will return into
+ * the cache. The way to its slot is then still in a register, or in the frame. */
+static bool will_return(const struct process *process, const struct regs *regs, addr_t slot)
+{
+    addr_t stack[KIB(128) / sizeof(addr_t)];
+    if (arch->standard_layout.base == NO_REGISTER)
+        return regs->slot == slot;
+    ssize_t size = pread(process->memory, stack, sizeof stack,
+                         (off_t)align_down(regs->gpr[arch->sp], sizeof(addr_t)));
+    bool is_on_slots_stack = regs->gpr[arch->sp] - slot < SLOT_STACK_TOP;
+    return is_on_slots_stack || memmem(stack, (size_t)MAX(size, 0), &slot, sizeof slot);
+}
+
+/* Returns whether the thread is rid of the cache. */
 static bool take_out(const struct process *process, const struct runtime_config *config,
                      struct stranded thread)
 {
     struct recovery_tables tables = {&config->geometry, process_image_memory(process)};
-    struct stop stop;
-    struct regs regs;
-    struct point point;
+    struct standstill at;
     struct slot slot;
     bool is_out = true;
-    if (visit_await(process, thread.tid, &stop, &regs)) {
-        bool is_inside = regs.pc && recovery_find(&tables, regs.pc, &point);
+    if (visit_await(process, thread.tid, &at.stop, &at.regs) &&
+        standstill_find(process, &tables, at.stop, &at)) {
+        bool is_inside = at.regs.pc && at.is_inside;
         is_out = is_inside ? process_read(process, thread.slot, &slot, sizeof slot)
-                           : regs.slot != thread.slot;
+                           : !will_return(process, &at.regs, thread.slot);
         if (is_inside && is_out) {
-            struct recovery native = recover(&point, &slot, &regs);
-            recovery_commit(process, thread.tid, thread.slot, config->routines.finish_call,
-                            &native);
+            struct recovery native = recover(&at.point, &slot, &at.regs);
+            standstill_leave(&at, thread.slot, config->routines.finish_call, &native);
         }
     }
     /* The next try need not stop it again. */
     if (is_out)
         process_write(process, thread.slot + offsetof(struct slot, tid), &(uint32_t){0},
                       sizeof slot.tid);
-    visit_end(stop);
+    visit_end(process, at.stop);
     return is_out;
 }
 
@@ -168,12 +179,12 @@ static bool try_removing(const struct process *process, pid_t tid, const struct 
         return false;
     bool is_usable = visit_await(process, tid, &stop, &regs);
     while (is_usable && stop.kind == STOP_SIGNAL) {
-        tracee_deliver(tid, stop.signal);
+        restart_pass_signal(process, tid, stop.signal);
         is_usable = visit_await(process, tid, &stop, &regs);
     }
     bool removed = is_usable && (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) &&
                    succeeded(remove_through(process, tid, maps, descriptors));
-    visit_end(tracee_await(process, tid));
+    visit_end(process, tracee_await(process, tid));
     return removed;
 }
 

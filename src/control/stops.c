@@ -2,6 +2,7 @@
  * all else here sees native state. */
 #include "control/internal.h"
 #include "target/exec.h"
+#include "target/restart.h"
 #include "target/transfer.h"
 
 #include <sys/ptrace.h>
@@ -17,8 +18,10 @@ static void watch(struct thread *thread, enum thread_state state)
     tracee_run_to_syscall(thread->tid);
 }
 
-static void let_go(struct thread *thread, int signal)
+static void let_go(const struct attachment *a, struct thread *thread, int signal)
 {
+    if (thread->restarted_at)
+        restart_hand_over(a->process, thread->tid);
     thread->state = THREAD_FREE;
     thread->is_disturbed = false;
     thread->needs_cache_gone = false;
@@ -73,7 +76,7 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
 static void resume_natively(struct attachment *a, struct thread *thread, bool is_calling)
 {
     if (a->phase >= PHASE_DEPARTING || (is_between_windows(a) && !thread->restarted_at))
-        let_go(thread, 0);
+        let_go(a, thread, 0);
     else
         watch(thread, is_calling ? THREAD_CALLING : THREAD_RUNNING);
 }
@@ -94,9 +97,10 @@ static bool needs_cache_gone(uint64_t number, uint64_t first_argument)
 /* The thread is between two instructions, or in a system call that is about to start over. */
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
+    struct regs next = regs_after_restart(regs);
     thread->needs_cache_gone =
         thread->errand == ERRAND_SYSCALL &&
-        needs_cache_gone(regs->gpr[arch->syscall_number], regs->gpr[arch->syscall_args[0]]);
+        needs_cache_gone(next.gpr[arch->syscall_number], next.gpr[arch->syscall_args[0]]);
     bool is_in_the_way =
         thread->needs_cache_gone ||
         ((a->space.is_in_the_way || a->space.is_estranged) && a->phase == PHASE_OPEN);
@@ -141,7 +145,7 @@ static void spare_for_exec(struct attachment *a, struct thread *thread, addr_t p
                     "pid %d runs a program that gains privileges, which only root can record",
                     a->process->pid);
     a->gains_privileges = true;
-    let_go(thread, 0);
+    let_go(a, thread, 0);
     thread->spared_until = clock_now() + time_to_exec;
     thread_begin_gap(a, thread, "privileged_exec", pc);
     thread->retry_at = thread->spared_until;
@@ -152,7 +156,7 @@ static void yield_to_tracer(struct attachment *a, struct thread *thread)
 {
     recorder_notice(a->recorder, "pid %d asks its parent to trace it, so perch has left it",
                     a->process->pid);
-    let_go(thread, 0);
+    let_go(a, thread, 0);
     a->wants_volunteer = false;
     departure_begin(a);
 }
@@ -246,21 +250,9 @@ static void on_group_stop(struct attachment *a, struct thread *thread, struct re
     if (volunteer_use(a, thread, true))
         return;
     if (is_between_windows(a))
-        let_go(thread, 0);
+        let_go(a, thread, 0);
     else
         tracee_listen(thread->tid);
-}
-
-static bool will_dump_core(const struct attachment *a, pid_t tid, int signal)
-{
-    static const int fatal[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
-                                SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
-    struct thread_status status;
-    for (size_t i = 0; i < COUNT_OF(fatal); i++)
-        if (signal == fatal[i])
-            return process_thread_status(a->process, tid, &status) &&
-                   !(status.heeded_signals >> (signal - 1) & 1);
-    return false;
 }
 
 static void on_signal(struct attachment *a, struct thread *thread, struct regs *regs, int signal)
@@ -276,14 +268,14 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
 
     /* A core dump shows every thread. */
-    if (a->threads_inside && !thread->signal_is_ours && will_dump_core(a, thread->tid, signal)) {
+    if (a->threads_inside && !thread->signal_is_ours && process_signal_dumps_core(a->process, thread->tid, signal)) {
         a->dumps_core_by = clock_now() + SECOND;
         space_evacuate(a, true);
     }
     thread->state = THREAD_RUNNING;
     thread->errand = ERRAND_NONE;
     thread->is_interrupted = true;
-    tracee_deliver(thread->tid, thread->signal_is_ours ? 0 : signal);
+    restart_pass_signal(a->process, thread->tid, thread->signal_is_ours ? 0 : signal);
     thread->signal_is_ours = false;
 }
 
@@ -322,7 +314,7 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
         if (a->phase == PHASE_GATHERING)
             volunteer_use(a, thread, true);
         if (a->phase == PHASE_DEPARTING || is_between_windows(a))
-            let_go(thread, stop.kind == STOP_SIGNAL ? stop.signal : 0);
+            let_go(a, thread, stop.kind == STOP_SIGNAL ? stop.signal : 0);
     } else if (stop.kind == STOP_INTERRUPT) {
         on_interrupt(a, thread, &regs);
     } else if (stop.kind == STOP_GROUP) {
@@ -382,10 +374,8 @@ void stop_serve(struct recording *r, struct stop stop)
     thread->is_interrupted = false;
     if (thread->state == THREAD_SEIZED)
         space_notice_exec(a);
-    if (thread_is_inside(thread)) {
-        stop = tracee_reach_fault(a->process, stop);
-        thread_take_out(a, thread, stop);
-    }
+    if (thread_is_inside(thread))
+        stop = thread_take_out(a, thread, tracee_reach_fault(a->process, stop));
     if (stop.kind == STOP_EXITING || stop.kind == STOP_DEAD) {
         on_end(a, thread, stop);
         return;

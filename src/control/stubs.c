@@ -22,7 +22,7 @@ static bool locate(const struct process *process, pid_t tid, struct position *ou
     bool is_alive = visit_await(process, tid, &stop, &regs);
     if (is_alive)
         *out = (struct position){regs.gpr[arch->sp], regs.pc};
-    visit_end(stop);
+    visit_end(process, stop);
     return is_alive;
 }
 

@@ -1,6 +1,7 @@
 /* Moving one thread into the cache and out of it. */
 #include "control/internal.h"
 #include "control/preflight.h"
+#include "control/standstill.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -295,6 +296,7 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
     enum version version = resume_bursts(a->space.cache, slot);
     slot->reason = EXIT_TRANSFER;
     slot->syscall_number = thread->call.number;
+    slot->first_argument = thread->call.args[0];
     slot->in_syscall = true;
     slot->recall = true;
     if (move_in(a, thread, regs, a->space.cache->routines[0].exit[version][EXIT_TRANSFER]))
@@ -332,9 +334,10 @@ static void salvage(struct thread *thread, const char *reason)
     slot_clear_ring(&thread->slot);
 }
 
-static void restore_native_state(struct attachment *a, struct thread *thread, struct stop stop,
-                                 const struct point *point, const struct regs *regs)
+static void restore_native_state(struct attachment *a, struct thread *thread, struct standstill *at)
 {
+    const struct point *point = &at->point;
+    const struct regs *regs = &at->regs;
     struct slot_handle *slot = &thread->slot;
     struct recovery native = recover(point, slot->shared, regs);
     struct path_end end = {native.cursor, native.regs.pc, *point, regs->gpr[arch->scratch]};
@@ -343,12 +346,11 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     addr_t abort = modules_rseq_abort(&a->space.base->modules, native.regs.pc);
     if (abort)
         native.regs.pc = abort;
-    recovery_commit(a->process, thread->tid, slot->address,
-                    a->space.cache->routines[0].runtime.finish_call, &native);
+    standstill_leave(at, slot->address, a->space.cache->routines[0].runtime.finish_call, &native);
     slot->shared->countdown = native.countdown;
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
     thread->call_has_returned = native.call_has_returned;
-    if (stop.kind == STOP_SIGNAL)
+    if (at->stop.kind == STOP_SIGNAL)
         make_signal_native(thread, point, regs->pc, native.regs.pc);
     if (thread->state == THREAD_PARKED)
         return;
@@ -362,19 +364,18 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     path_collect_all(&thread->path, slot, end);
 }
 
-/* The stop is still to be served afterwards, as that of a native thread. */
-void thread_take_out(struct attachment *a, struct thread *thread, struct stop stop)
+/* Returns the stop that is still to be served afterwards, as that of a native thread. */
+struct stop thread_take_out(struct attachment *a, struct thread *thread, struct stop stop)
 {
     struct recovery_tables tables = recovery_tables_of(a->space.cache);
-    struct regs regs;
-    struct point point;
-    if (stop.kind == STOP_DEAD || !tracee_get_regs(thread->tid, &regs)) {
+    struct standstill at;
+    if (!standstill_find(a->process, &tables, stop, &at)) {
         salvage(thread, "thread_killed");
-    } else if (recovery_find(&tables, regs.pc, &point)) {
-        restore_native_state(a, thread, stop, &point, &regs);
+    } else if (at.is_inside) {
+        restore_native_state(a, thread, &at);
     } else {
-        regs.slot = 0;
-        tracee_set_regs(thread->tid, &regs);
+        at.regs.slot = 0;
+        tracee_set_regs(thread->tid, &at.regs);
         salvage(thread, "corrupted");
     }
     if (a->phase != PHASE_OPEN)
@@ -385,4 +386,5 @@ void thread_take_out(struct attachment *a, struct thread *thread, struct stop st
     a->threads_inside--;
     a->threads_parked -= thread->state == THREAD_PARKED;
     thread->state = THREAD_RUNNING;
+    return at.stop;
 }

@@ -1,6 +1,7 @@
 #include "control/visit.h"
 
 #include "base/clock.h"
+#include "target/restart.h"
 
 /* A stop would cut a transfer short, and never come to the parent of a vfork. */
 static bool cannot_stop(const struct process *process, pid_t tid)
@@ -28,9 +29,12 @@ bool visit_await(const struct process *process, pid_t tid, struct stop *stop, st
     return true;
 }
 
-void visit_end(struct stop stop)
+void visit_end(const struct process *process, struct stop stop)
 {
-    tracee_detach(stop.tid, stop.kind == STOP_SIGNAL ? stop.signal : 0);
+    while (stop.kind == STOP_SIGNAL)
+        stop = restart_deliver(process, stop.tid, stop.signal).stop;
+    restart_hand_over(process, stop.tid);
+    tracee_detach(stop.tid, 0);
 }
 
 bool visit_pause(uint64_t *pause)

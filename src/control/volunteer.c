@@ -4,6 +4,10 @@
 
 #include <errno.h>
 
+enum {
+    MOST_OUT_OF_REACH = 200
+};
+
 /* From the thread that minds a stop least to the one that must not be stopped. */
 enum fitness {
     FIT_RESTARTS_UNSEEN,
@@ -107,6 +111,10 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
     a->volunteer = thread->tid;
     struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
     a->volunteer = 0;
+    if (error && error->number == ERANGE && ++a->volunteers_out_of_reach < MOST_OUT_OF_REACH) {
+        error_free(error);
+        return false;
+    }
     if (error && (error->number == ESRCH || has_ended(a, thread->tid))) {
         error_free(error);
         return true;

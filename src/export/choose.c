@@ -1,5 +1,5 @@
 /* Which binary of a trace a profile is wanted for, and where its file is. */
-#include "arch/arch.h"
+#include "arch/isa.h"
 #include "export/export.h"
 
 #include <elfutils/libdwelf.h>
@@ -51,7 +51,7 @@ static bool is_build_of(Elf *elf, const struct binary *binary)
     GElf_Ehdr header;
     AUTO(mem_drop) char *build_id = build_id_of(elf);
     return strcmp(build_id, binary->build_id) == 0 && gelf_getehdr(elf, &header) &&
-           header.e_machine == arch->elf_machine;
+           isa_of(header.e_machine);
 }
 
 struct export_file export_file_open(const struct binary *binary, const char *path)

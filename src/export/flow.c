@@ -1,5 +1,6 @@
 #include "export/flow.h"
 
+#include <gelf.h>
 #include <string.h>
 
 /* An address that a function with an indirect jump mentions, and so perhaps a jump table. */
@@ -31,7 +32,7 @@ bool flow_decode(const struct flow *flow, addr_t pc, struct insn *out)
     struct bytes code = outline_bytes_at(&flow->outline, pc);
     if (!code.size)
         return false;
-    arch->decode(code, pc, out);
+    flow->isa->decode(code, pc, out);
     return out->size > 0;
 }
 
@@ -98,7 +99,7 @@ static void note_insn(struct survey *survey, const struct outline_function *func
                       const struct insn *insn)
 {
     vec_push(&survey->insns, *insn);
-    if (insn->target)
+    if (insn->target && !insn->is_page)
         note_reference(survey->flow, function, insn);
     if (is_call(insn) && insn_end(insn) < function->range.end)
         map_set(&survey->flow->calls, insn_end(insn), insn->pc);
@@ -186,7 +187,9 @@ static void note_jump(struct flow *flow, const struct edge_key *edge)
 
 struct flow flow_survey(Elf *file, const struct profile *profile, const struct binary *binary)
 {
-    struct flow flow = {.outline = outline_read(file)};
+    GElf_Ehdr header = {0};
+    gelf_getehdr(file, &header);
+    struct flow flow = {.isa = isa_of(header.e_machine), .outline = outline_read(file)};
     struct survey survey = {.flow = &flow};
     vec_each (entry, &flow.outline.inner_entries)
         set_add(&flow.labels, *entry);

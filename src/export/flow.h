@@ -6,12 +6,13 @@
  *   function's whole profile, whereas a missed label loses only the edge into it. */
 #pragma once
 
-#include "arch/arch.h"
+#include "arch/isa.h"
 #include "base/map.h"
 #include "export/outline.h"
 #include "profile/profile.h"
 
 struct flow {
+    const struct isa *isa;
     struct outline outline;
     struct map labels; /* a set of addresses */
     struct map calls;  /* by the address that each returns to */

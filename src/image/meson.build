@@ -1,4 +1,4 @@
-image_dependencies = [base, dependency('libelf'), dependency('libdw')]
+image_dependencies = [base, isa, dependency('libelf'), dependency('libdw')]
 image = declare_dependency(
   dependencies: image_dependencies,
   link_with: static_library('image',

@@ -2,49 +2,20 @@
  * relocation. Going by position instead would mislead: linkers order stubs differently. */
 #include "image/plt.h"
 
+#include "arch/isa.h"
 #include "base/map.h"
 
 #include <string.h>
 
-/* A stub takes one or two cells. */
+/* A stub takes a few cells. */
 enum {
     CELL = 8
 };
 
-struct plt_format {
-    /* The GOT slot that a stub at `address` jumps through, or 0 if no stub starts there. */
-    addr_t (*slot)(struct bytes code, addr_t address);
-    uint32_t irelative; /* the relocation type */
-};
-
-/* Consumes an instruction that has the given opcode. */
-static bool skip(struct bytes *code, const char *opcode, size_t operand_size)
+static const struct isa *isa_of_file(Elf *elf)
 {
-    size_t size = strlen(opcode) + operand_size;
-    if (code->size < size || memcmp(code->data, opcode, strlen(opcode)) != 0)
-        return false;
-    *code = (struct bytes){code->data + size, code->size - size};
-    return true;
-}
-
-static addr_t x86_64_slot(struct bytes code, addr_t address)
-{
-    struct bytes rest = code;
-    int32_t displacement;
-    skip(&rest, "\xf3\x0f\x1e\xfa", 0);                /* endbr64 */
-    skip(&rest, "\x41\xbb", sizeof(uint32_t));         /* mov $index, %r11d */
-    skip(&rest, "\xf2", 0);                            /* bnd */
-    if (!skip(&rest, "\xff\x25", sizeof displacement)) /* jmp *slot(%rip) */
-        return 0;
-    memcpy(&displacement, rest.data - sizeof displacement, sizeof displacement);
-    return address + (code.size - rest.size) + (uint64_t)(int64_t)displacement;
-}
-
-static const struct plt_format *format_of(Elf *elf)
-{
-    static const struct plt_format x86_64 = {x86_64_slot, R_X86_64_IRELATIVE};
     GElf_Ehdr header;
-    return gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64 ? &x86_64 : NULL;
+    return gelf_getehdr(elf, &header) ? isa_of(header.e_machine) : NULL;
 }
 
 static bool holds_stubs(const struct image_section *section)
@@ -58,7 +29,7 @@ static bool holds_stubs(const struct image_section *section)
 
 struct plt_reader {
     Elf *elf;
-    const struct plt_format *format;
+    const struct isa *isa;
     struct image_plt plt;
     struct map by_slot; /* to 1 + the stub's index */
 };
@@ -67,7 +38,7 @@ static addr_t slot_at(const struct plt_reader *reader, struct bytes code, addr_t
                       size_t offset)
 {
     struct bytes rest = {code.data + offset, code.size - offset};
-    return reader->format->slot(rest, base + offset);
+    return reader->isa->plt_slot(rest, base + offset);
 }
 
 static void find_stubs(struct plt_reader *reader, const struct image_section *section)
@@ -83,7 +54,8 @@ static void find_stubs(struct plt_reader *reader, const struct image_section *se
         offset += CELL;
         if (slot == 0)
             continue;
-        if (offset + CELL <= code.size && slot_at(reader, code, base, offset) == 0)
+        while (base + offset - start < reader->isa->longest_stub && offset + CELL <= code.size &&
+               slot_at(reader, code, base, offset) == 0)
             offset += CELL;
         vec_push(&reader->plt.stubs, (struct image_stub){.range = {start, base + offset}});
         map_set(&reader->by_slot, slot, reader->plt.stubs.count);
@@ -110,7 +82,7 @@ static void name_stubs(struct plt_reader *reader, const struct image_section *re
             continue;
         struct image_stub *stub = &reader->plt.stubs.items[number - 1];
         uint32_t symbol = (uint32_t)GELF_R_SYM(relocation.r_info);
-        if (GELF_R_TYPE(relocation.r_info) == reader->format->irelative)
+        if (GELF_R_TYPE(relocation.r_info) == reader->isa->irelative)
             stub->resolver = (addr_t)relocation.r_addend;
         else if (symbol != STN_UNDEF)
             stub->callee = symbol_name(reader->elf, relocations->header.sh_link, symbol);
@@ -119,8 +91,8 @@ static void name_stubs(struct plt_reader *reader, const struct image_section *re
 
 struct image_plt image_plt_read(Elf *elf)
 {
-    struct plt_reader reader = {.elf = elf, .format = format_of(elf)};
-    if (!reader.format)
+    struct plt_reader reader = {.elf = elf, .isa = isa_of_file(elf)};
+    if (!reader.isa)
         return reader.plt;
     for (struct image_section section = {0}; image_section_next(elf, &section);)
         if (holds_stubs(&section))

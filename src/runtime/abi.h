@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0300006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0400006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -85,10 +85,9 @@ enum mark {
 
 /* A slot's layout.
  *
- * The mirror is indexed by the low 16 bits of the stack pointer. For each call made in the cache
- * it holds the native return address, and the cache address that stands for it. Below each
- * of its two tables lie 64 KiB that stay zero. The odd offsets keep a stack word and its
- * two mirror words in different cache sets.
+ * The mirrors lie in front of it, one for each version. A mirror is indexed by the low 16 bits of
+ * the stack pointer. For each call made in the cache it holds the native return address, and its
+ * twin, the cache address that stands for it.
  *
  * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.
  * A chunk is full once the cursor has the CHUNK_FULL bit; the rest of it takes the steps up to the
@@ -96,27 +95,36 @@ enum mark {
  *
  * Only under TOOL_EDGES is there more: a table of pairs, and the counters of direct branches. */
 enum {
-    SLOT_STACK_TOP = 0x10000,
     MIRROR_SIZE = 0x10000,
-    MIRROR_STRIDE = 5 * MIRROR_SIZE, /* from one version's to the next */
-    SLOT_MIRRORS = SLOT_STACK_TOP,
-    SLOT_MIRROR_NATIVE = SLOT_MIRRORS + MIRROR_SIZE + 0x440,
-    SLOT_MIRROR_CACHE = SLOT_MIRRORS + 3 * MIRROR_SIZE + 0x880,
-    SLOT_RING = SLOT_MIRRORS + VERSIONS * MIRROR_STRIDE,
+    MIRROR_STRIDE = 5 * MIRROR_SIZE, /* the room for one version's */
+    MIRRORS_SIZE = VERSIONS * MIRROR_STRIDE,
+    SLOT_MIRRORS = -MIRRORS_SIZE,
+    SLOT_VECTORS = 0x1000,
+    SLOT_VECTORS_SIZE = 0x2400,
+    SLOT_STACK_TOP = 0x10000,
+    SLOT_RING = SLOT_STACK_TOP,
     CHUNK_SIZE = 0x10000,
     CHUNK_FULL = 0x8000,
     RING_CHUNKS = 32,
     SLOT_VOID = SLOT_RING + RING_CHUNKS * CHUNK_SIZE,
-    SLOT_SIZE = SLOT_VOID + CHUNK_SIZE,
+    SLOT_END = SLOT_VOID + CHUNK_SIZE,
+    SLOT_SIZE = MIRRORS_SIZE + SLOT_END,
 
     PAIR_SITES = 1 << 17,
     PAIR_ROW = 1 << 15,
     PAIR_WAYS = 2,
     PAIRS = PAIR_WAYS * (PAIR_SITES + PAIR_ROW),
     COUNTERS = 1 << 19,
-    SLOT_PAIRS = SLOT_SIZE,
+    SLOT_PAIRS = SLOT_END,
     SLOT_COUNTERS = SLOT_PAIRS + PAIRS * 2 * sizeof(uint64_t),
-    COUNTING_SLOT_SIZE = SLOT_COUNTERS + COUNTERS * sizeof(uint64_t),
+    COUNTING_SLOT_END = SLOT_COUNTERS + COUNTERS * sizeof(uint64_t),
+    COUNTING_SLOT_SIZE = MIRRORS_SIZE + COUNTING_SLOT_END,
+};
+
+/* Offsets from a slot. */
+struct mirror_place {
+    ptrdiff_t native;
+    ptrdiff_t twin;
 };
 
 /* Counts how often an indirect branch goes to one target. The count never goes back, so that it
@@ -136,7 +144,7 @@ static inline uint32_t pair_row(uint32_t number, unsigned way)
 
 /* The target whose tag is 0, and which is never counted: an odd address in the kernel. */
 enum {
-    UNCOUNTED_TARGET = -0x3579bdf1
+    UNCOUNTED_TARGET = -0xdf1
 };
 
 static inline uint64_t pair_tag(addr_t target)
@@ -174,9 +182,11 @@ struct slot {
     uint32_t dice;
     addr_t syscall_pc; /* of the system call that it made last */
     uint64_t syscall_number;
+    uint64_t first_argument;
     uint64_t countdown; /* checks until the next change of version */
     uint32_t version;
     uint32_t reason;
+    uint32_t has_parked_vectors; /* those that a system call destroys, at SLOT_VECTORS */
 
     /* Written by the controller before the thread enters. */
     addr_t self;
@@ -227,6 +237,8 @@ struct runtime_routines {
     addr_t lookup[VERSIONS]; /* goes to the native address in the scratch register */
     addr_t syscall;          /* makes the thread's own system call */
     addr_t transfer;    /* a function: makes a transfer_piece, and adds to the thread's result */
+
+    /* Only where calls push their return address. */
     addr_t leave;       /* returns to native code with no help */
     addr_t finish_call; /* stores the slot's return address where a call would have */
 };
@@ -256,6 +268,7 @@ struct runtime_config {
     _Atomic uint32_t owner; /* the controller's robust futex */
     uint32_t wait_for_room; /* else steps are dropped while the ring is full */
     _Atomic uint32_t spins; /* how often to look for a translation before sleeping for it */
+    uint32_t cpu_features;  /* in the back end's own terms */
     uint64_t interval[VERSIONS];
     addr_t board;
     struct runtime_routines routines;
@@ -271,6 +284,12 @@ struct runtime_config {
     _Atomic uint32_t code_range_count;
     struct range code_ranges[MAX_CODE_RANGES];
 };
+
+/* For the runtime, to which alone a target's address is a pointer. */
+static inline const struct runtime_config *slot_config(const struct slot *slot)
+{
+    return (const struct runtime_config *)slot->config; // NOLINT(performance-no-int-to-ptr)
+}
 
 /* Whether the controller must see the call, since it may add or change code. */
 static inline bool runtime_sees_code_change(const struct runtime_config *config,

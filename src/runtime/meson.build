@@ -13,10 +13,11 @@ runtime_elf = custom_target('runtime.elf',
     '-nostdlib', '-static', '-no-pie', '-Wl,--build-id=none', '-T', '@INPUT1@',
     '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT0@'])
 
+objcopy = find_program('objcopy')
 runtime_binary = custom_target('runtime.bin',
   input: runtime_elf,
   output: 'runtime.bin',
-  command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'])
+  command: [objcopy, '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'])
 
 runtime_object = custom_target('image.o',
   input: ['image.c', runtime_binary],

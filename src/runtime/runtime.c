@@ -1,5 +1,6 @@
 /* The slow paths of a thread in the cache. This is freestanding code, copied into the target and
- * run on the slot's own stack. It has no data of its own, and its only system call is futex. */
+ * run on the slot's own stack. It has no data of its own, and while perch lives its only
+ * system call is futex. */
 #include "runtime/abi.h"
 #include "runtime/transfer.h"
 
@@ -15,35 +16,38 @@ enum {
     CHECKS_IN_A_SLICE = 8192,
 };
 
-/* Here alone, a target's address is a pointer. */
+/* The compiler calls it, even in freestanding code. */
+void *memset(void *memory, int byte, size_t size);
+__attribute__((visibility("hidden"))) void *memset(void *memory, int byte, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile uint8_t *)memory)[i] = (uint8_t)byte;
+    return memory;
+}
+
 static void *memory_at(addr_t address)
 {
     return (void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-static const struct runtime_config *config_of(const struct slot *slot)
-{
-    return memory_at(slot->config);
-}
-
-static void futex_wait(_Atomic uint32_t *word, uint32_t value)
+static void futex_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t value)
 {
     struct timespec timeout = {.tv_nsec = PATIENCE_NS};
-    cpu_syscall(SYS_futex, (uintptr_t)word, FUTEX_WAIT, value, (uintptr_t)&timeout);
+    cpu_syscall(slot, SYS_futex, (uintptr_t)word, FUTEX_WAIT, value, (uintptr_t)&timeout);
 }
 
 static bool is_orphaned(const struct slot *slot)
 {
-    return !(atomic_load_explicit(&config_of(slot)->owner, memory_order_relaxed) & FUTEX_TID_MASK);
+    return !(atomic_load_explicit(&slot_config(slot)->owner, memory_order_relaxed) & FUTEX_TID_MASK);
 }
 
 static void call_controller(struct slot *slot)
 {
-    struct runtime_board *board = memory_at(config_of(slot)->board);
+    struct runtime_board *board = memory_at(slot_config(slot)->board);
     atomic_fetch_or(&board->calling[slot->index / 64], UINT64_C(1) << slot->index % 64);
     atomic_fetch_add(&board->bell, 1);
     if (atomic_load(&board->asleep))
-        cpu_syscall(SYS_futex, (uintptr_t)&board->bell, FUTEX_WAKE, 1, 0);
+        cpu_syscall(slot, SYS_futex, (uintptr_t)&board->bell, FUTEX_WAKE, 1, 0);
 }
 
 /* Returns where to go on. A request to leave has no answer: the controller moves the thread. */
@@ -51,28 +55,28 @@ static addr_t ask(struct slot *slot, enum request request)
 {
     atomic_store(&slot->request, request);
     call_controller(slot);
-    uint32_t spins = request == REQUEST_TRANSLATION ? config_of(slot)->spins : 0;
+    uint32_t spins = request == REQUEST_TRANSLATION ? slot_config(slot)->spins : 0;
     for (; spins && atomic_load(&slot->request) == request; spins--)
         cpu_relax();
     while (atomic_load(&slot->request) == request) {
         if (is_orphaned(slot))
-            return config_of(slot)->routines.leave;
-        futex_wait(&slot->request, request);
+            return cpu_leave(slot);
+        futex_wait(slot, &slot->request, request);
     }
     return slot->answer;
 }
 
 static addr_t carry_on(const struct slot *slot)
 {
-    return config_of(slot)->routines.lookup[slot->version];
+    return slot_config(slot)->routines.lookup[slot->version];
 }
 
 /* Most chunks fill at a return. A lookup would miss at every one that has not had that before. */
 static addr_t finish_return(const struct slot *slot)
 {
-    uintptr_t mirror = (uintptr_t)slot + (slot->regs[CPU_SP] - sizeof(addr_t)) % MIRROR_SIZE;
-    const addr_t *native = memory_at(mirror + SLOT_MIRROR_NATIVE);
-    const addr_t *twin = memory_at(mirror + SLOT_MIRROR_CACHE);
+    struct mirror_place place = cpu_mirror_place(VERSION_RECORDING, slot->regs[CPU_SP]);
+    const addr_t *native = (const addr_t *)((const char *)slot + place.native);
+    const addr_t *twin = (const addr_t *)((const char *)slot + place.twin);
     return *twin && *native == slot->pc ? *twin : carry_on(slot);
 }
 
@@ -90,7 +94,7 @@ static addr_t put_mark(addr_t at, enum mark mark, addr_t pc)
 
 static uint32_t limit_of(const struct slot *slot)
 {
-    return ring_limit(config_of(slot)->geometry.is_frugal);
+    return ring_limit(slot_config(slot)->geometry.is_frugal);
 }
 
 static bool has_room(const struct slot *slot, uint32_t chunk)
@@ -107,8 +111,8 @@ static bool wait_for_room(struct slot *slot, uint32_t chunk)
     for (int waits = 0; waits < BRIEF_WAITS && !has_room(slot, chunk) && !is_orphaned(slot);) {
         atomic_store(&slot->wants_room, true);
         call_controller(slot);
-        futex_wait(&slot->tail, chunk - limit_of(slot));
-        waits += !config_of(slot)->wait_for_room;
+        futex_wait(slot, &slot->tail, chunk - limit_of(slot));
+        waits += !slot_config(slot)->wait_for_room;
     }
     return has_room(slot, chunk);
 }
@@ -167,7 +171,7 @@ static void restart_countdown(struct slot *slot)
     uint64_t checks = slot->version == VERSION_RECORDING ? 0 : slot->checks_deferred;
     if (!checks) {
         change_version(slot);
-        checks = config_of(slot)->interval[slot->version];
+        checks = slot_config(slot)->interval[slot->version];
     }
     uint64_t slice = slot->version == VERSION_RECORDING ? checks : MIN(checks, CHECKS_IN_A_SLICE);
     slot->checks_deferred = checks - slice;
@@ -204,11 +208,15 @@ static addr_t take_over_pair(struct slot *slot)
     return slot->retry;
 }
 
-static void read_call(const struct slot *slot, uint64_t number, struct syscall *out)
+/* The one that the thread makes or has made last. */
+static void read_call(const struct slot *slot, struct syscall *out)
 {
-    cpu_read_syscall(slot->regs, out);
-    out->number = number;
-    out->kind = syscall_kind_in(config_of(slot)->syscall_kinds, number);
+    static const uint8_t arguments[] = CPU_SYSCALL_ARGUMENTS;
+    out->number = slot->syscall_number;
+    out->kind = syscall_kind_in(slot_config(slot)->syscall_kinds, out->number);
+    out->args[0] = slot->first_argument;
+    for (size_t i = 1; i < SYSCALL_ARGUMENTS; i++)
+        out->args[i] = slot->regs[arguments[i]];
 }
 
 /* A signal takes a thread out of the cache. So if its call has failed or ended early, it may have
@@ -218,7 +226,7 @@ static bool may_have_woken_in_vain(const struct slot *slot)
     int64_t result = (int64_t)slot->regs[CPU_SYSCALL_RESULT];
     struct transfer_piece rest;
     struct syscall call;
-    read_call(slot, slot->syscall_number, &call);
+    read_call(slot, &call);
     if (result <= 0 || !syscall_may_return_short(&call) || call.kind == SYSCALL_BATCH)
         return result == -EINTR;
     transfer_plan(&call, (size_t)result, &rest);
@@ -227,15 +235,15 @@ static bool may_have_woken_in_vain(const struct slot *slot)
 
 static addr_t start_syscall(struct slot *slot)
 {
-    const struct runtime_config *config = config_of(slot);
+    const struct runtime_config *config = slot_config(slot);
     struct syscall call;
-    cpu_read_syscall(slot->regs, &call);
-    call.kind = syscall_kind_in(config->syscall_kinds, call.number);
+    slot->syscall_number = slot->regs[CPU_SYSCALL_NUMBER];
+    slot->first_argument = slot->regs[(const uint8_t[])CPU_SYSCALL_ARGUMENTS[0]];
+    read_call(slot, &call);
     if (syscall_runs_natively(&call) || runtime_sees_code_change(config, &call))
         return ask(slot, REQUEST_LEAVE);
 
     slot->syscall_pc = slot->pc;
-    slot->syscall_number = call.number;
     atomic_store(&slot->in_syscall, true);
     if (!atomic_load(&slot->recall))
         return config->routines.syscall;
@@ -247,11 +255,11 @@ static addr_t start_syscall(struct slot *slot)
  * rest is done, so that a signal leaves the count that it would have left natively. */
 static void finish_transfer(struct slot *slot)
 {
-    const struct runtime_config *config = config_of(slot);
+    const struct runtime_config *config = slot_config(slot);
     int64_t (*transfer)(const struct transfer_piece *) = memory_at(config->routines.transfer);
     struct transfer_piece piece;
     struct syscall call;
-    read_call(slot, slot->syscall_number, &call);
+    read_call(slot, &call);
     for (;;) {
         transfer_plan(&call, slot->regs[CPU_SYSCALL_RESULT], &piece);
         int64_t done = piece.buffer.iov_len ? transfer(&piece) : 0;
@@ -272,7 +280,7 @@ static addr_t serve(struct slot *slot)
     if (slot->reason == EXIT_SYSCALL_DONE || slot->reason == EXIT_TRANSFER)
         atomic_store(&slot->in_syscall, false);
     if (is_orphaned(slot))
-        return config_of(slot)->routines.leave;
+        return cpu_leave(slot);
     if (atomic_load(&slot->recall))
         return ask(slot, REQUEST_LEAVE);
     /* A chunk's path starts where a block does, and none starts at a system call. */

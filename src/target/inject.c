@@ -1,5 +1,6 @@
 #include "target/inject.h"
 
+#include "target/restart.h"
 #include "target/wakeup.h"
 
 #include <errno.h>
@@ -20,19 +21,75 @@ static struct error *thread_lost(struct injection *injection)
     return error;
 }
 
+static struct error *place_stub(struct injection *injection, addr_t room)
+{
+    const struct process *process = injection->process;
+    struct covered covered = {.address = room};
+    if (!padding_reaches(room, injection->resume.pc))
+        covered.address = padding_room_near(process, injection->resume.pc);
+    if (covered.address && covered.address == injection->stub)
+        return NULL;
+    if (!covered.address || !process_read(process, covered.address, covered.bytes, sizeof covered.bytes))
+        return advise(fail("no module of pid %d has %d spare bytes near the code that it runs",
+                           process->pid, INJECTION_STUB_SIZE),
+                      "perch needs them for a moment; try again while the program does other work");
+    vec_push(&injection->covered, covered);
+    injection->stub = covered.address;
+    inject_string(injection, STUB_SIGNATURE);
+    return NULL;
+}
+
 /* Makes the stub resume the thread as it stands now. */
 static struct error *adopt_state(struct injection *injection)
 {
     if (!tracee_get_regs(injection->tid, &injection->resume))
         return thread_lost(injection);
     tracee_abort_rseq(injection->process, injection->tid, &injection->resume);
+    free(injection->vectors);
+    injection->vectors = arch->save_vectors ? arch->save_vectors(injection->tid) : NULL;
+    TRY(place_stub(injection, injection->stub));
+
     uint8_t stub[INJECTION_STUB_SIZE] = {0};
     struct regs resume = regs_after_restart(&injection->resume);
-    arch->write_injection_stub(stub, &resume);
+    arch->write_injection_stub(stub, injection->stub, &resume);
     if (!process_write(injection->process, injection->stub, stub, STUB_CODE_SIZE))
         return advise(fail_errno("cannot write to the memory of pid %d", injection->process->pid),
                       "the kernel must allow a tracer to do so; see proc_mem.force_override");
     return NULL;
+}
+
+static void restore_state(const struct injection *injection)
+{
+    if (injection->vectors)
+        arch->restore_vectors(injection->tid, injection->vectors);
+    tracee_set_regs(injection->tid, &injection->resume);
+}
+
+static bool is_ending(struct stop stop)
+{
+    return stop.kind == STOP_EXITING || stop.kind == STOP_DEAD || stop.kind == STOP_EXEC;
+}
+
+static struct error *deliver_signals(struct injection *injection, struct stop stop)
+{
+    restore_state(injection);
+    while (stop.kind == STOP_SIGNAL) {
+        struct delivery delivery = restart_deliver(injection->process, injection->tid, stop.signal);
+        if (delivery.is_undecided)
+            injection->undecided =
+                (struct undecided_call){delivery.frame, stop.signal, injection->resume.syscall};
+        stop = delivery.stop;
+    }
+    return is_ending(stop) ? thread_lost(injection) : adopt_state(injection);
+}
+
+/* Calls that the controller must see, or that a stop could cut short, are not blocked, and have not
+ * begun. */
+static bool needs_revealing(const struct regs *regs)
+{
+    struct syscall call = regs_syscall(regs);
+    return regs->restart == RESTART_HIDDEN && !syscall_runs_natively(&call) &&
+           !syscall_is_mapping(&call) && !syscall_may_return_short(&call);
 }
 
 struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,
@@ -41,9 +98,19 @@ struct error *inject_begin(const struct process *process, pid_t tid, addr_t room
     *out = (struct injection){.process = process, .tid = tid};
     if (!tracee_get_regs(tid, &out->resume))
         return thread_lost(out);
+    struct error *error = place_stub(out, room);
+    if (error) {
+        error->number = ERANGE;
+        return error;
+    }
     seccomp_read(process, tid, &out->seccomp);
-    out->stub = room;
-    inject_string(out, STUB_SIGNATURE);
+    while (needs_revealing(&out->resume)) {
+        struct stop stop = restart_reveal(process, tid);
+        out->has_moved = true;
+        if (stop.kind == STOP_SYSCALL_EXIT)
+            break;
+        TRY(deliver_signals(out, stop));
+    }
     return adopt_state(out);
 }
 
@@ -54,21 +121,6 @@ addr_t inject_string(struct injection *injection, const char *text)
     memcpy(string, text, strnlen(text, sizeof string - 1));
     process_write(injection->process, address, string, sizeof string);
     return address;
-}
-
-static bool is_ending(struct stop stop)
-{
-    return stop.kind == STOP_EXITING || stop.kind == STOP_DEAD || stop.kind == STOP_EXEC;
-}
-
-static struct error *deliver_signals(struct injection *injection, struct stop stop)
-{
-    tracee_set_regs(injection->tid, &injection->resume);
-    while (stop.kind == STOP_SIGNAL) {
-        tracee_deliver(injection->tid, stop.signal);
-        stop = tracee_await(injection->process, injection->tid);
-    }
-    return is_ending(stop) ? thread_lost(injection) : adopt_state(injection);
 }
 
 static void aim_at_stub(const struct injection *injection, const struct syscall *call)
@@ -95,9 +147,9 @@ struct error *inject_call(struct injection *injection, const char *what, const s
     }
     /* Should perch die, a signal that the call waits for would be taken in the stub, and the call
      * would then start over and wait for good. */
-    if (!injection->has_moved && regs_will_restart(&injection->resume))
+    if (!injection->has_called && regs_will_restart(&injection->resume))
         tracee_end_call_mask(injection->tid);
-    injection->has_moved = true;
+    injection->has_moved = injection->has_called = true;
     aim_at_stub(injection, call);
     for (struct stop stop = {0}; stop.kind != STOP_SYSCALL_EXIT;) {
         tracee_run_to_syscall(injection->tid);
@@ -125,19 +177,53 @@ struct error *inject_call(struct injection *injection, const char *what, const s
     return NULL;
 }
 
+/* Only the thread can ask for a handler's flags. The end of the frame's siginfo is spare. */
+static void decide_call(struct injection *injection)
+{
+    struct undecided_call call = injection->undecided;
+    uint64_t action[4] = {0}; /* the second word has the flags */
+    addr_t spare = call.frame + sizeof(siginfo_t) - sizeof action;
+    uint64_t before[COUNT_OF(action)];
+    struct syscall ask = {.number = SYS_rt_sigaction,
+                          .args = {(uint64_t)call.signal, 0, spare, sizeof(uint64_t)}};
+    injection->undecided.frame = 0;
+    if (!call.frame || !process_read(injection->process, spare, before, sizeof before))
+        return;
+    if (succeeded(inject_call(injection, "read a signal's action", &ask, NULL)) &&
+        process_read(injection->process, spare, action, sizeof action) && !(action[1] & SA_RESTART))
+        frame_fail_call(injection->process, call.frame, call.number);
+    process_write(injection->process, spare, before, sizeof before);
+}
+
+/* The kernel restarts an interrupted call only on its way out of a signal or an interrupt.
+ * Returns false if a signal has come between. */
+static bool put_back(struct injection *injection)
+{
+    const struct process *process = injection->process;
+    struct regs regs;
+    decide_call(injection);
+    if (injection->is_lost || is_ending(restart_conceal(process, injection->tid)))
+        return true;
+    restore_state(injection);
+    if (!tracee_get_regs(injection->tid, &regs) || regs.restart != RESTART_OWED)
+        return true;
+    struct stop stop = restart_reveal(process, injection->tid);
+    if (stop.kind == STOP_SYSCALL_EXIT)
+        restart_conceal(process, injection->tid);
+    return stop.kind != STOP_SIGNAL || !succeeded(deliver_signals(injection, stop));
+}
+
 void inject_end(struct injection *injection)
 {
     if (!injection->stub)
         return;
-    /* The kernel restarts an interrupted call only on its way out of a signal or an interrupt. */
-    if (injection->has_moved && !injection->is_lost) {
-        tracee_interrupt(injection->tid);
-        tracee_run_to_syscall(injection->tid);
-        if (!is_ending(tracee_await(injection->process, injection->tid)))
-            tracee_set_regs(injection->tid, &injection->resume);
-    }
+    while (injection->has_moved && !put_back(injection))
+        continue;
     seccomp_free(&injection->seccomp);
-    padding_erase(injection->process, injection->stub);
+    free(TAKE(injection->vectors));
+    vec_each (covered, &injection->covered)
+        process_write(injection->process, covered->address, covered->bytes, sizeof covered->bytes);
+    vec_free(&injection->covered);
     injection->stub = 0;
     wakeup_repeat_tracee_news();
 }

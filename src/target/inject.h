@@ -9,15 +9,32 @@
 #include "target/seccomp.h"
 #include "target/tracee.h"
 
+/* A place that a stub has taken. */
+struct covered {
+    addr_t address;
+    uint8_t bytes[INJECTION_STUB_SIZE];
+};
+
+/* See struct delivery. */
+struct undecided_call {
+    addr_t frame; /* 0 if there is none */
+    int signal;
+    uint64_t number;
+};
+
 struct injection {
     const struct process *process;
     pid_t tid;
     addr_t stub; /* 0 once ended */
+    VEC(struct covered) covered;
     struct regs resume;
+    struct vectors *vectors;
+    struct undecided_call undecided;
     struct seccomp seccomp;
     void (*meanwhile)(void *context); /* if set, it is called while the thread is at work */
     void *context;
     bool has_moved;
+    bool has_called;
     bool is_lost; /* the thread has ended, and its id may be another's */
 };
 
@@ -26,7 +43,8 @@ struct injection {
 MUST_USE struct error *inject_find_room(const struct process *process, const struct maps *maps,
                                         addr_t *out);
 
-/* The thread is in native code, at an interrupt, a group stop or the exit of a system call. */
+/* The thread is in native code, at an interrupt, a group stop or the exit of a system call.
+ * After an error with ERANGE it has not been touched, and may do when it stands elsewhere. */
 MUST_USE struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,
                                     struct injection *out);
 

@@ -2,31 +2,69 @@
 
 static const uint8_t zeros[INJECTION_STUB_SIZE];
 
+enum {
+    TAIL_SIZE = KIB(4)
+};
+
+/* The end of a mapping, as far as it is not code. */
+struct tail {
+    struct range range;
+    uint8_t bytes[TAIL_SIZE];
+};
+
+static bool is_private_code(const struct mapping *mapping)
+{
+    return mapping->executable && !mapping->writable && !mapping->shared;
+}
+
+static bool read_tail(const struct process *process, const struct maps *maps,
+                      const struct mapping *mapping, struct tail *out)
+{
+    AUTO(image_layout_free) struct image_layout layout = {0};
+    out->range = (struct range){mapping->range.end - TAIL_SIZE, mapping->range.end};
+    if (!maps_read_layout(process, maps, mapping, &layout) ||
+        !process_read(process, out->range.start, out->bytes, TAIL_SIZE))
+        return false;
+    vec_each (segment, &layout.code)
+        if (range_overlaps(*segment, mapping->range))
+            out->range.start = MAX(out->range.start, segment->end);
+    return true;
+}
+
+static const uint8_t *bytes_at(const struct tail *tail, addr_t address)
+{
+    return tail->bytes + TAIL_SIZE - (tail->range.end - address);
+}
+
+static bool is_stub(const uint8_t *place)
+{
+    return !memcmp(place + STUB_CODE_SIZE, STUB_SIGNATURE, strlen(STUB_SIGNATURE));
+}
+
 /* Looks from the end of the mapping downward, as far as there are only stubs and zeros. */
 static void survey(const struct process *process, const struct maps *maps,
                    const struct mapping *mapping, struct padding *out)
 {
-    AUTO(image_layout_free) struct image_layout layout = {0};
-    if (!maps_read_layout(process, maps, mapping, &layout))
+    struct tail tail;
+    if (!read_tail(process, maps, mapping, &tail))
         return;
-    uint8_t bytes[KIB(4)];
-    addr_t start = mapping->range.end - sizeof bytes;
-    addr_t code_end = start;
-    vec_each (segment, &layout.code)
-        if (range_overlaps(*segment, mapping->range))
-            code_end = MAX(code_end, segment->end);
-    if (!process_read(process, start, bytes, sizeof bytes))
-        return;
-
-    for (addr_t at = mapping->range.end - sizeof zeros; at >= code_end; at -= sizeof zeros) {
-        const uint8_t *place = bytes + (at - start);
-        if (!memcmp(place + STUB_CODE_SIZE, STUB_SIGNATURE, strlen(STUB_SIGNATURE)))
+    for (addr_t at = tail.range.end - sizeof zeros; at >= tail.range.start; at -= sizeof zeros) {
+        if (is_stub(bytes_at(&tail, at)))
             vec_push(&out->stubs, at);
-        else if (memcmp(place, zeros, sizeof zeros) != 0)
+        else if (memcmp(bytes_at(&tail, at), zeros, sizeof zeros) != 0)
             return;
         else if (!out->room)
             out->room = at;
     }
+}
+
+/* A stub that must be near its thread is in the last place that has none. */
+static bool may_have_stub(const struct process *process, const struct mapping *mapping)
+{
+    uint8_t last[INJECTION_STUB_SIZE];
+    return arch->stub_reach != UINT64_MAX &&
+           process_read(process, mapping->range.end - sizeof last, last, sizeof last) &&
+           is_stub(last);
 }
 
 struct padding padding_survey(const struct process *process, const struct maps *maps)
@@ -35,10 +73,33 @@ struct padding padding_survey(const struct process *process, const struct maps *
     struct padding padding = {0};
     for (int any_module = 0; any_module <= 1; any_module++)
         vec_each (mapping, &maps->list)
-            if (!padding.room && mapping->executable && !mapping->writable && !mapping->shared &&
-                (any_module ? mapping->inode : !strcmp(mapping->name, "[vdso]")))
+            if (is_private_code(mapping) &&
+                (any_module ? mapping->inode : !strcmp(mapping->name, "[vdso]")) &&
+                (!padding.room || may_have_stub(process, mapping)))
                 survey(process, maps, mapping, &padding);
     return padding;
+}
+
+bool padding_reaches(addr_t room, addr_t pc)
+{
+    return MAX(room, pc) - MIN(room, pc) < arch->stub_reach;
+}
+
+/* Beyond its code, a file's last page shows whatever comes next in the file. Nothing reads that. */
+addr_t padding_room_near(const struct process *process, addr_t pc)
+{
+    AUTO(maps_free) struct maps maps = {0};
+    error_free(maps_read(process, &maps));
+    vec_each (mapping, &maps.list) {
+        struct tail tail;
+        if (!is_private_code(mapping) || !mapping->inode ||
+            !padding_reaches(mapping->range.end, pc) || !read_tail(process, &maps, mapping, &tail))
+            continue;
+        for (addr_t at = tail.range.end - sizeof zeros; at >= tail.range.start; at -= sizeof zeros)
+            if (!is_stub(bytes_at(&tail, at)))
+                return at;
+    }
+    return 0;
 }
 
 void padding_free(struct padding *padding)

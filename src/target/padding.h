@@ -21,6 +21,12 @@ struct padding {
 struct padding padding_survey(const struct process *process, const struct maps *maps);
 void padding_free(struct padding *padding);
 
+/* Whether a stub there could send a thread on to the address. */
+bool padding_reaches(addr_t room, addr_t pc);
+
+/* Room from which it could, though perhaps not one that is zero; or 0. */
+addr_t padding_room_near(const struct process *process, addr_t pc);
+
 MUST_USE struct error *padding_require_room(const struct process *process,
                                             const struct padding *padding);
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -250,4 +251,16 @@ bool process_self_can(int capability)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     return !syscall(SYS_capget, &header, sets) &&
            sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+bool process_signal_dumps_core(const struct process *process, pid_t tid, int signal)
+{
+    static const int fatal[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
+                                SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
+    struct thread_status status;
+    for (size_t i = 0; i < COUNT_OF(fatal); i++)
+        if (signal == fatal[i])
+            return process_thread_status(process, tid, &status) &&
+                   !(status.heeded_signals >> (signal - 1) & 1);
+    return false;
 }

@@ -74,6 +74,8 @@ struct thread_status {
 
 bool process_thread_status(const struct process *process, pid_t tid, struct thread_status *out);
 
+bool process_signal_dumps_core(const struct process *process, pid_t tid, int signal);
+
 /* A soft limit by its name in /proc, such as "open files". 0 if it is unlimited or unknown. */
 uint64_t process_limit(const struct process *process, const char *name);
 

@@ -4,23 +4,13 @@
 #include "base/thread.h"
 #include "target/wakeup.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <linux/rseq.h>
 #include <setjmp.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
-
-/* Results that only a tracer sees. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOINTR = 513,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516,
-};
 
 enum {
     PEEK = WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL | __WNOTHREAD
@@ -29,6 +19,12 @@ enum {
 static long request(enum __ptrace_request what, pid_t tid, long data)
 {
     return ptrace(what, tid, 0L, data);
+}
+
+static void follow(pid_t tid, enum tracer_step tracing)
+{
+    if (arch->follow)
+        arch->follow(tid, tracing);
 }
 
 static sigjmp_buf seize_escape;
@@ -66,6 +62,8 @@ int tracee_seize(pid_t tid, bool with_children)
     int result = request(PTRACE_SEIZE, tid, options) ? errno : 0;
     is_seizing = false;
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    if (!result)
+        follow(tid, TRACING_BEGINS);
     return result;
 }
 
@@ -188,11 +186,13 @@ struct stop tracee_reach_fault(const struct process *process, struct stop stop)
 
 void tracee_run(pid_t tid)
 {
+    follow(tid, TRACING_LOOKS_AWAY);
     request(PTRACE_CONT, tid, 0);
 }
 
 void tracee_run_to_syscall(pid_t tid)
 {
+    follow(tid, TRACING_SEES_CALLS);
     request(PTRACE_SYSCALL, tid, 0);
 }
 
@@ -203,31 +203,25 @@ void tracee_listen(pid_t tid)
 
 void tracee_detach(pid_t tid, int signal)
 {
+    follow(tid, TRACING_LOOKS_AWAY);
     request(PTRACE_DETACH, tid, signal);
 }
 
 void tracee_deliver(pid_t tid, int signal)
 {
     tracee_interrupt(tid);
+    follow(tid, TRACING_SEES_CALLS);
     request(PTRACE_SYSCALL, tid, signal);
 }
 
 bool tracee_get_regs(pid_t tid, struct regs *out)
 {
-    struct iovec vector = {out->raw, arch->raw_size};
-    if (ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &vector) ||
-        vector.iov_len != arch->raw_size)
-        return false;
-    arch->unpack_regs(out);
-    return true;
+    return arch->read_regs(tid, out);
 }
 
 bool tracee_set_regs(pid_t tid, const struct regs *regs)
 {
-    struct regs packed = *regs;
-    struct iovec vector = {packed.raw, arch->raw_size};
-    arch->pack_regs(&packed);
-    return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &vector);
+    return arch->write_regs(tid, regs);
 }
 
 bool tracee_get_siginfo(pid_t tid, siginfo_t *out)
@@ -266,10 +260,10 @@ void tracee_abort_rseq(const struct process *process, pid_t tid, struct regs *re
 
 struct syscall regs_syscall(const struct regs *regs)
 {
-    struct syscall call = {.number = regs->syscall};
+    struct syscall call = {.number = regs->syscall, .args = {regs->first_argument}};
     if (regs->syscall != NO_SYSCALL)
         call.kind = syscall_kind_in(arch->syscall_kinds, regs->syscall);
-    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+    for (size_t i = 1; i < SYSCALL_ARGUMENTS; i++)
         call.args[i] = regs->gpr[arch->syscall_args[i]];
     return call;
 }
@@ -279,14 +273,6 @@ int64_t regs_syscall_result(const struct regs *regs)
     return (int64_t)regs->gpr[arch->syscall_result];
 }
 
-bool regs_will_restart(const struct regs *regs)
-{
-    int64_t error = (int64_t)-regs->gpr[arch->syscall_result];
-    return regs->syscall != NO_SYSCALL &&
-           (error == ERESTARTSYS || error == ERESTARTNOINTR || error == ERESTARTNOHAND ||
-            error == ERESTART_RESTARTBLOCK);
-}
-
 bool regs_undo_eintr(struct regs *regs)
 {
     struct syscall call = regs_syscall(regs);
@@ -294,18 +280,6 @@ bool regs_undo_eintr(struct regs *regs)
         return false;
     regs->gpr[arch->syscall_result] = (uint64_t)-ERESTARTNOHAND;
     return true;
-}
-
-struct regs regs_after_restart(const struct regs *regs)
-{
-    struct regs after = *regs;
-    after.syscall = NO_SYSCALL;
-    if (regs_will_restart(regs)) {
-        bool has_block = regs_syscall_result(regs) == -ERESTART_RESTARTBLOCK;
-        after.gpr[arch->syscall_number] = has_block ? SYS_restart_syscall : regs->syscall;
-        after.pc -= arch->syscall_size;
-    }
-    return after;
 }
 
 struct regs regs_before_call(const struct regs *regs)

@@ -84,14 +84,8 @@ void tracee_end_call_mask(pid_t tid);
 struct syscall regs_syscall(const struct regs *regs);
 int64_t regs_syscall_result(const struct regs *regs);
 
-/* Whether the thread is in a system call that the kernel means to start again. */
-bool regs_will_restart(const struct regs *regs);
-
 /* Has the kernel restart a call that failed with EINTR, unless a signal handler runs first. */
 bool regs_undo_eintr(struct regs *regs);
-
-/* The state from which user code would go on, with a restart carried out. */
-struct regs regs_after_restart(const struct regs *regs);
 
 /* At the entry of a call: the state in which the kernel skips it, and the thread makes it anew. */
 struct regs regs_before_call(const struct regs *regs);

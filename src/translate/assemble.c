@@ -9,7 +9,7 @@ static bool falls_through(const ir_list *list, const struct ir_op *op)
 
 static uint32_t usual_size(const ir_list *list, const struct emitter *e, const struct ir_op *op)
 {
-    return falls_through(list, op) ? 0 : arch->usual_size(e, op);
+    return falls_through(list, op) ? 0 : cpu_usual_size(e, op);
 }
 
 /* Goes backward, so that each forward branch knows how far its block is from the end. */
@@ -37,15 +37,15 @@ static struct aim forward_aim(const struct assembly *assembly, size_t op, addr_t
     return (struct aim){assembly->is_near.items[op] ? AIM_NEAR : AIM_FAR, address};
 }
 
-static void emit_exit(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
+static void emit_link(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
 {
     bool is_call = op->kind == IR_CALL;
     enum arrival arrival = is_call ? ARRIVAL_CALL : ARRIVAL_JUMP;
-    addr_t site = arch->emit_op(e, op, (struct aim){.kind = AIM_LINK});
+    addr_t site = emit_operation(e, op, (struct aim){.kind = AIM_LINK});
     struct emitter aside = emit_aside(e);
     vec_push(&assembly->exits, (struct exit_site){op, site, emit_address(&aside)});
-    arch->assume_arrival(&aside, arrival, is_call ? e->standard : e->layout, op->target);
-    arch->emit_stub(&aside, arrival, op->target);
+    emit_assume_arrival(&aside, arrival, is_call ? e->standard : e->layout, op->target);
+    emit_stub(&aside, arrival, op->target);
 }
 
 static void emit_op(struct translator *t, struct emitter *e, size_t index)
@@ -56,16 +56,16 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
         assembly->blocks.items[assembly->blocks.count++] = emit_address(e);
         emit_assume(e, e->layout, op->pc);
     } else if (falls_through(&t->list, op)) {
-        arch->emit_settle(e, e->layout);
+        emit_settle(e, e->layout);
     } else if (op->kind == IR_CALL || (ir_is_jump(op) && op->number == NO_BLOCK)) {
-        emit_exit(assembly, e, op);
+        emit_link(assembly, e, op);
     } else if (ir_is_jump(op) && op->number < assembly->blocks.count) {
-        arch->emit_op(e, op, aim_at(assembly->blocks.items[op->number]));
+        emit_operation(e, op, aim_at(assembly->blocks.items[op->number]));
     } else if (ir_is_jump(op)) {
-        addr_t site = arch->emit_op(e, op, forward_aim(assembly, index, 0));
+        addr_t site = emit_operation(e, op, forward_aim(assembly, index, 0));
         vec_push(&assembly->inner_sites, (struct inner_site){index, site});
     } else {
-        arch->emit_op(e, op, aim_at(0));
+        emit_operation(e, op, aim_at(0));
     }
 }
 
@@ -81,13 +81,13 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
     assembly->blocks.count = assembly->exits.count = assembly->inner_sites.count = 0;
     if (!has_room(e))
         return false;
-    arch->assume_arrival(e, prologue.arrival, e->standard, start);
+    emit_assume_arrival(e, prologue.arrival, e->standard, start);
     if (prologue.landing) {
-        assembly->landing = arch->emit_landing(e, prologue.arrival, start,
+        assembly->landing = emit_landing(e, prologue.arrival, start,
                                                table_head(t, e->version, prologue.arrival, start));
-        arch->emit_settle(e, e->standard);
+        emit_settle(e, e->standard);
     } else {
-        arch->emit_alignment(e);
+        cpu_align(e);
     }
     assembly->arrival = emit_address(e);
     for (size_t i = 0; i < t->list.count; i++) {
@@ -105,7 +105,7 @@ static bool land_sites(struct translator *t, const struct emitter *e)
     bool all_reach = true;
     vec_each (site, &assembly->inner_sites) {
         addr_t block = assembly->blocks.items[t->list.items[site->op].number];
-        if (!arch->land(emit_memory(e, site->site), site->site,
+        if (!cpu_land_site(emit_memory(e, site->site), site->site,
                         forward_aim(assembly, site->op, block)))
             all_reach = assembly->is_near.items[site->op] = false;
     }

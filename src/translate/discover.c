@@ -46,6 +46,23 @@ static bool goes_on_after(const struct insn *insn)
            insn->branch != BRANCH_INDIRECT_JUMP && insn->branch != BRANCH_RETURN;
 }
 
+/* These instructions get no marks, so whatever else leads to them decodes them anew. Returns the
+ * last. */
+static const struct insn *decode_sequence(const struct walk *walk, const struct insn *load)
+{
+    const struct region_request *request = walk->request;
+    const struct insn *last = load;
+    while (insn_end(last) < load->pc + load->sequence_size) {
+        struct insn *insn = &walk->found->insns[walk->found->insn_count++];
+        module_decode(request->modules, request->module, insn_end(last), insn);
+        insn->is_in_sequence = true;
+        if (insn->branch != BRANCH_NONE)
+            add_leader(walk, insn->target);
+        last = insn;
+    }
+    return last;
+}
+
 /* A run ends only where a block does. In the trace, a block that was cut elsewhere could hide the
  * blocks of another region, and lead to an address where none starts. */
 static void decode_run(const struct walk *walk, addr_t pc)
@@ -54,15 +71,17 @@ static void decode_run(const struct walk *walk, addr_t pc)
     const struct region_request *request = walk->request;
     struct run run = {pc, (uint32_t)found->insn_count, 0};
 
-    while (found->insn_count < MAX_REGION_INSNS && range_has(request->module->mapping.range, pc)) {
+    const size_t room_for_sequence = UINT8_MAX;
+    while (found->insn_count < MAX_REGION_INSNS - room_for_sequence && range_has(request->module->mapping.range, pc)) {
         if (*mark_at(walk, pc) & MARK_DECODED) {
             add_leader(walk, pc);
             break;
         }
-        struct insn *insn = &found->insns[found->insn_count++];
-        module_decode(request->modules, request->module, pc, insn);
+        struct insn *first = &found->insns[found->insn_count++];
+        module_decode(request->modules, request->module, pc, first);
         *mark_at(walk, pc) |= MARK_DECODED;
-        run.count++;
+        const struct insn *insn = decode_sequence(walk, first);
+        run.count = (uint32_t)found->insn_count - run.first;
 
         if (insn->branch == BRANCH_CONDITIONAL || insn->branch == BRANCH_JUMP)
             add_leader(walk, insn->target);
@@ -109,15 +128,24 @@ static void add_instruction(ir_list *list, const struct insn *insn)
     add_op(list, kind, insn);
 }
 
+static bool starts_block(const struct walk *walk, const struct insn *insn)
+{
+    if (insn->is_in_sequence)
+        return insn[-1].branch != BRANCH_NONE;
+    return *mark_at(walk, insn->pc) & MARK_LEADER;
+}
+
+/* A block within a sequence is a copy, and only the jump in front of it leads there. */
 static void list_run(const struct walk *walk, const struct run *run, ir_list *list)
 {
     const struct insn *insns = walk->found->insns + run->first;
     for (const struct insn *insn = insns; insn < insns + run->count; insn++) {
-        if (*mark_at(walk, insn->pc) & MARK_LEADER)
-            vec_push(list, (struct ir_op){.kind = IR_BLOCK, .pc = insn->pc});
+        if (starts_block(walk, insn))
+            vec_push(list, (struct ir_op){
+                               .kind = IR_BLOCK, .pc = insn->pc, .is_copied = insn->is_in_sequence});
         add_instruction(list, insn);
 
-        bool is_last = insn + 1 == insns + run->count || *mark_at(walk, insn[1].pc) & MARK_LEADER;
+        bool is_last = insn + 1 == insns + run->count || starts_block(walk, insn + 1);
         bool falls = insn->role == INSN_TRAP || (insn->role == INSN_PLAIN && goes_on_after(insn));
         if (is_last && falls)
             add_fall_through(list, insn_end(insn));
@@ -135,14 +163,19 @@ static uint16_t *number_at(const struct walk *walk, addr_t pc)
 static void number_blocks(const struct walk *walk, ir_list *list)
 {
     uint16_t count = 0;
-    vec_each (op, list)
+    vec_each (op, list) {
         if (op->kind == IR_BLOCK)
-            op->number = *number_at(walk, op->pc) = count++;
+            op->number = count++;
+        if (op->kind == IR_BLOCK && !op->is_copied)
+            *number_at(walk, op->pc) = (uint16_t)op->number;
+    }
     vec_each (op, list) {
         if (!ir_is_jump(op))
             continue;
         const uint16_t *number = number_at(walk, op->target);
         op->number = number ? *number : NO_BLOCK;
+        if (op < vec_last(list) && op[1].is_copied)
+            op->number = op[1].number;
     }
 }
 

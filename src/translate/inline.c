@@ -1,4 +1,4 @@
-/* Copies small callees into their callers. The native return address is still pushed and checked,
+/* Copies small callees into their callers. The native return address is still set and checked,
  * but neither the mirror nor a branch is needed. A thread that leaves such a copy goes on in the
  * callee's own translation. */
 #include "translate/internal.h"
@@ -12,6 +12,7 @@ struct callee {
     ir_list list;
     struct insn *insns;
     uint32_t blocks;
+    bool keeps_link; /* the return address stays in its register */
 };
 
 static bool is_never_translated(const void *context, addr_t pc)
@@ -38,7 +39,10 @@ static void keep(struct callee *callee, const struct discovery *discovery)
 {
     size_t size = discovery->insn_count * sizeof *callee->insns;
     callee->insns = memcpy(mem_zeroed(size, 1), discovery->insns, size);
+    callee->keeps_link = arch->link != NO_REGISTER;
     vec_each (op, &callee->list) {
+        if (op->insn && op->insn->writes & reg_bit(arch->link))
+            callee->keeps_link = false;
         if (op->insn)
             op->insn = callee->insns + (op->insn - discovery->insns);
         callee->blocks += op->kind == IR_BLOCK;
@@ -86,6 +90,7 @@ static void splice(ir_list *out, const struct callee *callee, const struct ir_op
         if (op->kind == IR_RETURN) {
             copy.kind = IR_RETURN_INLINE;
             copy.target = after->target;
+            copy.is_certain = callee->keeps_link;
         }
         vec_push(out, copy);
         if (op->kind == IR_RETURN)

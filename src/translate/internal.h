@@ -1,6 +1,7 @@
 /* What the translator knows of the code in the cache. */
 #pragma once
 
+#include "arch/backend.h"
 #include "base/map.h"
 #include "base/pool.h"
 #include "translate/discover.h"

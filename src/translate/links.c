@@ -68,7 +68,7 @@ static void emit_call_entry(struct translator *t, struct emitter *e, addr_t pc)
     vec_push(&list, (struct ir_op){.kind = IR_JUMP, .pc = pc, .target = pc, .number = NO_BLOCK});
     passes_run(e->environment, e->version, &list, &t->spare_list, &t->counters);
     for (size_t i = 0; i + 1 < list.count; i++)
-        arch->emit_op(e, &list.items[i], aim_at(0));
+        emit_operation(e, &list.items[i], aim_at(0));
     vec_free(&list);
 }
 
@@ -81,11 +81,11 @@ static addr_t emit_bridge(struct translator *t, size_t arena, struct layout layo
         return 0;
     struct emitter e = emitter_for(t, segment, arena, entry->region->version);
     addr_t bridge = emit_address(&e);
-    arch->assume_arrival(&e, arrival, layout, entry->pc);
+    emit_assume_arrival(&e, arrival, layout, entry->pc);
     if (arrival == ARRIVAL_CALL)
         emit_call_entry(t, &e, entry->pc);
-    arch->emit_settle(&e, entry->region->layout);
-    arch->emit_goto(&e, entry->block);
+    emit_settle(&e, entry->region->layout);
+    cpu_goto(&e, entry->block);
     cache_publish(t->cache, segment);
     return bridge;
 }
@@ -123,7 +123,9 @@ static addr_t way_in(struct translator *t, const struct link *link)
 static void point_at(const struct translator *t, struct link *link, addr_t destination)
 {
     uint64_t offset = link->site - t->cache->geometry.arenas[link->source->arena];
-    arch->link(t->cache->code + CODE_ARENAS_OFFSET + offset, link->site, destination);
+    uint8_t *site = t->cache->code + CODE_ARENAS_OFFSET + offset;
+    cpu_link(site, link->site, destination);
+    cache_sync_code(site, sizeof(uint32_t));
     link->is_waiting = destination == link->stub;
 }
 
@@ -193,10 +195,10 @@ void entry_add_landing(struct translator *t, struct entry *entry, enum arrival a
     if (!segment)
         return;
     struct emitter e = emitter_for(t, segment, region->arena, region->version);
-    addr_t landing = arch->emit_landing(&e, arrival, entry->pc,
+    addr_t landing = emit_landing(&e, arrival, entry->pc,
                                         table_head(t, region->version, arrival, entry->pc));
-    arch->emit_settle(&e, arrival == ARRIVAL_CALL ? e.standard : region->layout);
-    arch->emit_goto(&e, destination);
+    emit_settle(&e, arrival == ARRIVAL_CALL ? e.standard : region->layout);
+    cpu_goto(&e, destination);
     cache_publish(t->cache, segment);
     entry_list(t, entry, arrival, landing);
 }

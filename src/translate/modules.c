@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "target/likeness.h"
+#include "translate/exclusive.h"
 
 static size_t page_count(const struct module *module)
 {
@@ -193,13 +194,27 @@ static struct bytes code_at(const struct modules *modules, struct module *module
     return (struct bytes){module->copy + offset, size};
 }
 
+struct place_of_code {
+    const struct modules *modules;
+    struct module *module;
+};
+
+static void decode_alone(const void *context, addr_t pc, struct insn *out)
+{
+    const struct place_of_code *place = context;
+    if (rseq_section_at(&place->module->rseq, pc))
+        *out = (struct insn){.pc = pc, .role = INSN_NATIVE};
+    else
+        arch->isa->decode(code_at(place->modules, place->module, pc), pc, out);
+}
+
 void module_decode(const struct modules *modules, struct module *module, addr_t pc,
                    struct insn *out)
 {
-    if (rseq_section_at(&module->rseq, pc))
-        *out = (struct insn){.pc = pc, .role = INSN_NATIVE};
-    else
-        arch->decode(code_at(modules, module, pc), pc, out);
+    struct place_of_code place = {modules, module};
+    decode_alone(&place, pc, out);
+    if (out->monitor == MONITOR_OPENS)
+        exclusive_examine((struct code_reader){decode_alone, &place}, out);
 }
 
 struct insn module_next_branch(const struct modules *modules, struct module *module, addr_t pc)

@@ -1,6 +1,7 @@
 #include "translate/passes.h"
 
 #include "arch/arch.h"
+#include "translate/exclusive.h"
 
 static void insert(ir_list *out, enum ir_kind kind, const struct ir_op *before)
 {
@@ -227,6 +228,7 @@ bool passes_have_room(const struct counters *counters, const ir_list *list)
 void passes_run(const struct environment *environment, enum version version, ir_list *list,
                 ir_list *spare, struct counters *counters)
 {
+    bool has_sequences = exclusive_registers(list);
     if (environment->bursts)
         count_checks(turn(list, spare), list);
     if (writes_steps(environment->tool, version)) {
@@ -236,4 +238,6 @@ void passes_run(const struct environment *environment, enum version version, ir_
         join_blocks(turn(list, spare), list);
         count_edges(turn(list, spare), list, counters);
     }
+    if (has_sequences)
+        exclusive_clear_sequences(turn(list, spare), list);
 }

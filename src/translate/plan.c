@@ -1,11 +1,13 @@
 #include "translate/plan.h"
 
 #include "arch/arch.h"
+#include "translate/exclusive.h"
 
 /* Estimates of how often things happen. */
 struct usage {
     uint64_t blocks_using[MAX_REGISTERS];
     uint64_t blocks_writing[MAX_REGISTERS];
+    uint64_t branches; /* conditional ones */
     uint64_t crossings; /* into or out of the region, where the layout must be the standard one */
 };
 
@@ -71,6 +73,7 @@ static struct usage measure(const ir_list *list)
         uint64_t weight = UINT64_C(1) << BITS_PER_LOOP * MIN(depth, DEEPEST);
         bool leaves = ir_is_jump(op) && op->number == NO_BLOCK;
         usage.crossings += weight * crossings_at(op) + leaves;
+        usage.branches += op->kind == IR_BRANCH ? weight : 0;
         if (op->kind == IR_BLOCK)
             used = written = 0;
         if (!op->insn)
@@ -96,15 +99,18 @@ enum {
     MOVES_TO_CROSS = 2,  /* likewise */
 };
 
-/* The register for what a tool needs all the time. */
-static uint8_t choose_workhorse(const struct usage *usage)
+/* The register for something that is needed all the time, and that other regions keep in `usual`.
+ */
+static uint8_t choose_workhorse(const struct usage *usage, uint8_t usual, regset_t taken)
 {
-    uint8_t best = arch->standard_layout.cursor;
-    uint64_t least = MOVES_TO_SWAP_CURSOR * usage->blocks_using[best];
+    regset_t choices = arch->cursor_choices & ~taken;
+    uint8_t best = usual;
+    uint64_t least =
+        choices & reg_bit(usual) ? MOVES_TO_SWAP_CURSOR * usage->blocks_using[usual] : UINT64_MAX;
     for (uint8_t reg = 0; reg < arch->register_count; reg++) {
         uint64_t cost = MOVES_TO_SWAP_CURSOR * usage->blocks_using[reg] +
                         MOVES_TO_CHANGE_CURSOR * usage->crossings;
-        if (arch->cursor_choices & reg_bit(reg) && cost < least) {
+        if (choices & reg_bit(reg) && cost < least) {
             best = reg;
             least = cost;
         }
@@ -112,27 +118,40 @@ static uint8_t choose_workhorse(const struct usage *usage)
     return best;
 }
 
-static regset_t if_worth_borrowing(const struct usage *usage, uint8_t reg)
+/* `wanted` are those that would otherwise be borrowed at about half of the branches. */
+static regset_t worth_borrowing(const struct usage *usage, regset_t regs, regset_t wanted)
 {
-    uint64_t cost = usage->blocks_using[reg] + MOVES_TO_UPDATE * usage->blocks_writing[reg];
-    return cost > MOVES_TO_CROSS * usage->crossings ? 0 : reg_bit(reg);
+    for (regset_t left = regs; left; left &= left - 1) {
+        unsigned reg = (unsigned)__builtin_ctz(left);
+        uint64_t cost = usage->blocks_using[reg] + MOVES_TO_UPDATE * usage->blocks_writing[reg];
+        uint64_t gain =
+            MOVES_TO_CROSS * usage->crossings + (wanted & reg_bit(reg) ? usage->branches : 0);
+        if (cost > gain)
+            regs &= ~reg_bit(reg);
+    }
+    return regs;
 }
 
 struct layout plan_layout(const ir_list *list, enum tool tool, enum version version)
 {
-    struct layout layout = standard_layout_of(tool, version);
-    if (!uses_any(list, layout.parked))
-        return layout;
+    const struct layout standard = standard_layout_of(tool, version);
+    if (!uses_any(list, standard.parked))
+        return standard;
 
     struct usage usage = measure(list);
-    layout.parked = if_worth_borrowing(&usage, arch->scratch);
-    if (layout.cursor != CURSOR_IN_SLOT) {
-        layout.cursor = choose_workhorse(&usage);
-        layout.parked |= reg_bit(layout.cursor);
-        return layout;
-    }
-    layout.parked |= if_worth_borrowing(&usage, arch->spare);
+    struct layout layout = standard;
+    regset_t taken = exclusive_registers(list);
+    regset_t held = reg_bit(standard.base) | reg_bit(standard.cursor);
+    bool has_tool = version == VERSION_RECORDING && tool != TOOL_NONE;
+    layout.parked = worth_borrowing(&usage, standard.parked & ~held & ~taken,
+                                    has_tool ? arch->used_by_tools : 0);
+    if (standard.base != NO_REGISTER)
+        layout.base = choose_workhorse(&usage, standard.base, taken | reg_bit(arch->spare));
+    if (standard.cursor != CURSOR_IN_SLOT)
+        layout.cursor = choose_workhorse(&usage, standard.cursor,
+                                         taken | reg_bit(layout.base) | reg_bit(standard.base));
+    layout.parked |= reg_bit(layout.base) | reg_bit(layout.cursor);
     if (tool == TOOL_EDGES && !layout.parked)
-        layout.parked = reg_bit(choose_workhorse(&usage));
+        layout.parked = reg_bit(choose_workhorse(&usage, arch->spare, taken));
     return layout;
 }

@@ -126,6 +126,8 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
 
     if (point->pc_place == PLACE_SCRATCH)
         native->pc = scratch;
+    else if (point->pc_place == PLACE_LINK && arch->link != NO_REGISTER)
+        native->pc = regs->gpr[arch->link];
     else
         native->pc = point->pc_place == PLACE_SLOT ? slot->pc : point->pc;
 
@@ -136,6 +138,8 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
         arch->finish_syscall(native);
     else
         native->syscall = is_finishing || out.call_has_returned ? slot->syscall_number : NO_SYSCALL;
+    native->first_argument = slot->first_argument;
+    out.has_parked_vectors = slot->has_parked_vectors;
     if (point->flags & POINT_ADDS_RESULT)
         native->gpr[arch->syscall_result] += (uint64_t)MAX(regs_syscall_result(regs), 0);
 
@@ -147,11 +151,15 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
         *(slot->version == VERSION_CHECKING ? &out.countdown : &out.cursor) = regs->gpr[held];
     out.cursor += (uint64_t)point->cursor_adjust;
 
-    if (point->return_place != PLACE_NONE) {
-        out.call_is_half_made = !(point->flags & POINT_RETURNED);
-        out.return_at = native->gpr[arch->sp] - (out.call_is_half_made ? 0 : sizeof(addr_t));
-        out.return_address = point->return_place == PLACE_SLOT ? slot->return_address : scratch;
+    if (point->return_place == PLACE_NONE)
+        return out;
+    out.return_address = point->return_place == PLACE_SLOT ? slot->return_address : scratch;
+    if (arch->link != NO_REGISTER) {
+        native->gpr[arch->link] = out.return_address;
+        return out;
     }
+    out.call_is_half_made = !(point->flags & POINT_RETURNED);
+    out.return_at = native->gpr[arch->sp] - (out.call_is_half_made ? 0 : sizeof(addr_t));
     return out;
 }
 
@@ -172,7 +180,10 @@ struct regs regs_for_cache(const struct regs *native, struct slot *slot, addr_t 
     regs.gpr[arch->standard_layout.cursor] = slot_held(slot);
     regs.gpr[arch->scratch] = native->pc;
     regs.pc = destination;
-    regs.slot = slot_address;
+    if (arch->standard_layout.base == NO_REGISTER)
+        regs.slot = slot_address;
+    else
+        regs.gpr[arch->standard_layout.base] = slot_address;
     regs.syscall = NO_SYSCALL;
     return regs;
 }
@@ -194,9 +205,19 @@ static void move_to_finish_call(const struct process *process, pid_t tid, addr_t
         tracee_set_regs(tid, &regs);
 }
 
+/* The runtime would load the same values, so this too may be the last thing that perch does. */
+static void unpark_vectors(const struct process *process, pid_t tid, addr_t slot, uint32_t how)
+{
+    uint8_t parked[SLOT_VECTORS_SIZE];
+    if (arch->unpark_vectors && process_read(process, slot + SLOT_VECTORS, parked, sizeof parked))
+        arch->unpark_vectors(tid, how, parked);
+}
+
 void recovery_commit(const struct process *process, pid_t tid, addr_t slot, addr_t finish_call,
                      const struct recovery *recovery)
 {
+    if (recovery->has_parked_vectors)
+        unpark_vectors(process, tid, slot, recovery->has_parked_vectors);
     if (recovery->call_is_half_made)
         move_to_finish_call(process, tid, slot, finish_call, recovery);
     else

@@ -19,6 +19,7 @@ struct recovery {
     addr_t cursor; /* past the last step of a branch that was made */
     uint64_t countdown;
     bool call_has_returned; /* the system call in regs did so by itself, before the stop */
+    uint32_t has_parked_vectors; /* as in the slot */
 
     /* The stack should hold this return address. */
     addr_t return_at; /* or 0 */

@@ -63,6 +63,7 @@ struct emitter emitter_for(const struct translator *t, struct segment *segment, 
         .version = version,
         .standard = standard,
         .layout = standard,
+        .base = standard.base,
     };
 }
 

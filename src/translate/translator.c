@@ -17,7 +17,7 @@ struct translator *translator_new(struct cache *cache, struct modules *modules, 
     for (size_t i = 0; i < geometry->arena_count; i++) {
         struct segment *segment = cache_open_segment(cache, geometry->segment_count + i, i);
         struct emitter e = emitter_for(t, segment, i, VERSION_RECORDING);
-        arch->emit_routines(&e, &cache->routines[i]);
+        emit_routines(&e, &cache->routines[i]);
         cache_publish(cache, segment);
     }
     cache->config->routines = cache->routines[0].runtime;

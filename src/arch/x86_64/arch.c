@@ -1,46 +1,65 @@
+#include "arch/regset.h"
+#include "arch/x86_64/mirror.h"
 #include "arch/x86_64/x86_64.h"
 
 #include <asm/prctl.h>
-#include <elf.h>
 #include <linux/audit.h>
-#include <sys/syscall.h>
 #include <sys/user.h>
 
+/* Newer than some of the headers that perch builds with. */
+enum {
+    SYS_URETPROBE = 335,
+    SYS_UPROBE = 336,
+    SYS_MAP_SHADOW_STACK = 453
+};
+
+static const uint8_t syscall_kinds[SYSCALL_NUMBERS] = {
+#include "arch/syscall_kinds.inc"
+    [SYS_poll] = SYSCALL_ROUTINE,
+    [SYS_select] = SYSCALL_ROUTINE,
+    [SYS_epoll_wait] = SYSCALL_EPOLL,
+    [SYS_fork] = SYSCALL_NATIVE,
+    [SYS_vfork] = SYSCALL_NATIVE,
+    /* These see or set the registers. */
+    [SYS_arch_prctl] = SYSCALL_NATIVE,
+    [SYS_URETPROBE] = SYSCALL_NATIVE,
+    [SYS_UPROBE] = SYSCALL_NATIVE,
+    [SYS_MAP_SHADOW_STACK] = SYSCALL_NATIVE,
+};
+
 static const struct arch x86_64 = {
-    .name = "x86_64",
-    .elf_machine = EM_X86_64,
+    .isa = &isa_x86_64,
     .audit_arch = AUDIT_ARCH_X86_64,
     .rseq_signature = 0x53053053,
+    .highest_address = UINT64_C(1) << 47,
 
     .register_count = X64_REGISTERS,
     .sp = RSP,
+    .link = NO_REGISTER,
     .scratch = SCRATCH,
-    .standard_layout = {.parked = 1U << SCRATCH | 1U << CURSOR, .cursor = CURSOR},
+    .helper = RCX,
+    .standard_layout = {.parked = 1U << SCRATCH | 1U << CURSOR,
+                        .cursor = CURSOR,
+                        .base = NO_REGISTER},
     .spare = SPARE,
     .stashed = RCX,
     .cursor_choices = 0xff00 & ~(1U << SCRATCH),
+    .used_unseen = ~(regset_t)0,
+
     .reach = INT32_MAX - MAX_OP_BYTES,
-
-    .decode = x64_decode,
-    .emit_routines = x64_emit_routines,
-    .emit_op = x64_emit_op,
-    .usual_size = x64_usual_size,
+    .branch_reach = INT32_MAX - MAX_OP_BYTES,
     .near = INT8_MAX,
-    .land = x64_land_site,
-    .emit_settle = x64_settle,
-    .emit_goto = x64_jump,
-    .emit_stub = x64_emit_stub,
-    .emit_landing = x64_emit_landing,
-    .assume_arrival = x64_assume_arrival,
-    .emit_alignment = x64_emit_alignment,
-    .link = x64_link,
+    .most_arenas = MAX_ARENAS,
+    .mirror_place = cpu_mirror_place,
 
+    .read_regs = regset_read_general,
+    .write_regs = regset_write_general,
     .raw_size = sizeof(struct user_regs_struct),
     .unpack_regs = x64_unpack_regs,
     .pack_regs = x64_pack_regs,
     .thread_obstacle = x64_thread_obstacle,
 
-    .syscall_kinds = x64_syscall_kinds,
+    .syscall_kinds = syscall_kinds,
     .syscall_number = RAX,
     .syscall_result = RAX,
     .syscall_args = X64_SYSCALL_ARGUMENTS,
@@ -48,7 +67,9 @@ static const struct arch x86_64 = {
     .syscall_sized_nop = {0x66, 0x90},
     .finish_syscall = x64_finish_syscall,
     .write_injection_stub = x64_write_injection_stub,
-    .leaving_syscall = {.number = SYS_arch_prctl, .args = {ARCH_SET_GS}},
+    .stub_reach = UINT64_MAX,
+    .leaving_syscalls = {{.number = SYS_arch_prctl, .args = {ARCH_SET_GS}}},
+    .leaving_syscall_count = 1,
 };
 
 const struct arch *const arch = &x86_64;

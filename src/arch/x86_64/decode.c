@@ -1,6 +1,6 @@
 /* Native bytes to struct insn. Most instructions need no operands decoded: only r8 to r15 are ever
  * borrowed for long, and an instruction names those through its prefix. */
-#include "arch/x86_64/x86_64.h"
+#include "arch/x86_64/decode.h"
 
 #include <Zydis/Zydis.h>
 

@@ -129,7 +129,7 @@ bool x64_reaches(const struct emitter *e, addr_t address)
     return fits_32(distance) && fits_32(distance - MAX_OP_BYTES);
 }
 
-void x64_move(struct emitter *e, enum reg to, enum reg from)
+void cpu_move(struct emitter *e, unsigned to, unsigned from)
 {
     with_register(e, BITS_64, 0x8b, to, from);
 }
@@ -161,7 +161,7 @@ void x64_absolute(struct emitter *e, enum reg to, uint64_t value)
     finish(e, &code);
 }
 
-void x64_constant(struct emitter *e, enum reg to, uint64_t value)
+void cpu_constant(struct emitter *e, unsigned to, uint64_t value)
 {
     struct code code = {0};
     if (value > UINT32_MAX && x64_reaches(e, value)) {
@@ -195,9 +195,9 @@ void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value)
     finish(e, &code);
 }
 
-void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value)
+void cpu_store_constant32(struct emitter *e, size_t offset, uint32_t value)
 {
-    struct code code = encode_memory(BITS_32, 0xc7, 0, to);
+    struct code code = encode_memory(BITS_32, 0xc7, 0, in_slot(offset));
     put(&code, value, 4);
     finish(e, &code);
 }
@@ -285,7 +285,7 @@ void x64_cld(struct emitter *e)
     simple(e, 0xfc, 1);
 }
 
-void x64_syscall(struct emitter *e)
+void cpu_syscall_instruction(struct emitter *e)
 {
     simple(e, 0x050f, X64_SYSCALL_SIZE);
 }
@@ -327,7 +327,7 @@ void x64_jump_through(struct emitter *e, struct mem pointer)
     with_memory(e, BITS_32, 0xff, 4, pointer);
 }
 
-void x64_jump(struct emitter *e, addr_t destination)
+void cpu_goto(struct emitter *e, addr_t destination)
 {
     if (x64_reaches(e, destination)) {
         x64_branch(e, ALWAYS, aim_at(destination));
@@ -369,7 +369,7 @@ addr_t x64_branch(struct emitter *e, unsigned condition, struct aim aim)
     return emit_address(e) - 4;
 }
 
-bool x64_land_site(uint8_t *site_memory, addr_t site, struct aim aim)
+bool cpu_land_site(uint8_t *site_memory, addr_t site, struct aim aim)
 {
     size_t size = aim.kind == AIM_NEAR ? 1 : 4;
     uint64_t distance = aim.address - (site + size);
@@ -377,7 +377,7 @@ bool x64_land_site(uint8_t *site_memory, addr_t site, struct aim aim)
     return aim.kind != AIM_NEAR || fits_8(distance);
 }
 
-void x64_link(uint8_t *site_memory, addr_t site, addr_t destination)
+void cpu_link(uint8_t *site_memory, addr_t site, addr_t destination)
 {
     _Atomic uint64_t *quadword = (_Atomic uint64_t *)(site_memory - site % 8);
     uint64_t value = atomic_load_explicit(quadword, memory_order_relaxed);
@@ -386,13 +386,13 @@ void x64_link(uint8_t *site_memory, addr_t site, addr_t destination)
     atomic_store_explicit(quadword, value, memory_order_release);
 }
 
-addr_t x64_skip(struct emitter *e)
+addr_t cpu_skip(struct emitter *e)
 {
     simple(e, 0xeb, 2);
     return emit_address(e);
 }
 
-void x64_land(struct emitter *e, addr_t mark)
+void cpu_land(struct emitter *e, addr_t mark)
 {
     addr_t distance = emit_address(e) - mark;
     if (distance > INT8_MAX)
@@ -444,8 +444,8 @@ void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destinat
         return;
     }
     addr_t zero = emit_address(e);
-    x64_jump(e, destination);
-    x64_land(e, zero);
+    cpu_goto(e, destination);
+    cpu_land(e, zero);
 }
 
 addr_t x64_skip_unless_zero(struct emitter *e, struct mem address)
@@ -455,7 +455,27 @@ addr_t x64_skip_unless_zero(struct emitter *e, struct mem address)
         return emit_address(e);
     }
     addr_t zero = emit_address(e);
-    addr_t mark = x64_skip(e);
-    x64_land(e, zero);
+    addr_t mark = cpu_skip(e);
+    cpu_land(e, zero);
     return mark;
+}
+
+void cpu_load(struct emitter *e, unsigned to, size_t offset)
+{
+    x64_load(e, to, in_slot(offset));
+}
+
+void cpu_store(struct emitter *e, size_t offset, unsigned from)
+{
+    x64_store(e, in_slot(offset), from);
+}
+
+addr_t cpu_jump(struct emitter *e, struct aim aim)
+{
+    return x64_branch(e, ALWAYS, aim);
+}
+
+addr_t cpu_call(struct emitter *e, struct aim aim)
+{
+    return x64_branch(e, CALL, aim);
 }

@@ -2,7 +2,7 @@
  * Only the tests, the increments and decrements, and x64_popf change the arithmetic flags. */
 #pragma once
 
-#include "arch/emitter.h"
+#include "arch/backend.h"
 #include "arch/x86_64/registers.h"
 
 enum {
@@ -43,17 +43,16 @@ static inline struct mem in_slot(size_t offset)
     return (struct mem){(int32_t)offset, NO_REG, NO_REG, 0, true};
 }
 
-static inline struct mem in_slot_at(enum reg index, size_t offset)
+static inline struct mem in_slot_at(enum reg index, ptrdiff_t offset)
 {
     return (struct mem){(int32_t)offset, (uint8_t)index, NO_REG, 0, true};
 }
 
-#define SLOT(field) in_slot(offsetof(struct slot, field))
+#define SLOT(field) in_slot(IN_SLOT(field))
 
-/* Where a register is parked. */
 static inline struct mem home(unsigned reg)
 {
-    return in_slot(offsetof(struct slot, regs) + reg * sizeof(uint64_t));
+    return in_slot(home_of(reg));
 }
 
 static inline bool fits_32(int64_t value)
@@ -64,18 +63,15 @@ static inline bool fits_32(int64_t value)
 /* Whether the next few instructions can reach the address with 32 bits. */
 bool x64_reaches(const struct emitter *e, addr_t address);
 
-void x64_move(struct emitter *e, enum reg to, enum reg from);
 void x64_move16(struct emitter *e, enum reg to, enum reg from); /* keeps the upper bits */
 void x64_zero_extend8(struct emitter *e, enum reg to, enum reg from);
 void x64_zero_extend16(struct emitter *e, enum reg to, enum reg from);
 void x64_sign_extend16(struct emitter *e, enum reg to, enum reg from);
-void x64_constant(struct emitter *e, enum reg to, uint64_t value); /* in the shortest form */
 void x64_absolute(struct emitter *e, enum reg to, uint64_t value); /* never RIP-relative */
 void x64_load(struct emitter *e, enum reg to, struct mem from);
 void x64_lea(struct emitter *e, enum reg to, struct mem from);
 void x64_store(struct emitter *e, struct mem to, enum reg from);
 void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value);
-void x64_store_constant32(struct emitter *e, struct mem to, uint32_t value);
 void x64_increment(struct emitter *e, struct mem word);
 void x64_decrement(struct emitter *e, struct mem word);
 void x64_decrement_register(struct emitter *e, enum reg reg);
@@ -92,16 +88,12 @@ void x64_read_ss(struct emitter *e, enum reg to);
 void x64_pushf(struct emitter *e);
 void x64_popf(struct emitter *e);
 void x64_cld(struct emitter *e);
-void x64_syscall(struct emitter *e);
 void x64_ret(struct emitter *e);
 void x64_iret(struct emitter *e);
 void x64_nops(struct emitter *e, size_t size);
 void x64_call_register(struct emitter *e, enum reg reg);
 void x64_call_through(struct emitter *e, struct mem pointer);
 void x64_jump_through(struct emitter *e, struct mem pointer);
-
-/* Jumps to any address. */
-void x64_jump(struct emitter *e, addr_t destination);
 
 /* Direct branches: condition codes as encoded, and two more. */
 enum {
@@ -113,15 +105,11 @@ enum {
 
 /* Returns the site. */
 addr_t x64_branch(struct emitter *e, unsigned condition, struct aim aim);
-bool x64_land_site(uint8_t *site_memory, addr_t site, struct aim aim);
-void x64_link(uint8_t *site_memory, addr_t site, addr_t destination);
 
 /* Branches on rcx, which keep the flags, and cost no taken branch to fall through where the CPU
  * allows. They stay in the arena. The second computes the address into rcx. */
 void x64_jump_if_rcx_zero(struct emitter *e, addr_t destination);
 void x64_jump_unless_zero(struct emitter *e, struct mem address, addr_t destination);
 
-/* Short forward jumps. They return a mark, which x64_land points at the next instruction. */
-addr_t x64_skip(struct emitter *e);
+/* As cpu_skip. */
 addr_t x64_skip_unless_zero(struct emitter *e, struct mem address);
-void x64_land(struct emitter *e, addr_t mark);

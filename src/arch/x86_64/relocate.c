@@ -25,11 +25,11 @@ static enum reg spare_base(const struct insn *insn)
     return (enum reg)(choices[i] + high);
 }
 
-void x64_copy(struct emitter *e, const struct insn *insn)
+void cpu_copy(struct emitter *e, const struct insn *insn)
 {
     uint8_t bytes[MAX_INSN_SIZE];
     memcpy(bytes, insn->bytes, insn->size);
-    x64_prepare_for(e, insn);
+    emit_prepare_for(e, insn);
 
     uint8_t relative = insn->detail[DETAIL_RELATIVE];
     if (relative && x64_reaches(e, insn->target)) {
@@ -37,21 +37,16 @@ void x64_copy(struct emitter *e, const struct insn *insn)
     } else if (relative) {
         enum reg base = spare_base(insn);
         uint8_t *modrm = &bytes[insn->detail[DETAIL_MODRM]];
-        x64_borrow(e, base);
-        x64_constant(e, base, insn->target);
+        emit_borrow(e, base);
+        cpu_constant(e, base, insn->target);
         *modrm = (uint8_t)(MODRM_BASE_AND_32_BITS | (*modrm & MODRM_REG) | (base & 7));
         set_displacement(bytes + relative, 0);
     }
     e->state.pc_place = PLACE_LINEAR;
     emit_instruction(e, bytes, insn->size);
-    emit_at_pc(e, insn_end(insn));
-    e->state.flags &= POINT_COUNTED_AHEAD | POINT_OWES_NOT_TAKEN;
-    if (e->state.flags & POINT_OWES_NOT_TAKEN)
-        e->state.since_branch += insn->size;
 }
 
-/* Loads what an indirect branch would, and faults as it would. */
-void x64_load_target(struct emitter *e, enum reg to, const struct insn *insn)
+void cpu_load_target(struct emitter *e, const struct insn *insn)
 {
     enum {
         PREFIX_FS = 0x64,
@@ -60,8 +55,9 @@ void x64_load_target(struct emitter *e, enum reg to, const struct insn *insn)
         REX_R = 0x04,
         LOAD = 0x8b
     };
-    x64_give_back(e, x64_all_registers_used(insn));
-    x64_borrow(e, to);
+    const enum reg to = SCRATCH;
+    emit_give_back(e, x64_all_registers_used(insn));
+    emit_borrow(e, to);
     if (insn->branch == BRANCH_RETURN) {
         x64_load(e, to, at(RSP, 0));
         return;
@@ -73,10 +69,10 @@ void x64_load_target(struct emitter *e, enum reg to, const struct insn *insn)
     bool relative = insn->detail[DETAIL_RELATIVE];
     uint8_t through_register[] = {to & 7};
     if (relative && !x64_reaches(e, insn->target)) {
-        x64_constant(e, to, insn->target);
+        cpu_constant(e, to, insn->target);
         operand = through_register;
         operand_size = sizeof through_register;
-        extension = (extension & EXTENSION_FS) | (to >= R8 ? EXTENSION_B : 0);
+        extension = (extension & EXTENSION_FS) | EXTENSION_B;
         relative = false;
     }
 
@@ -86,7 +82,7 @@ void x64_load_target(struct emitter *e, enum reg to, const struct insn *insn)
         bytes[size++] = PREFIX_FS;
     if (extension & EXTENSION_ADDRESS_32)
         bytes[size++] = PREFIX_ADDRESS_32;
-    bytes[size++] = REX_W | (to >= R8 ? REX_R : 0) | (extension & (EXTENSION_X | EXTENSION_B));
+    bytes[size++] = REX_W | REX_R | (extension & (EXTENSION_X | EXTENSION_B));
     bytes[size++] = LOAD;
     memcpy(bytes + size, operand, operand_size);
     bytes[size] = (uint8_t)((bytes[size] & ~(unsigned)MODRM_REG) | (to & 7) << 3);

@@ -1,16 +1,21 @@
 /* The runtime's view of x86-64. */
 #pragma once
 
+#include "arch/x86_64/mirror.h"
 #include "arch/x86_64/registers.h"
-#include "runtime/syscalls.h"
 
 enum {
     CPU_SP = RSP,
+    CPU_SYSCALL_NUMBER = RAX,
     CPU_SYSCALL_RESULT = RAX
 };
 
-static inline void cpu_syscall(uint64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+#define CPU_SYSCALL_ARGUMENTS X64_SYSCALL_ARGUMENTS
+
+static inline void cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b,
+                               uint64_t c, uint64_t d)
 {
+    (void)slot;
     register uint64_t r10 __asm__("r10") = d;
     __asm__ volatile("syscall"
                      : "+a"(number)
@@ -23,10 +28,8 @@ static inline void cpu_relax(void)
     __asm__ volatile("pause");
 }
 
-static inline void cpu_read_syscall(const uint64_t *regs, struct syscall *call)
+/* Returns to native code with no help, or returns the address of code that does. */
+static inline addr_t cpu_leave(struct slot *slot)
 {
-    static const uint8_t arguments[] = X64_SYSCALL_ARGUMENTS;
-    call->number = regs[RAX];
-    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-        call->args[i] = regs[arguments[i]];
+    return slot_config(slot)->routines.leave;
 }

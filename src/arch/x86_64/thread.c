@@ -1,8 +1,7 @@
 /* A thread as ptrace shows it. */
+#include "arch/regset.h"
 #include "arch/x86_64/x86_64.h"
 
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 
 #define RAW(field) (offsetof(struct user_regs_struct, field) / sizeof(uint64_t))
@@ -20,6 +19,8 @@ void x64_unpack_regs(struct regs *regs)
     regs->flags = regs->raw[RAW(eflags)];
     regs->slot = regs->raw[RAW(gs_base)];
     regs->syscall = regs->raw[RAW(orig_rax)];
+    regs->first_argument = regs->gpr[RDI];
+    regs->restart = RESTART_SHOWN;
 }
 
 void x64_pack_regs(struct regs *regs)
@@ -38,8 +39,7 @@ static bool has_shadow_stack(pid_t tid)
         NOTE_SHADOW_STACK = 0x204
     };
     uint64_t pointer;
-    struct iovec vector = {&pointer, sizeof pointer};
-    return ptrace(PTRACE_GETREGSET, tid, (long)NOTE_SHADOW_STACK, &vector) == 0;
+    return regset_read(tid, NOTE_SHADOW_STACK, &pointer, sizeof pointer);
 }
 
 const char *x64_thread_obstacle(pid_t tid, const struct regs *regs)
@@ -62,8 +62,10 @@ void x64_finish_syscall(struct regs *regs)
     regs->gpr[RCX] = regs->pc;
 }
 
-void x64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], const struct regs *resume)
+void x64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
+ const struct regs *resume)
 {
+    (void)address;
     static const enum reg clobbered[] = {RAX, RDI, RSI, RDX, R10, R8, R9, RCX, R11};
     /* At an address that is no process's, a jump takes its absolute form. */
     const addr_t nowhere = UINT64_C(0x4000000000000000);
@@ -73,8 +75,8 @@ void x64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], const struct re
     struct emitter e = {.section = &section};
     section.memory = stub;
 
-    x64_syscall(&e);
+    cpu_syscall_instruction(&e);
     for (size_t i = 0; i < COUNT_OF(clobbered); i++)
         x64_absolute(&e, clobbered[i], resume->gpr[clobbered[i]]);
-    x64_jump(&e, resume->pc);
+    cpu_goto(&e, resume->pc);
 }

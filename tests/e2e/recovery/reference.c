@@ -102,7 +102,7 @@ static void record_instruction(struct reference *reference, const struct subject
     uint8_t code[MAX_INSN_SIZE];
     struct insn insn;
     REQUIRE(process_read(&subject->process, state->regs.pc, code, sizeof code), "no code");
-    arch->decode((struct bytes){code, sizeof code}, state->regs.pc, &insn);
+    arch->isa->decode((struct bytes){code, sizeof code}, state->regs.pc, &insn);
 
     bool is_repeatable = insn.role == INSN_PLAIN;
     struct state trial = is_repeatable ? try_other_flags(subject, state) : *state;

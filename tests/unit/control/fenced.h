@@ -19,7 +19,7 @@ void fence_in(const struct slots *all, const struct slot_handle *slot, struct ra
 
 static inline uint8_t *slot_bytes(const struct slot_handle *slot, uint64_t offset)
 {
-    return (uint8_t *)slot->shared + offset;
+    return (uint8_t *)slot->shared + (ptrdiff_t)offset;
 }
 
 bool is_zero(const uint8_t *memory, size_t size);

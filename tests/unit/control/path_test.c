@@ -111,7 +111,7 @@ static void corrupt_plainly(struct scene *scene, struct path_end *end)
     default:
         do
             end->cursor = random_word(random) + (one_in(random, 2) ? slot->address : 0);
-        while (range_has((struct range){SLOT_RING, SLOT_SIZE}, end->cursor - slot->address));
+        while (range_has((struct range){SLOT_RING, SLOT_END}, end->cursor - slot->address));
     }
 }
 

@@ -122,6 +122,8 @@ static void check_recovery(const struct point *point, uint64_t *random)
         uint64_t value = point->parked & reg_bit(reg) ? slot->regs[reg] : regs.gpr[reg];
         if (point->is_stashed && reg == arch->stashed)
             value = regs.gpr[arch->spare];
+        if (reg == arch->link && point->return_place != PLACE_NONE)
+            value = native.return_address;
         uint64_t adjustment = reg == arch->sp ? (uint64_t)point->sp_adjust : 0;
         assert_int_equal(native.regs.gpr[reg], value + adjustment);
     }

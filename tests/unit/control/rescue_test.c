@@ -67,7 +67,7 @@ static void forge(const struct forgery *forgery, pid_t child, addr_t pc, uint64_
     for (size_t i = 0; i < MAX_SEGMENTS; i++)
         config->point_counts[i][SECTION_HOT] = (uint32_t)random_below(random, 1000);
 
-    struct slot *slot = (struct slot *)(forgery->data + BOARD_SIZE);
+    struct slot *slot = (struct slot *)(forgery->data + BOARD_SIZE + MIRRORS_SIZE);
     scribble(random, slot, sizeof *slot);
     slot->tid = (uint32_t)child;
 }

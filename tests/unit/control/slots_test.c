@@ -1,7 +1,8 @@
 /* The controller's use of a slot does not depend on what the target has left in it. */
 #include "fenced.h"
 
-#define MIRROR_OFFSETS ((struct range){SLOT_MIRRORS, SLOT_RING})
+#define MIRROR_OFFSETS ((struct range){(addr_t)SLOT_MIRRORS, 0})
+#define ALL_OFFSETS ((struct range){(addr_t)SLOT_MIRRORS, SLOT_END})
 #define NO_OFFSETS ((struct range){0})
 
 static void check_prepare(const struct slots *all, struct slot_handle *slot)
@@ -10,7 +11,7 @@ static void check_prepare(const struct slots *all, struct slot_handle *slot)
     fence_in(all, slot, NO_OFFSETS);
     slot_prepare(all->cache, slot, 101);
     assert_int_equal(shared->self,
-                     all->cache->geometry.data + BOARD_SIZE + (uint64_t)slot->index * SLOT_SIZE);
+                     all->cache->geometry.data + BOARD_SIZE + MIRRORS_SIZE + (uint64_t)slot->index * SLOT_SIZE);
     assert_int_equal(shared->config, all->cache->geometry.code);
     assert_int_equal(shared->stack_top, shared->self + SLOT_STACK_TOP);
     assert_int_equal(shared->index, slot->index);
@@ -41,33 +42,33 @@ static void check_requests(const struct slots *all, const struct slot_handle *sl
     assert_int_equal(slot_recall(slot, &call), shared->in_syscall != 0);
     assert_true(shared->recall);
     if (shared->in_syscall)
-        assert_int_equal(call.args[0], shared->regs[arch->syscall_args[0]]);
+        assert_int_equal(call.args[1], shared->regs[arch->syscall_args[1]]);
 }
 
 /* Whatever the slot gives as its version, the call is forgotten in the mirror of just one. */
 static void check_forget_call(const struct slots *all, const struct slot_handle *slot, addr_t sp)
 {
-    uint8_t *words[VERSIONS];
-    size_t twin = SLOT_MIRROR_CACHE - SLOT_MIRROR_NATIVE;
+    uint8_t *natives[VERSIONS];
+    uint8_t *twins[VERSIONS];
     fence_in(all, slot, MIRROR_OFFSETS);
-    for (size_t i = 0; i < VERSIONS; i++) {
-        words[i] = slot_bytes(slot, SLOT_MIRROR_NATIVE + i * MIRROR_STRIDE + sp % MIRROR_SIZE);
-        wire_store64(words[i], UINT64_MAX);
-        wire_store64(words[i] + twin, UINT64_MAX);
+    for (enum version i = 0; i < VERSIONS; i++) {
+        struct mirror_place place = arch->mirror_place(i, sp);
+        wire_store64(natives[i] = (uint8_t *)slot->shared + place.native, UINT64_MAX);
+        wire_store64(twins[i] = (uint8_t *)slot->shared + place.twin, UINT64_MAX);
     }
-    slot_forget_call(slot, sp);
+    slot_forget_call(slot, arch->link == NO_REGISTER ? sp - sizeof sp : sp);
     size_t forgotten = 0;
     for (size_t i = 0; i < VERSIONS; i++)
-        forgotten += !wire_load64(words[i]) && !wire_load64(words[i] + twin);
+        forgotten += !wire_load64(natives[i]) && !wire_load64(twins[i]);
     assert_int_equal(forgotten, 1);
 }
 
 static void check_clearing(const struct slots *all, const struct slot_handle *slot,
                            uint64_t *random)
 {
-    fence_in(all, slot, (struct range){0, SLOT_SIZE});
+    fence_in(all, slot, ALL_OFFSETS);
     uint8_t *stack = slot_bytes(slot, SLOT_STACK_TOP - 1);
-    uint8_t *mirror = slot_bytes(slot, SLOT_RING - 1 - random_word(random) % MIRROR_STRIDE);
+    uint8_t *mirror = slot_bytes(slot, ~(random_word(random) % MIRRORS_SIZE));
     uint8_t *step = slot_bytes(slot, slot_chunk_offset(slot, (uint32_t)random_word(random)));
     *stack = *mirror = *step = 1;
     slot_clear_mirrors(slot);
@@ -101,7 +102,7 @@ static void play_with_all_slots(uint64_t *random)
     for (int turn = 0; turn < 32; turn++) {
         struct slot_handle *slot = &slots[random_below(random, COUNT_OF(slots))];
         if (slot->shared) {
-            fence_in(all, slot, (struct range){0, SLOT_SIZE});
+            fence_in(all, slot, ALL_OFFSETS);
             slot_release(all, slot);
             taken--;
             continue;

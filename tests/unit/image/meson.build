@@ -17,7 +17,6 @@ foreach name, flags : sample_flags
     command: [cc.cmd_array(), '-O2', '-Wl,--build-id', flags, '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
 
-objcopy = find_program('objcopy')
 sample_edits = {
   'stripped': '--strip-all',
   'debug': '--only-keep-debug',

@@ -1,0 +1,68 @@
+#include "arch/aarch64/aarch64.h"
+#include "arch/aarch64/mirror.h"
+
+#include <linux/audit.h>
+#include <signal.h>
+#include <sys/user.h>
+
+static const uint8_t syscall_kinds[SYSCALL_NUMBERS] = {
+#include "arch/syscall_kinds.inc"
+};
+
+#define BRANCH_REACH (MIB(128) - MAX_OP_BYTES)
+
+static const struct arch aarch64 = {
+    .isa = &isa_aarch64,
+    .audit_arch = AUDIT_ARCH_AARCH64,
+    .rseq_signature = 0xd428bc00,
+    .highest_address = UINT64_C(1) << 48,
+
+    .register_count = A64_REGISTERS,
+    .sp = SP,
+    .link = LINK,
+    .scratch = SCRATCH,
+    .helper = HELPER,
+    .standard_layout = {.parked = 1U << CURSOR | 1U << SCRATCH | 1U << HELPER | 1U << BASE,
+                        .cursor = CURSOR,
+                        .base = BASE},
+    .spare = SPARE,
+    .stashed = HELPER,
+    /* A signal handler that runs with no tracer there may rely on x28, as Go's does, or on x29. */
+    .cursor_choices = ((1U << 28) - 1) & ~(1U << SCRATCH | 1U << HELPER),
+    .used_by_tools = 1U << HELPER,
+
+    /* Any address is one load from a literal away, so one arena serves all modules. */
+    .reach = MIB(4096) - MIB(1),
+    .branch_reach = BRANCH_REACH,
+    .near = KIB(24),
+    .most_arenas = 1,
+    .mirror_place = cpu_mirror_place,
+    .features = a64_features,
+
+    .read_regs = a64_read_regs,
+    .write_regs = a64_write_regs,
+    .follow = a64_follow,
+    .raw_size = sizeof(struct user_regs_struct),
+    .unpack_regs = a64_unpack_regs,
+    .pack_regs = a64_pack_regs,
+    .raw_in_frame = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs),
+    .save_vectors = a64_save_vectors,
+    .restore_vectors = a64_restore_vectors,
+    .unpark_vectors = a64_unpark_vectors,
+    .thread_obstacle = a64_thread_obstacle,
+
+    .syscall_kinds = syscall_kinds,
+    .syscall_number = X8,
+    .syscall_result = X0,
+    .syscall_args = A64_SYSCALL_ARGUMENTS,
+    .syscall_size = INSN_SIZE,
+    .syscall_sized_nop = {0x1f, 0x20, 0x03, 0xd5},
+    .finish_syscall = a64_finish_syscall,
+    .write_injection_stub = a64_write_injection_stub,
+    .stub_reach = BRANCH_REACH - KIB(8),
+    .leaving_syscalls = {{.number = SYS_rt_sigprocmask, .args = {SIG_BLOCK, 0, 1, 8}},
+                         {.number = SYS_rt_sigreturn}},
+    .leaving_syscall_count = 2,
+};
+
+const struct arch *const arch = &aarch64;

@@ -1,0 +1,151 @@
+/* The runtime's view of AArch64. */
+#pragma once
+
+#include "arch/aarch64/mirror.h"
+#include "arch/aarch64/registers.h"
+
+#include <signal.h>
+
+enum {
+    CPU_SP = SP,
+    CPU_SYSCALL_NUMBER = X8,
+    CPU_SYSCALL_RESULT = X0
+};
+
+#define CPU_SYSCALL_ARGUMENTS A64_SYSCALL_ARGUMENTS
+
+#define WITH_VECTORS ".arch armv8-a+sve\n"
+#define SIXTEEN "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
+#define THIRTY_TWO SIXTEEN ",16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
+#define EACH(numbers, instruction) ".irp n," numbers "\n" instruction "\n.endr\n"
+
+static inline bool has_feature(const struct slot *slot, uint32_t feature)
+{
+    return slot_config(slot)->cpu_features & feature;
+}
+
+/* In the kernel's order: the vectors, the predicates, and the first-fault register. That can only be
+ * read into a predicate, which is then not the program's. So from there on they count as parked. */
+static inline void park_vectors(struct slot *slot)
+{
+    char *place = (char *)slot + SLOT_VECTORS;
+    __asm__ volatile(WITH_VECTORS EACH(THIRTY_TWO, "str z\\n, [%0, #\\n, mul vl]")
+                     "addvl %0, %0, #16; addvl %0, %0, #16\n"
+                     EACH(SIXTEEN, "str p\\n, [%0, #\\n, mul vl]")
+                     "str %w2, %1; rdffr p0.b; str p0, [%0, #16, mul vl]; str %w3, %1"
+                     : "+&r"(place), "=m"(slot->has_parked_vectors)
+                     : "r"(VECTORS_PARKED_BUT_FFR), "r"(VECTORS_PARKED)
+                     : "memory");
+}
+
+static inline void unpark_vectors(struct slot *slot)
+{
+    char *place = (char *)slot + SLOT_VECTORS;
+    __asm__ volatile(WITH_VECTORS EACH(THIRTY_TWO, "ldr z\\n, [%0, #\\n, mul vl]")
+                     "addvl %0, %0, #16; addvl %0, %0, #16\n"
+                     "ldr p0, [%0, #16, mul vl]; wrffr p0.b\n"
+                     EACH(SIXTEEN, "ldr p\\n, [%0, #\\n, mul vl]")
+                     : "+r"(place)
+                     :
+                     : "memory");
+    slot->has_parked_vectors = VECTORS_IN_PLACE;
+}
+
+/* The program may be in the middle of SVE code, and a system call would cut its vectors short. */
+__attribute__((noinline)) static void cpu_syscall(struct slot *slot, uint64_t number, uint64_t a,
+                                                  uint64_t b, uint64_t c, uint64_t d)
+{
+    bool has_vectors = has_feature(slot, FEATURE_SVE);
+    if (has_vectors)
+        park_vectors(slot);
+    register uint64_t x8 __asm__("x8") = number;
+    register uint64_t x0 __asm__("x0") = a;
+    register uint64_t x1 __asm__("x1") = b;
+    register uint64_t x2 __asm__("x2") = c;
+    register uint64_t x3 __asm__("x3") = d;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    if (has_vectors)
+        unpark_vectors(slot);
+}
+
+static inline void cpu_relax(void)
+{
+    __asm__ volatile("yield");
+}
+
+/* What rt_sigreturn reads. The scalable registers may not fit a usual frame, so they follow it. */
+struct frame {
+    siginfo_t info;
+    uint64_t flags, link;
+    stack_t alternate_stack;
+    uint64_t mask[16];
+    _Alignas(16) uint64_t fault_address;
+    uint64_t regs[A64_REGISTERS], pc, pstate;
+    struct fpsimd_context floats;
+    struct extra_context extra;
+    _Alignas(16) struct _aarch64_ctx end;
+    _Alignas(16) struct sve_context scalable;
+    uint64_t vectors[SLOT_VECTORS_SIZE / sizeof(uint64_t)];
+};
+
+#define READ_REGISTER(name)                                     \
+    ({                                                          \
+        uint64_t value_;                                        \
+        __asm__ volatile(WITH_VECTORS "mrs %0, " name : "=r"(value_)); \
+        value_;                                                 \
+    })
+
+static inline uint64_t whole_pstate(const struct slot *slot)
+{
+    return slot->flags | (has_feature(slot, FEATURE_DIT) ? READ_REGISTER("s3_3_c4_c2_5") : 0) |
+           (has_feature(slot, FEATURE_SSBS) ? READ_REGISTER("s3_3_c4_c2_6") : 0) |
+           (has_feature(slot, FEATURE_MTE) ? READ_REGISTER("s3_3_c4_c2_7") : 0);
+}
+
+static inline void frame_floats(struct frame *frame)
+{
+    frame->floats.head = (struct _aarch64_ctx){FPSIMD_MAGIC, sizeof frame->floats};
+    frame->floats.fpsr = (uint32_t)READ_REGISTER("fpsr");
+    frame->floats.fpcr = (uint32_t)READ_REGISTER("fpcr");
+    __asm__ volatile(WITH_VECTORS EACH(THIRTY_TWO, "str q\\n, [%0, #\\n * 16]")
+                     :
+                     : "r"(frame->floats.vregs)
+                     : "memory");
+}
+
+/* From where the last system call has left them. */
+static inline void frame_vectors(struct frame *frame, const struct slot *slot)
+{
+    const uint64_t *parked = (const uint64_t *)((const char *)slot + SLOT_VECTORS);
+    uint64_t length;
+    __asm__(WITH_VECTORS "rdvl %0, #1" : "=r"(length));
+    uint32_t size = (uint32_t)align_up(SVE_SIG_CONTEXT_SIZE(length / 16), 16);
+    frame->extra.head = (struct _aarch64_ctx){EXTRA_MAGIC, sizeof frame->extra};
+    frame->extra.datap = (uintptr_t)&frame->scalable;
+    frame->extra.size = size + 16;
+    frame->scalable.head = (struct _aarch64_ctx){SVE_MAGIC, size};
+    frame->scalable.vl = (uint16_t)length;
+    for (size_t i = 0; i < (size - sizeof frame->scalable) / sizeof *parked; i++)
+        ((volatile uint64_t *)frame->vectors)[i] = parked[i];
+}
+
+/* Returns to native code with no help. Every branch that reaches that far takes a register, so the
+ * kernel does it. It refuses an alternate stack with these flags, and then keeps the present one. */
+__attribute__((noinline)) static addr_t cpu_leave(struct slot *slot)
+{
+    struct frame frame = {0};
+    cpu_syscall(slot, SYS_rt_sigprocmask, SIG_BLOCK, 0, (uintptr_t)frame.mask, sizeof *frame.mask);
+    frame.alternate_stack.ss_flags = SS_ONSTACK | SS_DISABLE;
+    for (size_t i = 0; i < A64_REGISTERS; i++)
+        ((volatile uint64_t *)frame.regs)[i] = slot->regs[i];
+    frame.pc = slot->pc;
+    frame.pstate = whole_pstate(slot);
+    frame_floats(&frame);
+    if (has_feature(slot, FEATURE_SVE))
+        frame_vectors(&frame, slot);
+    __asm__ volatile("mov sp, %0; mov x8, %1; svc 0"
+                     :
+                     : "r"(&frame), "i"(SYS_rt_sigreturn)
+                     : "x8", "memory");
+    __builtin_unreachable();
+}

@@ -1,0 +1,215 @@
+/* A stopped thread's system call, as struct regs has it.
+ *
+ * The kernel shows less here than on other CPUs:
+ * - The result overwrites the first argument.
+ * - At the entry and the exit of a call, x7 says which of them it is, and cannot be written.
+ * - Before it reports an interrupt or a signal, it forgets the call's number, and rewinds a call
+ *   that it may restart.
+ * So what was seen or written at one stop is remembered for the next. */
+#include "arch/aarch64/aarch64.h"
+#include "arch/regset.h"
+#include "base/file.h"
+#include "base/map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Past the kernel's part of regs->raw. */
+enum {
+    RAW_LACKS_X7 = 39
+};
+
+struct memory {
+    bool is_watched;           /* it has stopped at every call since it last stopped */
+    uint64_t signals_in_hand;  /* blocked when it was seized, and caught */
+
+    /* While these three are as the kernel has them, the rest holds. */
+    addr_t pc;
+    addr_t sp;
+    uint64_t x0;
+
+    uint64_t syscall;
+    uint64_t first_argument;
+    uint64_t result;
+    bool is_rewound;
+    enum restart restart;
+};
+
+static struct map memories; /* by thread id; only the tracing thread comes here */
+
+static struct memory *memory_of(pid_t tid)
+{
+    struct memory *memory = map_get_pointer(&memories, (uint64_t)tid);
+    if (!memory)
+        map_set_pointer(&memories, (uint64_t)tid, memory = NEW(struct memory));
+    return memory;
+}
+
+static char *read_proc(pid_t tid, const char *name)
+{
+    AUTO(mem_drop) char *path = text_format("/proc/%d/task/%d/%s", tid, tid, name);
+    AUTO(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? NULL : file_read_text(fd, NULL);
+}
+
+static uint64_t signals_in_hand(pid_t tid)
+{
+    AUTO(mem_drop) char *status = read_proc(tid, "status");
+    return status ? text_number_after(status, "\nSigBlk:", 16) &
+                        text_number_after(status, "\nSigCgt:", 16)
+                  : 0;
+}
+
+void a64_follow(pid_t tid, enum tracer_step tracing)
+{
+    if (tracing == TRACING_SEES_CALLS) {
+        memory_of(tid)->is_watched = true;
+        return;
+    }
+    free(map_get_pointer(&memories, (uint64_t)tid));
+    map_remove(&memories, (uint64_t)tid);
+    if (tracing == TRACING_BEGINS)
+        memory_of(tid)->signals_in_hand = signals_in_hand(tid);
+}
+
+static void remember(pid_t tid, const struct regs *regs, const struct regs *kernels)
+{
+    struct memory *memory = memory_of(tid);
+    *memory = (struct memory){
+        .is_watched = memory->is_watched,
+        .pc = kernels->pc,
+        .sp = kernels->gpr[SP],
+        .x0 = kernels->gpr[X0],
+        .syscall = regs->syscall,
+        .first_argument = regs->first_argument,
+        .result = regs->gpr[X0],
+        .is_rewound = regs->pc != kernels->pc,
+        .restart = regs->restart,
+    };
+}
+
+static bool recall(const struct memory *memory, struct regs *regs)
+{
+    if (!memory->pc || regs->pc != memory->pc || regs->gpr[SP] != memory->sp ||
+        regs->gpr[X0] != memory->x0)
+        return false;
+    regs->pc += memory->is_rewound ? INSN_SIZE : 0;
+    regs->gpr[X0] = memory->result;
+    regs->syscall = memory->syscall;
+    regs->first_argument = memory->first_argument;
+    regs->restart = memory->restart;
+    return true;
+}
+
+static uint8_t syscall_stop(pid_t tid)
+{
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+    return info.op;
+}
+
+static uint64_t get_number(pid_t tid)
+{
+    int number = -1;
+    regset_read(tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+    return (uint64_t)number;
+}
+
+static bool set_number(pid_t tid, uint64_t number)
+{
+    return regset_write(tid, NT_ARM_SYSTEM_CALL, &(int){(int)number}, sizeof(int));
+}
+
+static bool is_syscall_at(pid_t tid, addr_t pc)
+{
+    uint64_t words = (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, align_down(pc, sizeof words), 0L);
+    return (uint32_t)(words >> pc % sizeof words * 8) == SVC;
+}
+
+/* The kernel still has it, but tells only of a thread that is in a call. */
+static bool find_first_argument(pid_t tid, struct regs *regs)
+{
+    if (!set_number(tid, regs->gpr[X8]))
+        return false;
+    AUTO(mem_drop) char *call = read_proc(tid, "syscall");
+    set_number(tid, NO_SYSCALL);
+    regs->first_argument = call ? text_number_after(call, " ", 16) : 0;
+    return call;
+}
+
+/* A return from a handler looks just like the end of the call that the handler had interrupted. But
+ * it unblocks a signal that was in hand when the thread was seized. */
+static bool has_left_handler(pid_t tid, const struct memory *memory)
+{
+    uint64_t after_call = 0;
+    if (!memory->signals_in_hand)
+        return false;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof after_call, &after_call);
+    return memory->signals_in_hand & ~(signals_in_hand(tid) | after_call);
+}
+
+/* For a thread that may have made calls unseen, and stands after the instruction for one. */
+static void guess_call(pid_t tid, const struct memory *memory, struct regs *regs)
+{
+    enum syscall_kind kind = syscall_kind_in(arch->syscall_kinds, regs->gpr[X8]);
+    bool has_failed = regs->gpr[X0] == (uint64_t)-EINTR;
+    bool matters = kind != SYSCALL_PLAIN && kind != SYSCALL_ROUTINE;
+    if ((matters || has_failed) && has_left_handler(tid, memory))
+        return;
+    if (!matters || find_first_argument(tid, regs))
+        regs->syscall = regs->gpr[X8];
+    /* Then it is a value of the program's, and no result. */
+    if (regs_will_restart(regs))
+        regs->syscall = NO_SYSCALL;
+}
+
+static void assume_rewound(struct regs *regs)
+{
+    regs->syscall = regs->gpr[X8];
+    regs->gpr[X0] = (uint64_t)-ERESTARTNOINTR;
+    regs->pc += INSN_SIZE;
+    regs->restart = RESTART_HIDDEN;
+}
+
+bool a64_read_regs(pid_t tid, struct regs *out)
+{
+    if (!regset_read_general(tid, out))
+        return false;
+    const struct regs kernels = *out;
+    const struct memory *memory = memory_of(tid);
+    uint8_t stop = syscall_stop(tid);
+    out->raw[RAW_LACKS_X7] = stop != PTRACE_SYSCALL_INFO_NONE;
+    out->syscall = get_number(tid);
+
+    if (stop == PTRACE_SYSCALL_INFO_EXIT) {
+        out->first_argument = memory->first_argument;
+    } else if (stop == PTRACE_SYSCALL_INFO_NONE && out->syscall == NO_SYSCALL &&
+               !recall(memory, out)) {
+        if (is_syscall_at(tid, out->pc))
+            assume_rewound(out);
+        else if (!memory->is_watched && is_syscall_at(tid, out->pc - INSN_SIZE))
+            guess_call(tid, memory, out);
+    }
+    remember(tid, out, &kernels);
+    return true;
+}
+
+bool a64_write_regs(pid_t tid, const struct regs *regs)
+{
+    struct regs meant = *regs;
+    struct regs kernels = *regs;
+    struct regs now;
+    uint8_t stop = syscall_stop(tid);
+    if (stop == PTRACE_SYSCALL_INFO_NONE && regs_will_restart(regs)) {
+        kernels = regs_after_restart(regs);
+        meant.restart = regs->restart == RESTART_HIDDEN ? RESTART_HIDDEN : RESTART_OWED;
+    } else {
+        meant.restart = RESTART_SHOWN;
+    }
+    if (regs->raw[RAW_LACKS_X7] && stop == PTRACE_SYSCALL_INFO_NONE && regset_read_general(tid, &now))
+        kernels.gpr[X7] = now.gpr[X7];
+    if (stop == PTRACE_SYSCALL_INFO_ENTRY && !set_number(tid, regs->syscall))
+        return false;
+    remember(tid, &meant, &kernels);
+    return regset_write_general(tid, &kernels);
+}

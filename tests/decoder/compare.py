@@ -1,0 +1,103 @@
+"""Compares perch's AArch64 decoder with LLVM's disassembler, on real programs and random words."""
+
+import argparse
+import array
+import random
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+NONE, CONDITIONAL, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN = range(7)  # base/branch.h
+BRANCHES = [(re.compile(pattern), kind) for pattern, kind in (
+    (r"bc?\.\w+|[ct]bn?z", CONDITIONAL), ("b", JUMP), ("bl", CALL), ("br(a[ab]z?)?", INDIRECT_JUMP),
+    ("blr(a[ab]z?)?", INDIRECT_CALL), ("ret(a[ab])?", RETURN))]
+LITERAL = re.compile(r"(ldr|ldrsw|prfm)\t[^[]*$")
+USES_LINK = re.compile(r"bl|blr\w*|reta[ab]|(pac|aut)i[ab](sp|z)|xpaclri")
+LISTED = re.compile(r"\t(\S+)(.*?)\s*// encoding: \[0x(..),0x(..),0x(..),0x(..)\]")
+REGISTER = re.compile(r"\b[xw](\d+)\b")
+
+# What real programs have that perch leaves to run natively.
+NATIVE_ON_PURPOSE = {"brk"}
+REAL_FILES = ("usr/sbin/mariadbd", "usr/lib/aarch64-linux-gnu/libc.so.6",
+              "usr/lib/aarch64-linux-gnu/libcrypto.so.3")
+
+
+class Meaning(NamedTuple):
+    branch: int
+    distance: str
+    registers: int
+
+
+def meaning_of(mnemonic: str, operands: str) -> Meaning:
+    branch = next((kind for pattern, kind in BRANCHES if pattern.fullmatch(mnemonic)), NONE)
+    is_relative = (branch in (CONDITIONAL, JUMP, CALL) or mnemonic in ("adr", "adrp")
+                   or LITERAL.match(mnemonic + operands))
+    numbers = {int(number) for number in REGISTER.findall(operands)}
+    if USES_LINK.fullmatch(mnemonic) or (mnemonic == "ret" and not operands):
+        numbers.add(30)
+    if mnemonic.endswith("1716"):
+        numbers |= {16, 17}
+    return Meaning(branch, operands.rpartition("#")[2] if is_relative else "-",
+                   sum(1 << number for number in numbers))
+
+
+def disassemble(words: Iterable[int]) -> Iterator[tuple[int, str, str]]:
+    """Those that are instructions."""
+    text = "".join(f"{w & 255} {w >> 8 & 255} {w >> 16 & 255} {w >> 24}\n" for w in words)
+    listing = subprocess.run(
+        ["llvm-mc-19", "--disassemble", "--show-encoding", "--triple=aarch64", "--mattr=+all"],
+        input=text, text=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=True).stdout
+    for mnemonic, operands, *encoding in LISTED.findall(listing):
+        yield int("".join(reversed(encoding)), 16), mnemonic, operands
+
+
+def compare(describe: Path, words: set[int]) -> tuple[int, Counter[str], list[str]]:
+    """How many agree, the mnemonics of those that run natively, and the disagreements."""
+    listed = list(disassemble(words))
+    lines = subprocess.run([describe], input=array.array("I", (each[0] for each in listed)).tobytes(),
+                           stdout=subprocess.PIPE, check=True).stdout.decode().splitlines()
+    native = Counter[str]()
+    wrong = []
+    for (word, mnemonic, operands), line in zip(listed, lines, strict=True):
+        is_native, branch, distance, registers = line.split()
+        ours = Meaning(int(branch), distance, int(registers))
+        if is_native == "1":
+            native[mnemonic] += 1
+        elif ours != (theirs := meaning_of(mnemonic, operands)):
+            wrong.append(f"{word:08x} {mnemonic}{operands}: {ours}, and by LLVM {theirs}")
+    return len(listed) - native.total() - len(wrong), native, wrong
+
+
+def words_in(file: Path) -> set[int]:
+    code = subprocess.run(["llvm-objcopy-19", "-O", "binary", "-j", ".text", "-j", ".plt", file, "-"],
+                          stdout=subprocess.PIPE, check=True).stdout
+    return set(array.array("I", code[:len(code) // 4 * 4]))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("describe", type=Path)
+    parser.add_argument("sysroot", type=Path)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--words", type=int, default=1_000_000)
+    options = parser.parse_args()
+
+    chance = random.Random(options.seed)
+    sets = {name: words_in(options.sysroot / name) for name in REAL_FILES}
+    sets["random words"] = {chance.getrandbits(32) for _ in range(options.words)}
+    failed = False
+    for name, words in sets.items():
+        agreed, native, wrong = compare(options.describe, words)
+        print(f"{name}: {agreed} agree, {len(wrong)} differ, and {native.total()} run natively:",
+              ", ".join(f"{mnemonic} {count}" for mnemonic, count in native.most_common(12)))
+        print(*wrong[:200], sep="\n", end="\n" if wrong else "")
+        failed |= bool(wrong) or not agreed
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+describe_aarch64 = executable('describe_aarch64', 'describe.c', dependencies: isa)
