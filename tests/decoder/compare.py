@@ -15,13 +15,13 @@ NONE, CONDITIONAL, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN = range(7)  
 BRANCHES = [(re.compile(pattern), kind) for pattern, kind in (
     (r"bc?\.\w+|[ct]bn?z", CONDITIONAL), ("b", JUMP), ("bl", CALL), ("br(a[ab]z?)?", INDIRECT_JUMP),
     ("blr(a[ab]z?)?", INDIRECT_CALL), ("ret(a[ab])?", RETURN))]
-LITERAL = re.compile(r"(ldr|ldrsw|prfm)\t[^[]*$")
+RELATIVE = re.compile(r"(adr|adrp|ldr|ldrsw|prfm)\t[^[]*$")
 USES_LINK = re.compile(r"bl|blr\w*|reta[ab]|(pac|aut)i[ab](sp|z)|xpaclri")
 LISTED = re.compile(r"\t(\S+)(.*?)\s*// encoding: \[0x(..),0x(..),0x(..),0x(..)\]")
 REGISTER = re.compile(r"\b[xw](\d+)\b")
 
-# What real programs have that perch leaves to run natively.
-NATIVE_ON_PURPOSE = {"brk"}
+# What compiled code has that perch leaves to run natively. libcrypto also has data among its code.
+NATIVE_ON_PURPOSE = re.compile(r"brk|(cpyf?|set)[pme]")
 REAL_FILES = ("usr/sbin/mariadbd", "usr/lib/aarch64-linux-gnu/libc.so.6",
               "usr/lib/aarch64-linux-gnu/libcrypto.so.3")
 
@@ -34,8 +34,7 @@ class Meaning(NamedTuple):
 
 def meaning_of(mnemonic: str, operands: str) -> Meaning:
     branch = next((kind for pattern, kind in BRANCHES if pattern.fullmatch(mnemonic)), NONE)
-    is_relative = (branch in (CONDITIONAL, JUMP, CALL) or mnemonic in ("adr", "adrp")
-                   or LITERAL.match(mnemonic + operands))
+    is_relative = (branch in (CONDITIONAL, JUMP, CALL) or RELATIVE.match(mnemonic + operands))
     numbers = {int(number) for number in REGISTER.findall(operands)}
     if USES_LINK.fullmatch(mnemonic) or (mnemonic == "ret" and not operands):
         numbers.add(30)
@@ -65,9 +64,10 @@ def compare(describe: Path, words: set[int]) -> tuple[int, Counter[str], list[st
     for (word, mnemonic, operands), line in zip(listed, lines, strict=True):
         is_native, branch, distance, registers = line.split()
         ours = Meaning(int(branch), distance, int(registers))
-        if is_native == "1":
+        theirs = meaning_of(mnemonic, operands)
+        if is_native == "1" and theirs.branch == NONE and theirs.distance == "-":
             native[mnemonic] += 1
-        elif ours != (theirs := meaning_of(mnemonic, operands)):
+        elif ours != theirs:
             wrong.append(f"{word:08x} {mnemonic}{operands}: {ours}, and by LLVM {theirs}")
     return len(listed) - native.total() - len(wrong), native, wrong
 
@@ -94,8 +94,10 @@ def main() -> int:
         agreed, native, wrong = compare(options.describe, words)
         print(f"{name}: {agreed} agree, {len(wrong)} differ, and {native.total()} run natively:",
               ", ".join(f"{mnemonic} {count}" for mnemonic, count in native.most_common(12)))
-        print(*wrong[:200], sep="\n", end="\n" if wrong else "")
+        print(*wrong[:20], sep="\n", end="\n" if wrong else "")
+        is_compiled = name in REAL_FILES[:2]
         failed |= bool(wrong) or not agreed
+        failed |= is_compiled and not all(map(NATIVE_ON_PURPOSE.fullmatch, native))
     return failed
 
 

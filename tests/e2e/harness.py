@@ -22,7 +22,8 @@ Word = str | int | Path
 Result = subprocess.CompletedProcess[str]
 Process = subprocess.Popen[str]
 
-HANG_SECONDS = 60
+SLOWDOWN = int(os.environ.get("TEST_SLOWDOWN", 1))  # of an emulated machine
+HANG_SECONDS = 60 * SLOWDOWN
 FULL = ("--full",)
 FAST_WINDOWS = ("--window", "5ms", "--every", "15ms")
 CHILDREN = ("--children",)

@@ -23,13 +23,25 @@ musl_command = [
   musl_gcc, '-O2', '-D_GNU_SOURCE', '-I' + meson.current_source_dir() / 'programs',
   '@INPUT@', '-o', '@OUTPUT@']
 
+if test_cpu == 'aarch64'
+  stepping_sources = files('oracle/aarch64/exclusive.c')
+  narrow_object = custom_target(input: 'programs/aarch64/narrow.S', output: 'narrow.o',
+    command: [cc.cmd_array(), '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  narrow = custom_target(input: narrow_object, output: 'narrow', command: [
+    'sh', '-c', '"$0" -O binary "$1" "$2" && chmod +x "$2"', objcopy, '@INPUT@', '@OUTPUT@'])
+else
+  stepping_sources = []
+  narrow = executable('narrow', 'programs/x86_64/narrow.S', c_args: '-m32',
+    kwargs: test_program + {'link_args': ['-m32', '-static', '-nostdlib']})
+endif
+
 test_plugins = [
   shared_module('doubling', 'programs/plugin.c', c_args: '-DDOUBLING', kwargs: test_program),
   shared_module('squaring', 'programs/plugin.c', kwargs: test_program),
 ]
 fixed_world = shared_module('fixed_world', 'programs/fixed_world.c', kwargs: test_program)
 single_step = executable('single_step', 'oracle/oracle.c', 'oracle' / test_cpu / 'cpu.c',
-  include_directories: 'oracle', dependencies: cc.find_library('Zydis'))
+  stepping_sources, include_directories: 'oracle', dependencies: cc.find_library('Zydis'))
 
 # Programs whose whole path is compared with the oracle's, and how each is linked. Most are
 # static, because stepping through the dynamic loader takes seconds.
@@ -39,16 +51,19 @@ exact_sources = {
   'exceptions.cc': test_program + {'link_args': ['-static-libstdc++', '-static-libgcc']},
   'plugins.c': plugin_user,
   'recursion.c': static_program,
+  'returns.S': static_program,
   'signals.c': static_program,
   'vdso.c': static_program,
-  'x86_64/busy_registers.S': static_program,
-  'x86_64/conditionals.S': static_program,
-  'x86_64/counted_branches.S': static_program,
-  'x86_64/faults.c': static_program,
-  'x86_64/indirect_branches.S': static_program,
-  'x86_64/long_loops.S': static_program,
+  test_cpu / 'busy_registers.S': static_program,
+  test_cpu / 'conditionals.S': static_program,
+  test_cpu / 'counted_branches.S': static_program,
+  test_cpu / 'faults.c': static_program,
+  test_cpu / 'indirect_branches.S': static_program,
+  test_cpu / 'long_loops.S': static_program,
   'x86_64/prefixes.S': static_program,
-  'x86_64/returns.S': static_program,
+  'aarch64/authenticated.S': static_program,
+  'aarch64/exclusives.S': static_program,
+  'aarch64/literals.S': static_program,
 }
 
 fs = import('fs')
@@ -72,7 +87,7 @@ exact_programs += {
 
 execs = executable('execs', 'programs/execs.c', kwargs: static_program)
 e2e_programs = [
-  single_step, test_plugins, fixed_world, execs,
+  single_step, test_plugins, fixed_world, execs, narrow,
   executable('threads', 'programs/threads.c', kwargs: static_program),
   executable('thicket', 'programs/thicket.c', kwargs: thicket_program),
   executable('thicket_twin', 'programs/thicket.c', c_args: '-DTWIN', kwargs: thicket_program),
@@ -86,8 +101,6 @@ e2e_programs = [
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
   executable('family', 'programs/family.c', kwargs: static_program),
-  executable('narrow', 'programs' / test_cpu / 'narrow.S', c_args: '-m32',
-    kwargs: test_program + {'link_args': ['-m32', '-static', '-nostdlib']}),
   executable('many_checks', 'programs' / test_cpu / 'many_checks.S', kwargs: bare_program),
   executable('lowers_limit', 'programs/lowers_limit.c', kwargs: test_program),
   executable('sanitized', 'programs/sanitized.c',

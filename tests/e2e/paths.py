@@ -17,6 +17,7 @@ class Branch:
     source: int
     destination: int
     target: int | None = field(default=None, compare=False)  # known only to the oracle
+    retries: int = field(default=0, compare=False)  # likewise: it follows a store-exclusive
 
     def __str__(self) -> str:
         return f"{self.kind} {self.source:x} {self.destination:x}"
@@ -73,8 +74,34 @@ def counts(trace: Path) -> Counter[Branch]:
     return found
 
 
+def _retry_loops(stepped: list[Branch]) -> list[range]:
+    """Any interrupt fails a store-exclusive, so how often these loops run is up to chance."""
+    return [range(target, source + 1) for source, target in
+            {(branch.source, branch.target) for branch in stepped if branch.retries}
+            if target is not None]
+
+
+def _without_retries(path: list[Branch], loops: list[range]) -> list[Branch]:
+    kept: list[Branch] = []
+    for branch in path:
+        loop = next((each for each in loops
+                     if (branch.destination, branch.source + 1) == (each.start, each.stop)), None)
+        while loop and kept and kept[-1].kind == "not-taken" and kept[-1].source in loop[:-1]:
+            kept.pop()
+        if not loop:
+            kept.append(branch)
+    return kept
+
+
 def require_counts(path: list[Branch], counted: Counter[Branch]) -> None:
     expected = Counter(path)
+    for loop in _retry_loops(path):
+        retry = Branch("taken", loop[-1], loop.start)
+        for counts in (expected, counted):
+            retries = counts.pop(retry, 0)
+            for branch in counts:
+                if branch.kind == "not-taken" and branch.source in loop[:-1]:
+                    counts[branch] -= retries
     wrong = [f"{branch}: {counted[branch]} and not {expected[branch]}"
              for branch in expected | counted if counted[branch] != expected[branch]]
     require(not wrong, f"{len(wrong)} counts are wrong, such as {wrong[:5]}")
@@ -103,6 +130,8 @@ def through(function: range, path: list[Branch]) -> list[Branch]:
 
 def require_same(expected: list[Branch], recorded: list[Branch]) -> None:
     """Fails with the surroundings of the first difference."""
+    if loops := _retry_loops(expected):
+        expected, recorded = _without_retries(expected, loops), _without_retries(recorded, loops)
     pairs = list(zip_longest(expected, recorded))
     for index, (left, right) in enumerate(pairs):
         if left != right:

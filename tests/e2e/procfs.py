@@ -158,3 +158,11 @@ def impossible_pid() -> int:
 
 def yama_restricts_attaching() -> bool:
     return read(Path("/proc/sys/kernel/yama/ptrace_scope")).strip() not in ("", "0")
+
+
+def ranges_of_perch(pid: int) -> list[range]:
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    found = [range(*(int(end, 16) for end in line.split()[0].split("-")))
+             for line in lines if "/memfd:perch-" in line]
+    require(found, "the process has no cache")
+    return found

@@ -8,10 +8,11 @@ from stepping import Subject
 class Oracle(TestCase):
     def test_known_path(self) -> None:
         executable = program("known_path")
-        labels = {place.start: name for name, place in symbols(executable).items()}
+        labels = {place.start: name for name, place in symbols(executable).items()
+                  if not name.startswith("$")}
         path = paths.joined(paths.only_thread(Subject(self.folder, [executable]).step().threads))
         self.assertEqual([(b.kind, labels[b.source], labels[b.destination]) for b in path], [
-            ("taken", "head", "head"),
+            ("taken", "head", "again"),
             ("not-taken", "head", "to_next"),
             ("taken", "to_next", "never_to_next"),
             ("not-taken", "never_to_next", "call_site"),

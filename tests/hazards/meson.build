@@ -6,7 +6,7 @@ hazards = [
   'partial_transfer.c',
   'large_reads.c',
   'blocking_sendfile.c',
-  'x86_64/reset_connection.c',
+  'reset_connection.c',
   'blocked_for_good.c',
   'vfork_parent.c',
 
@@ -14,8 +14,8 @@ hazards = [
   'signal_storm.c',
   'ignored_signal.c',
   'small_alternate_stack.c',
-  'x86_64/fault_context.c',
-  'x86_64/trapped_system_call.c',
+  test_cpu / 'fault_context.c',
+  'trapped_system_call.c',
 
   'thread_churn.c',
   'exit_while_busy.c',
@@ -25,19 +25,23 @@ hazards = [
   'fork_storm.c',
   'prefork_server.c',
   'exec_from_thread.c',
-  'x86_64/rseq_counters.c',
+  'rseq_counters.c',
 
-  'x86_64/registers.S',
-  'x86_64/vector_state.c',
-  'x86_64/red_zone.S',
-  'x86_64/guard_page.S',
+  test_cpu / 'registers.S',
+  test_cpu / 'vector_state.c',
+  test_cpu / 'red_zone.S',
+  test_cpu / 'guard_page.S',
   'x86_64/uses_gs.c',
+  'aarch64/exclusive_counters.c',
+  'aarch64/signed_pointers.S',
+  'aarch64/guarded_pages.c',
+  'aarch64/far_code.c',
   'unwinding.cc',
   'backtrace.c',
   'longjmp.c',
   'migrating_fibres.c',
   'cancellation.c',
-  'x86_64/unpaired_calls.S',
+  'unpaired_calls.S',
 
   'writable_code.c',
   'private_view_of_code.c',
@@ -87,7 +91,7 @@ hazard_program = {
 hazard_programs = {}
 foreach source : hazards
   if fs.parent(source) in ['.', test_cpu]
-    assembly = fs.replace_suffix(source, '.S')
+    assembly = test_cpu / fs.stem(source) + '.S'
     sources = assembly != source and fs.exists(assembly) ? [source, assembly] : [source]
     hazard_programs += {fs.stem(source): executable(fs.stem(source), sources,
       kwargs: plugin_user + hazard_program)}

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import paths
-from harness import (CHILDREN, FAST_WINDOWS, FULL, Info, Word, background, names_in, perch_path,
-                     require, sound_info)
+from harness import (CHILDREN, FAST_WINDOWS, FULL, SLOWDOWN, Info, Word, background, names_in,
+                     perch_path, require, sound_info)
 from recorder import Refused
 from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
-LONGEST_TRY = 5.0  # a slow machine gets ever longer ones, until something is recorded
+LONGEST_TRY = 5.0 * SLOWDOWN  # a slow machine gets ever longer ones, until something is recorded
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A crash in the cache leaves the core dump that it would leave natively."""
 
+import platform
 import signal
 import struct
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ WITH_CORE_DUMPS = ("prlimit", "--core=unlimited", "setarch", "-R")
 NOTE_HEADER = struct.Struct("III")
 NT_PRSTATUS = 1
 REGISTERS_OFFSET = 112  # in struct elf_prstatus, where one more word follows them
-PC, GS_BASE = 16, 22
+PC, WAY_TO_SLOT = {"x86_64": (16, 22), "aarch64": (32, 18)}[platform.machine()]
 THREADS = 4
 
 Registers = list[int]
@@ -58,10 +59,11 @@ class Crash(TestCase):
         with (running(*WITH_CORE_DUMPS, program("crash"), cwd=self.folder) as target,
               attached(target.pid, self.trace, FULL) as recorder):
             target.advance(0.3)
+            ours = procfs.ranges_of_perch(target.pid)
             crashed, *others = self.threads_at_crash(target)
             self.assertGreater(recorder.finished()["branches"], 0)
         self.assertEqual(crashed, native)
         for registers in others:
             self.assertTrue(any(registers[PC] in mapping for mapping in code),
                             f"a bystander is at {registers[PC]:#x}")
-            self.assertEqual(registers[GS_BASE], 0)
+            self.assertFalse(any(registers[WAY_TO_SLOT] in each for each in ours))

@@ -66,7 +66,6 @@ static bool only_reads(enum __ptrace_request request)
     }
 }
 
-/* perch makes no PEEK request, the only kind in which libc differs from the system call. */
 long ptrace(enum __ptrace_request request, ...)
 {
     va_list arguments;
@@ -75,6 +74,9 @@ long ptrace(enum __ptrace_request request, ...)
     void *address = va_arg(arguments, void *);
     void *data = va_arg(arguments, void *);
     va_end(arguments);
+    long word;
+    if (request == PTRACE_PEEKTEXT) /* here libc differs from the system call */
+        return syscall(SYS_ptrace, (long)request, (long)tid, address, &word) ? -1 : word;
     if (!only_reads(request))
         count_step();
     return syscall(SYS_ptrace, (long)request, (long)tid, address, data);

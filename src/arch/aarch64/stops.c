@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 
 /* Past the kernel's part of regs->raw. */
 enum {
@@ -20,6 +21,7 @@ enum {
 };
 
 struct memory {
+    bool is_new; /* it has been seized, and has not yet been seen to stop */
     bool is_watched;           /* it has stopped at every call since it last stopped */
     uint64_t signals_in_hand;  /* blocked when it was seized, and caught */
 
@@ -45,16 +47,11 @@ static struct memory *memory_of(pid_t tid)
     return memory;
 }
 
-static char *read_proc(pid_t tid, const char *name)
-{
-    AUTO(mem_drop) char *path = text_format("/proc/%d/task/%d/%s", tid, tid, name);
-    AUTO(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? NULL : file_read_text(fd, NULL);
-}
-
 static uint64_t signals_in_hand(pid_t tid)
 {
-    AUTO(mem_drop) char *status = read_proc(tid, "status");
+    AUTO(mem_drop) char *path = text_format("/proc/%d/task/%d/status", tid, tid);
+    AUTO(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO(mem_drop) char *status = fd < 0 ? NULL : file_read_text(fd, NULL);
     return status ? text_number_after(status, "\nSigBlk:", 16) &
                         text_number_after(status, "\nSigCgt:", 16)
                   : 0;
@@ -69,7 +66,7 @@ void a64_follow(pid_t tid, enum tracer_step tracing)
     free(map_get_pointer(&memories, (uint64_t)tid));
     map_remove(&memories, (uint64_t)tid);
     if (tracing == TRACING_BEGINS)
-        memory_of(tid)->signals_in_hand = signals_in_hand(tid);
+        *memory_of(tid) = (struct memory){.is_new = true, .signals_in_hand = signals_in_hand(tid)};
 }
 
 static void remember(pid_t tid, const struct regs *regs, const struct regs *kernels)
@@ -126,15 +123,20 @@ static bool is_syscall_at(pid_t tid, addr_t pc)
     return (uint32_t)(words >> pc % sizeof words * 8) == SVC;
 }
 
-/* The kernel still has it, but tells only of a thread that is in a call. */
+/* The kernel still has it, but tells only at a stop that it takes for one in front of a call. */
 static bool find_first_argument(pid_t tid, struct regs *regs)
 {
-    if (!set_number(tid, regs->gpr[X8]))
+    siginfo_t real;
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0L, &real))
         return false;
-    AUTO(mem_drop) char *call = read_proc(tid, "syscall");
-    set_number(tid, NO_SYSCALL);
-    regs->first_argument = call ? text_number_after(call, " ", 16) : 0;
-    return call;
+    siginfo_t pretended = real;
+    pretended.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    ptrace(PTRACE_SETSIGINFO, tid, 0L, &pretended);
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+    ptrace(PTRACE_SETSIGINFO, tid, 0L, &real);
+    regs->first_argument = info.seccomp.args[0];
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 /* A return from a handler looks just like the end of the call that the handler had interrupted. But
@@ -148,13 +150,13 @@ static bool has_left_handler(pid_t tid, const struct memory *memory)
     return memory->signals_in_hand & ~(signals_in_hand(tid) | after_call);
 }
 
-/* For a thread that may have made calls unseen, and stands after the instruction for one. */
+/* For a thread that may have made calls unseen, and stands after the instruction for one. One
+ * that is not new was in the cache, whose slot has the first argument. */
 static void guess_call(pid_t tid, const struct memory *memory, struct regs *regs)
 {
     enum syscall_kind kind = syscall_kind_in(arch->syscall_kinds, regs->gpr[X8]);
-    bool has_failed = regs->gpr[X0] == (uint64_t)-EINTR;
-    bool matters = kind != SYSCALL_PLAIN && kind != SYSCALL_ROUTINE;
-    if ((matters || has_failed) && has_left_handler(tid, memory))
+    bool matters = memory->is_new && kind != SYSCALL_PLAIN && kind != SYSCALL_ROUTINE;
+    if (matters && has_left_handler(tid, memory))
         return;
     if (!matters || find_first_argument(tid, regs))
         regs->syscall = regs->gpr[X8];

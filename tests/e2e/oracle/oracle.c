@@ -3,6 +3,7 @@
  * Single-steps every thread of a command from its first instruction, through execs but not into
  * forked children, and lists its branches as `perch dump --raw` does. Direct branches have a
  * fourth field, their target, which tells where a branch that was not taken would have gone.
+ * A fifth marks one that repeats an exclusive sequence if its store has failed.
  * The exit status is the command's.
  *
  * This is the truth that perch is compared with, so it shares no code with perch. */
@@ -26,6 +27,7 @@ enum {
 struct thread {
     pid_t tid;
     bool started; /* its first stop, which ptrace made, has been seen */
+    bool has_stepped; /* its last stop was for that */
     struct instruction stepping;
     FILE *lines;
     char *text;
@@ -57,6 +59,9 @@ static void thread_note_step(struct thread *thread, uint64_t arrival)
 {
     const struct instruction *ran = &thread->stepping;
     bool repeated = ran->repeats && arrival == ran->address;
+    /* After a system call, some CPUs trap once more before they run anything. */
+    if (!thread->has_stepped && arrival == ran->address && ran->next != arrival)
+        return;
     if (ran->next != 0 && arrival != ran->next && !repeated)
         errx(ORACLE_FAILED, "the step at %" PRIx64 " led to %" PRIx64 ", not to %" PRIx64,
              ran->address, arrival, ran->next);
@@ -66,14 +71,7 @@ static void thread_note_step(struct thread *thread, uint64_t arrival)
     fprintf(thread->lines, "%s %" PRIx64 " %" PRIx64, ran->branch, ran->address, arrival);
     if (ran->target != 0)
         fprintf(thread->lines, " %" PRIx64, ran->target);
-    fputc('\n', thread->lines);
-}
-
-/* Stepping also traps after a system call, at a ptrace event and on entering a handler.
- * The program's own traps come from a breakpoint instruction or from kill. */
-static bool is_for_program(const siginfo_t *stop)
-{
-    return stop->si_signo != SIGTRAP || stop->si_code == SI_KERNEL || stop->si_code <= SI_USER;
+    fputs(ran->retries ? " 1\n" : "\n", thread->lines);
 }
 
 /* A thread that another has just killed is left alone: its death is reported next. */
@@ -81,14 +79,20 @@ static void thread_step(struct thread *thread)
 {
     siginfo_t stop;
     struct instruction next;
-    if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &stop) != 0 ||
-        !cpu_next_instruction(thread->tid, &next))
+    if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &stop) != 0)
+        return;
+    bool has_stepped = stop.si_signo == SIGTRAP && stop.si_code == TRAP_TRACE;
+    if (has_stepped)
+        cpu_finish_step(thread->tid, &thread->stepping);
+    if (!cpu_next_instruction(thread->tid, &next))
         return;
 
-    if (stop.si_signo == SIGTRAP && stop.si_code == TRAP_TRACE)
+    if (has_stepped)
         thread_note_step(thread, next.address);
-    long delivered = thread->started && is_for_program(&stop) ? stop.si_signo : 0;
+    bool is_for_program = stop.si_signo != SIGTRAP || cpu_is_programs_trap(&stop);
+    long delivered = thread->started && is_for_program ? stop.si_signo : 0;
     thread->started = true;
+    thread->has_stepped = has_stepped;
     thread->stepping = next;
     ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, delivered);
 }

@@ -1,6 +1,7 @@
 #include "controller.h"
 
 #include "coverage.h"
+#include "cpu.h"
 #include "require.h"
 #include "runtime/image.h"
 #include "verify.h"
@@ -28,7 +29,7 @@ static struct runtime_geometry plan_geometry(const struct setup *setup)
     struct runtime_geometry geometry = {
         .code = below - CODE_ARENAS_OFFSET,
         .arenas = {below, above},
-        .arena_count = 2,
+        .arena_count = MIN(arch->most_arenas, 2U),
         .data = align_up(above + MIB(64), TABLE_SIZE),
         .slot_count = 1,
         .slot_size = COUNTING_SLOT_SIZE,
@@ -93,9 +94,27 @@ bool controller_is_in_runtime(const struct controller *c)
     return c->at.real.regs.pc - c->cache->environment.runtime < runtime_image().size;
 }
 
+/* No emulator minds an access between a load-exclusive and its store, so it is looked for here. */
+static void watch_monitor(struct controller *c)
+{
+    uint8_t bytes[MAX_INSN_SIZE] = {0};
+    struct bytes code = {bytes, sizeof bytes};
+    struct insn insn;
+    if (!c->at.is_inside || !process_read(&c->subject.process, c->at.real.regs.pc, bytes, sizeof bytes))
+        return;
+    arch->isa->decode(code, c->at.real.regs.pc, &insn);
+    REQUIRE(insn.monitor != MONITOR_STORES || !c->has_disturbed_monitor,
+            "memory was accessed in the exclusive sequence that ends at %#lx", insn.pc);
+    if (insn.monitor != MONITOR_UNUSED)
+        c->has_disturbed_monitor = false;
+    else
+        c->has_disturbed_monitor |= cpu_accesses_memory(code);
+}
+
 void controller_step(struct controller *c)
 {
     addr_t from = c->at.real.regs.pc;
+    watch_monitor(c);
     subject_step(&c->subject, &c->at.real);
     verify(c);
     coverage_note_step(c->cache, from, c->at.real.regs.pc);
@@ -120,6 +139,7 @@ void controller_enter(struct controller *c)
     slot->countdown = c->cache->environment.bursts ? MAX(slot->countdown, 1) : 0;
     slot_prepare(c->cache, &c->slot, c->subject.process.pid);
     controller_move_in(c, way.address);
+    c->has_disturbed_monitor = false;
     verify(c);
 }
 

@@ -38,6 +38,7 @@ struct controller {
     struct ring ring;
     struct counts counts; /* under TOOL_EDGES */
     struct standing at;
+    bool has_disturbed_monitor;
     bool has_waited; /* in the runtime's futex call */
 };
 

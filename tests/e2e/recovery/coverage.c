@@ -18,20 +18,6 @@ struct goal {
     addr_t example; /* a native address */
 };
 
-/* What the subject is written to bring about, and no shape shows. */
-enum event {
-    EVENT_OTHER_CURSOR,
-    EVENT_NATIVE_SCRATCH,
-    EVENT_FAR_OPERAND,
-    EVENT_DEAD_FLAGS,
-    EVENT_ARENA_CROSSING,
-    EVENT_CHAIN,
-    EVENT_SHARED_COUNTER,
-    EVENT_SECOND_WAY,
-    EVENT_LATE_COUNT,
-    EVENTS
-};
-
 static const char *const event_names[EVENTS] = {
     [EVENT_OTHER_CURSOR] = "a layout with another cursor",
     [EVENT_NATIVE_SCRATCH] = "a layout that leaves the scratch register to the program",
@@ -42,6 +28,8 @@ static const char *const event_names[EVENTS] = {
     [EVENT_SHARED_COUNTER] = "two pairs that share a counter",
     [EVENT_SECOND_WAY] = "a pair in the second way",
     [EVENT_LATE_COUNT] = "a count that waits for dead flags",
+    [EVENT_OTHER_BASE] = "a layout with another base",
+    [EVENT_SEQUENCE] = "an exclusive sequence with a branch in it",
 };
 
 static VEC(struct goal) goals;
@@ -84,9 +72,11 @@ void coverage_note_step(const struct cache *cache, addr_t from, addr_t to)
 
 void coverage_note_operations(const ir_list *list)
 {
-    vec_each (op, list)
+    vec_each (op, list) {
         if (op->kind < COUNT_OF(operations))
             operations[op->kind] = true;
+        events[EVENT_SEQUENCE] |= op->kind == IR_BRANCH && op->insn->is_in_sequence;
+    }
 }
 
 void coverage_note_displaced(addr_t head)
@@ -115,7 +105,7 @@ static const char *cursor_place(const struct point *point)
 
 const char *coverage_describe(const struct point *point)
 {
-    static const char *const places[] = {"none", "fixed", "linear", "scratch", "slot"};
+    static const char *const places[] = {"none", "fixed", "linear", "scratch", "slot", "link"};
     static char text[128];
     regset_t standard = arch->standard_layout.parked;
     snprintf(text, sizeof text,
@@ -142,6 +132,7 @@ static void add_goal(struct goal goal)
 static void note_events(const struct point *point)
 {
     regset_t ordinary = point->parked & ~arch->standard_layout.parked;
+    events[EVENT_OTHER_BASE] |= (reg_bit(arch->standard_layout.base) & ~point->parked) != 0;
     events[EVENT_OTHER_CURSOR] |= has_other_cursor(point);
     events[EVENT_DEAD_FLAGS] |= (point->flags & POINT_FLAGS_DEAD) != 0;
     events[EVENT_NATIVE_SCRATCH] |=
@@ -219,8 +210,9 @@ bool coverage_report(void)
     missed += report_goals(GOAL_ROUTINE_SHAPE, "shapes in routines");
     missed += report_goals(GOAL_REGION_SHAPE, "shapes in regions");
     for (enum event event = 0; event < EVENTS; event++) {
-        missed += !events[event];
-        if (!events[event])
+        bool is_missed = !events[event] && !cpu_lacks_event[event];
+        missed += is_missed;
+        if (is_missed)
             printf("MISSED %s\n", event_names[event]);
     }
     for (size_t kind = 0; kind < COUNT_OF(operations); kind++) {

@@ -68,7 +68,7 @@ static void perform(const struct run *run, const struct reference *reference)
         .reference = reference,
         .first_version = run->first_version,
         .tool = run->tool,
-        .arena_distance = run->placing == NEAR ? arch->reach / 4 * 3 : arch->reach * 4,
+        .arena_distance = run->placing == NEAR ? MIB(1536) : MIB(16384),
     };
     memcpy(setup.interval, run->interval, sizeof setup.interval);
     struct controller *c = controller_new(setup);

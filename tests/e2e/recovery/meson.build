@@ -9,7 +9,7 @@ endforeach
 
 recovery = executable('recovery',
   'controller.c', 'counts.c', 'coverage.c', 'main.c', 'mortal.c', 'reference.c', 'rehearsal.c',
-  'ring.c', 'scenarios.c', 'subject.c', 'verify.c', test_cpu / 'cpu.c',
+  'ring.c', 'scenarios.c', 'subject.c', 'verify.c', test_cpu / 'cpu.c', stepping_sources,
   link_args: '-Wl,--wrap=tracee_set_regs,--wrap=process_write',
   dependencies: control)
 

@@ -73,7 +73,8 @@ static void fill_chunk(struct controller *c, struct map *seen)
 {
     const struct point *point = &c->at.point;
     rehearse(c, seen);
-    if (point->pc_place != PLACE_LINEAR || point->cursor_adjust || !c->ring.is_recording)
+    if (point->pc_place != PLACE_LINEAR || point->cursor_adjust ||
+ point->flags & POINT_OWES_NOT_TAKEN || !c->ring.is_recording)
         return;
     addr_t cursor = ring_fill_chunk(&c->ring, controller_moment(c), c->at.recovery.cursor);
     if (point->cursor == CURSOR_IN_SLOT)
@@ -131,6 +132,7 @@ static void enter_transfer(struct controller *c, const struct state *cut)
     slot_prepare(c->cache, &c->slot, c->subject.process.pid);
     slot->reason = EXIT_TRANSFER;
     slot->syscall_number = cut->regs.syscall;
+    slot->first_argument = cut->regs.first_argument;
     slot->in_syscall = true;
     slot->recall = true;
     c->at.real = *cut;

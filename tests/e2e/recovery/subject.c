@@ -94,6 +94,9 @@ static void get_regs(const struct subject *subject, struct regs *out)
 {
     REQUIRE(tracee_get_regs(subject->process.pid, out), "cannot read the subject's registers");
     out->flags &= ~cpu_trap_flag;
+    /* Stepping never interrupts a call, so the thread only stands in front of one. */
+    if (out->restart == RESTART_HIDDEN)
+        *out = regs_after_restart(out);
 }
 
 static void get_memory(const struct subject *subject, struct state *out)
@@ -120,11 +123,16 @@ void subject_step(const struct subject *subject, struct state *state)
 {
     const struct process *process = &subject->process;
     struct regs before = state->regs;
-    REQUIRE(!ptrace(PTRACE_SINGLESTEP, process->pid, 0L, 0L), "cannot step");
-    int status = await_status(process->pid);
-    REQUIRE(WIFSTOPPED(status) && status >> 8 == SIGTRAP, "wait status %#x after a step from %#lx",
-            status, before.pc);
-    get_regs(subject, &state->regs);
+    /* After a system call, some CPUs trap once more before they run anything. */
+    do {
+        if (arch->follow)
+            arch->follow(process->pid, TRACING_LOOKS_AWAY);
+        REQUIRE(!ptrace(PTRACE_SINGLESTEP, process->pid, 0L, 0L), "cannot step");
+        int status = await_status(process->pid);
+        REQUIRE(WIFSTOPPED(status) && status >> 8 == SIGTRAP,
+                "wait status %#x after a step from %#lx", status, before.pc);
+        get_regs(subject, &state->regs);
+    } while (state->regs.pc == before.pc && cpu_may_trap_in_place);
     cpu_hide_step(process, &before, &state->regs);
     get_memory(subject, state);
 }

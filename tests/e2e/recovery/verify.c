@@ -20,7 +20,9 @@ static struct state native_view(struct controller *c)
     struct recovery_tables tables = recovery_tables_of(c->cache);
     struct state state = at->real;
     /* The subject's last return goes to address 0, in the cache as well. */
-    bool has_left = !state.regs.pc && !state.regs.slot;
+    uint8_t base = arch->standard_layout.base;
+    addr_t slot = base == NO_REGISTER ? state.regs.slot : state.regs.gpr[base];
+    bool has_left = !state.regs.pc && slot != c->slot.address;
     at->is_inside = !has_left && recovery_find(&tables, state.regs.pc, &at->point);
     if (!at->is_inside)
         return state;

@@ -5,13 +5,15 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
-    NOTE_SHADOW_STACK = 0x204
+    NOTE_SHADOW_STACK = 0x204,
+    NOTE_GUARDED_STACK = 0x410,
 };
 
-typedef long ptrace_function(int request, pid_t tid, long address, long data);
+typedef long ptrace_function(int request, pid_t tid, long address, void *data);
 ptrace_function ptrace;
 
 static bool is_shadowed(pid_t tid)
@@ -26,9 +28,13 @@ static bool is_shadowed(pid_t tid)
     return size > 0 && strcmp(name, "shadowed\n") == 0;
 }
 
-long ptrace(int request, pid_t tid, long address, long data)
+long ptrace(int request, pid_t tid, long address, void *data)
 {
-    if (request == PTRACE_GETREGSET && address == NOTE_SHADOW_STACK && is_shadowed(tid))
+    if (request == PTRACE_GETREGSET &&
+        (address == NOTE_SHADOW_STACK || address == NOTE_GUARDED_STACK) && is_shadowed(tid)) {
+        const struct iovec *set = data;
+        memset(set->iov_base, 1, set->iov_len);
         return 0;
+    }
     return ((ptrace_function *)dlsym(RTLD_NEXT, "ptrace"))(request, tid, address, data);
 }

@@ -5,7 +5,10 @@ sample_flags = {
   'dwarf64': ['-gdwarf-5', '-gdwarf64', '-gno-as-loc-support'],
   'compressed': ['-g', '-gz'],
   'collected': ['-g', '-ffunction-sections', '-Wl,--gc-sections'],
-  'ibt': ['-g', '-fcf-protection', '-Wl,-z,ibtplt,-z,now'],
+  'ibt': {
+    'x86_64': ['-g', '-fcf-protection', '-Wl,-z,ibtplt,-z,now'],
+    'aarch64': ['-g', '-no-pie', '-mbranch-protection=standard', '-Wl,-z,force-bti,-z,pac-plt'],
+  }[host_machine.cpu_family()],
   'lld': ['-g', '-fuse-ld=lld'],
   'static': ['-g', '-static', '-Wl,--eh-frame-hdr'],
   'static-pie': ['-g', '-static-pie'],

@@ -52,12 +52,12 @@ static struct instruction classify(const ZydisDecodedInstruction *decoded,
     switch (decoded->meta.category) {
     case ZYDIS_CATEGORY_COND_BR:
         if (is_taken(decoded, regs))
-            return (struct instruction){here, "taken", target, target, false};
-        return (struct instruction){here, "not-taken", target, after, false};
+            return branch(here, "taken", target, target);
+        return branch(here, "not-taken", target, after);
     case ZYDIS_CATEGORY_UNCOND_BR:
-        return (struct instruction){here, direct ? "jump" : "ijump", target, target, false};
+        return branch(here, direct ? "jump" : "ijump", target, target);
     case ZYDIS_CATEGORY_CALL:
-        return (struct instruction){here, direct ? "call" : "icall", target, target, false};
+        return branch(here, direct ? "call" : "icall", target, target);
     case ZYDIS_CATEGORY_RET:
         return (struct instruction){.address = here, .branch = "return"};
     case ZYDIS_CATEGORY_SYSCALL:
@@ -103,4 +103,15 @@ bool cpu_next_instruction(pid_t tid, struct instruction *out)
     else /* It must fault. If it runs after all, the step will not match. */
         *out = (struct instruction){.address = regs.rip, .next = regs.rip};
     return true;
+}
+
+bool cpu_is_programs_trap(const siginfo_t *stop)
+{
+    return stop->si_code == SI_KERNEL || stop->si_code <= SI_USER;
+}
+
+void cpu_finish_step(pid_t tid, const struct instruction *ran)
+{
+    (void)tid;
+    (void)ran;
 }

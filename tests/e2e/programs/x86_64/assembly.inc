@@ -25,6 +25,10 @@
     .size \name, . - \name
 .endm
 
+.macro call_function name
+    call \name
+.endm
+
 .macro expect left:req, right:req
     cmp \left, \right
     je .Lexpected\@

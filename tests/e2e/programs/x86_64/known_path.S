@@ -6,8 +6,10 @@
     .globl _start
 _start:
     mov ecx, 2
+again:
+    nop
 head:
-    loop head
+    loop again
 to_next:
     jrcxz never_to_next
 never_to_next:

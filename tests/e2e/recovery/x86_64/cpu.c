@@ -10,6 +10,9 @@ const uint64_t cpu_status_flags = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CP
 const uint64_t cpu_trap_flag = ZYDIS_CPUFLAG_TF;
 const uint64_t cpu_red_zone = 128;
 
+const bool cpu_may_trap_in_place = false;
+const bool cpu_lacks_event[EVENTS] = {[EVENT_OTHER_BASE] = true, [EVENT_SEQUENCE] = true};
+
 bool cpu_runs_subject(void)
 {
     return __builtin_cpu_supports("avx");
@@ -53,4 +56,10 @@ void cpu_hide_step(const struct process *process, const struct regs *before, str
         word &= ~cpu_trap_flag;
         REQUIRE(process_write(process, after->gpr[RSP], &word, sizeof word), "no pushed flags");
     }
+}
+
+bool cpu_accesses_memory(struct bytes code)
+{
+    (void)code;
+    return true;
 }

@@ -1,6 +1,6 @@
 /* A reset makes a MSG_WAITALL read short, and leaves its error for the next call. Whoever tried
  * to finish the read would use that error up. One caller is in writable code, outside the cache. */
-#include "hazard.h"
+#include "cpu.h"
 
 #include <netinet/in.h>
 #include <poll.h>
@@ -8,15 +8,6 @@
 #include <sys/socket.h>
 
 typedef ssize_t receiver(int socket, void *buffer, size_t size, int flags);
-
-static const uint8_t recv_code[] = {
-    0x49, 0x89, 0xca,       /* mov r10, rcx */
-    0x45, 0x31, 0xc0,       /* xor r8d, r8d */
-    0x45, 0x31, 0xc9,       /* xor r9d, r9d */
-    0xb8, 0x2d, 0,    0, 0, /* mov eax, SYS_recvfrom */
-    0x0f, 0x05,             /* syscall */
-    0xc3,                   /* ret */
-};
 
 static receiver *writable_recv;
 static struct sockaddr_in address = {.sin_family = AF_INET};
@@ -55,8 +46,9 @@ static void receive_both_ways(void)
 
 int main(void)
 {
-    void *code = hazard_map(sizeof recv_code, PROT_READ | PROT_WRITE | PROT_EXEC);
-    writable_recv = (receiver *)memcpy(code, recv_code, sizeof recv_code);
+    void *code = hazard_map(1, PROT_READ | PROT_WRITE | PROT_EXEC);
+    cpu_write_system_call(code, SYS_recvfrom);
+    writable_recv = (receiver *)code;
 
     socklen_t size = sizeof address;
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);

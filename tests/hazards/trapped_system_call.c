@@ -10,16 +10,14 @@ extern char after_call[];
 
 static void on_trap(int signal, siginfo_t *info, void *context)
 {
-    greg_t *state = ((ucontext_t *)context)->uc_mcontext.gregs;
     CHECK(signal == SIGSYS && info->si_syscall == SYS_getppid && info->si_call_addr == after_call);
-    CHECK(state[REG_RIP] == (greg_t)after_call && state[REG_RCX] == (greg_t)after_call);
-    state[REG_RAX] = EMULATED_RESULT;
+    CHECK(cpu_context_pc(context) == (uintptr_t)after_call);
+    CHECK(cpu_finish_call(context, SYS_getppid, EMULATED_RESULT));
 }
 
 OPAQUE static void make_call(void)
 {
-    long result = SYS_getppid;
-    __asm__ volatile("syscall; after_call:" : "+a"(result) : : "rcx", "r11", "memory");
+    long result = CPU_SYSTEM_CALL(SYS_getppid, "after_call");
     CHECK(result == EMULATED_RESULT);
     hazard_work(10);
 }

@@ -5,6 +5,6 @@
 
 function main
     .rept 3
-    call odd_returns
+    call_function odd_returns
     .endr
 end_function main
