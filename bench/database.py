@@ -113,12 +113,13 @@ def _few_cpus() -> Iterator[None]:
 
 
 @contextmanager
-def database(launcher: Sequence[Word] = ()) -> Iterator[Database]:
+def database(launcher: Sequence[Word] = (),
+             warm_up: int = WARM_UP_TRANSACTIONS) -> Iterator[Database]:
     with _few_cpus(), private_server(launcher) as server:
         log = server.folder / "transactions"
         with running_load(server, str(WORKLOADS / "logged_oltp.lua"),
                           options=[f"--transaction-log={log}"],
-                          warm_up=WARM_UP_TRANSACTIONS) as load:
+                          warm_up=warm_up) as load:
             time.sleep(2)  # InnoDB is still writing the new tables
             load.pause()
             yield Database(server, load, Transactions(log))

@@ -16,15 +16,15 @@ def progress(text: str) -> None:
 class Choices:
     """Where one is None, each row has a default of its own."""
 
-    programs: Sequence[str] | None
-    modes: Sequence[str] | None
-    rounds: int | None
-    slow_rounds: int | None
-    seconds: float | None
-    scale: float
-    attachments: int
-    quick: bool
-    timing_only: bool
+    programs: Sequence[str] | None = None
+    modes: Sequence[str] | None = None
+    rounds: int | None = None
+    slow_rounds: int | None = None
+    seconds: float | None = None
+    scale: float = 1
+    attachments: int = 100
+    quick: bool = False
+    timing_only: bool = False
 
 
 @dataclass(frozen=True)

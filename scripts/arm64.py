@@ -16,12 +16,13 @@ from scripts.processes import Word, output_of
 ROOT = Path(__file__).resolve().parent.parent
 VM = ROOT / "scripts/arm64-vm"
 MODELS = {"max": "max,pauth-impdef=on", "a72": "cortex-a72"}
+SLOWDOWN = 10  # of a guest, for what counts as a hang
 
 LIBRARIES = ["libzydis-dev", "libzstd-dev", "libdw-dev", "libelf-dev", "libjansson-dev",
              "libiberty-dev", "libxxhash-dev", "libcmocka-dev", "musl-dev", "libstdc++6", "libtsan2"]
 PROGRAMS = ["python3", "binutils", "sqlite3", "mariadb-server-core", "libssl3"]
 MORE_PROGRAMS = ["default-jre-headless", "nodejs", "luajit", "mariadb-client-core", "sysbench",
-                 "redis-tools", "bzip2", "lua5.4", "procps"]
+                 "redis-tools", "bzip2", "lua5.4", "procps", "linux-perf"]
 
 # Each model takes its own part. The hazard programs run in the modes below.
 SHORT_FORM = {
@@ -69,7 +70,8 @@ def cross_build(build: Path, packages: Sequence[str] = MORE_PROGRAMS,
 def in_guest(*command: Word, cpu: str, tcg: str = "single") -> int:
     """Runs a command at the top of the source tree, which holds all that it can write for good."""
     settings = {"ARM64_VM_CPU": cpu, "ARM64_VM_TCG": tcg, "ARM64_VM_TIMEOUT": "0"}
-    return subprocess.call([str(word) for word in (VM, "run", ROOT, *command)],
+    launcher: list[Word] = [VM, "run", ROOT, "env", f"TEST_SLOWDOWN={SLOWDOWN}"]
+    return subprocess.call([str(word) for word in (*launcher, *command)],
                            env=os.environ | settings)
 
 

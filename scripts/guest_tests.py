@@ -14,12 +14,11 @@ from scripts.run_tests import SKIPPED_CASE
 
 USUAL = ["e2e:exact_*", "e2e:oracle", "e2e:threads", "e2e:recovery", "programs:*"]
 JAVA = "/usr/lib/jvm/default-java/bin"  # packages are not configured, so nothing links there
-SLOWDOWN = 5
 
 
 def passes(test: dict[str, Any], modes: list[str], log: Path) -> bool:
     command = test["cmd"] + (modes if test["suite"][-1].endswith("programs") else [])
-    settings = {"PATH": f"{os.environ['PATH']}:{JAVA}", "TEST_SLOWDOWN": str(SLOWDOWN)}
+    settings = {"PATH": f"{os.environ['PATH']}:{JAVA}"}
     with log.open("w+", errors="replace") as output:
         status = subprocess.call(command, env=os.environ | test["env"] | settings,
                                  cwd=test["workdir"] or log.parent.parent, stdout=output,

@@ -76,8 +76,10 @@ struct arch {
     uint64_t branch_reach; /* of a link */
     uint32_t near;         /* of a site that is AIM_NEAR */
     uint8_t most_arenas;
+    uint32_t largest_callee; /* that is worth copying into its callers, in bytes */
 
-    struct mirror_place (*mirror_place)(enum version version, addr_t callers_sp);
+    struct mirror_place (*mirror_place)(enum version version, addr_t callers_sp,
+ addr_t return_address);
 
     /* For runtime_config.cpu_features; may be NULL. */
     uint32_t (*features)(void);

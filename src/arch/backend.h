@@ -45,6 +45,9 @@ struct layout cpu_lookup_layout(const struct emitter *e);
 void cpu_jump_through_table(struct emitter *e, enum arrival arrival);
 void cpu_call_through_table(struct emitter *e);
 
+/* In the cheapest way, which may take the spare register too. */
+void cpu_borrow_helper(struct emitter *e);
+
 /* Goes to `wrong` unless the scratch register has the address. The helper must be borrowed. */
 void cpu_check_target(struct emitter *e, addr_t pc, addr_t wrong);
 

@@ -89,6 +89,7 @@ struct ir_op {
     bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
     bool flags_dead; /* liveness in front of the operation */
     bool is_certain; /* of IR_RETURN_INLINE: nothing has touched the return address */
+    bool is_expected; /* of IR_JUMP_TO: it falls through if it goes to `target` */
     bool is_on_no_cycle; /* taking every branch from here on is known not to lead back */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
     addr_t pc;
@@ -113,6 +114,9 @@ typedef VEC(struct ir_op) ir_list;
 
 /* Numbers the blocks in their order again. Their numbers so far are below `limit`. */
 void ir_renumber(ir_list *list, uint32_t limit);
+
+/* Moves the blocks in front of the one that the first jump leads to, to the end. */
+void ir_start_with_entry(ir_list *list, ir_list *spare);
 
 enum {
     NO_REGISTER = 0xff,

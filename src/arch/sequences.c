@@ -87,6 +87,16 @@ static void emit_indirect_call(struct emitter *e, const struct insn *insn)
     cpu_return_landing(e, insn_end(insn));
 }
 
+static void emit_expectation(struct emitter *e, addr_t target)
+{
+    cpu_borrow_helper(e);
+    struct emitter aside = emit_aside(e);
+    addr_t elsewhere = emit_address(&aside);
+    cpu_jump_through_table(&aside, ARRIVAL_JUMP);
+    cpu_check_target(e, target, elsewhere);
+    emit_arrive(e, target);
+}
+
 /* Has the runtime find the pair a counter, and comes back to `probe`. */
 static addr_t emit_new_pair(struct emitter *e, const struct ir_op *op, addr_t probe)
 {
@@ -192,7 +202,10 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
         cpu_load_target(e, op->insn);
         break;
     case IR_JUMP_TO:
-        cpu_jump_through_table(e, ARRIVAL_JUMP);
+        if (op->is_expected)
+            emit_expectation(e, op->target);
+        else
+            cpu_jump_through_table(e, ARRIVAL_JUMP);
         break;
     case IR_CALL_TO:
         emit_indirect_call(e, op->insn);

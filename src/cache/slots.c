@@ -73,8 +73,10 @@ void slot_clear_mirrors(const struct slot_handle *slot)
 
 void slot_forget_call(const struct slot_handle *slot, addr_t sp)
 {
-    addr_t callers_sp = sp + (arch->link == NO_REGISTER ? sizeof(addr_t) : 0);
-    struct mirror_place place = arch->mirror_place(slot->shared->version % VERSIONS, callers_sp);
+    if (arch->link != NO_REGISTER)
+        return;
+    struct mirror_place place =
+        arch->mirror_place(slot->shared->version % VERSIONS, sp + sizeof(addr_t), 0);
     memset(slot_memory(slot, place.native), 0, sizeof(addr_t));
     memset(slot_memory(slot, place.twin), 0, sizeof(addr_t));
 }

@@ -177,7 +177,7 @@ struct attachment {
     bool wants_volunteer;      /* the next thread that can makes perch's system calls */
     bool takes_busy_volunteer; /* else only one that is blocked anyway */
     uint32_t volunteers_asked;
-    unsigned volunteers_out_of_reach; /* of any room for a stub */
+    unsigned volunteers_declined; /* for where they stood */
     pid_t volunteer;  /* while it is at work */
     bool has_backlog; /* the writer had no room for some ring */
 

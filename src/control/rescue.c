@@ -23,13 +23,11 @@ typedef VEC(uint64_t) fd_list;
  * the cache. The way to its slot is then still in a register, or in the frame. */
 static bool will_return(const struct process *process, const struct regs *regs, addr_t slot)
 {
-    addr_t stack[KIB(128) / sizeof(addr_t)];
+    addr_t sp = regs->gpr[arch->sp];
     if (arch->standard_layout.base == NO_REGISTER)
         return regs->slot == slot;
-    ssize_t size = pread(process->memory, stack, sizeof stack,
-                         (off_t)align_down(regs->gpr[arch->sp], sizeof(addr_t)));
-    bool is_on_slots_stack = regs->gpr[arch->sp] - slot < SLOT_STACK_TOP;
-    return is_on_slots_stack || memmem(stack, (size_t)MAX(size, 0), &slot, sizeof slot);
+    return sp - slot < SLOT_STACK_TOP ||
+           process_stack_points_into(process, sp, (struct range){slot, slot + 1});
 }
 
 /* Returns whether the thread is rid of the cache. */

@@ -15,6 +15,8 @@ static bool let_kernel_decide(struct standstill *at)
 {
     struct stop stop = at->stop;
     if (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) {
+        if (!restart_may_reveal(at->process, stop.tid, &at->regs))
+            return false;
         at->stop = restart_reveal(at->process, stop.tid);
         return true;
     }

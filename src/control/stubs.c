@@ -3,13 +3,6 @@
 #include "control/visit.h"
 #include "target/padding.h"
 
-#include <unistd.h>
-
-static bool points_into(addr_t stub, addr_t address)
-{
-    return address - stub < INJECTION_STUB_SIZE;
-}
-
 /* A thread that runs has left any system call by the time it stops. */
 static bool locate(const struct process *process, pid_t tid, struct position *out)
 {
@@ -26,23 +19,16 @@ static bool locate(const struct process *process, pid_t tid, struct position *ou
     return is_alive;
 }
 
-static void keep_stub_at(struct padding *unneeded, addr_t address)
-{
-    for (size_t i = unneeded->stubs.count; i--;)
-        if (points_into(unneeded->stubs.items[i], address))
-            vec_remove(&unneeded->stubs, i);
-}
-
 /* A signal may have come while the thread was in a stub. Then the handler's frame points there. */
 static void keep_stubs_of(const struct process *process, struct position position,
                           struct padding *unneeded)
 {
-    addr_t stack[KIB(128) / sizeof(addr_t)];
-    ssize_t size =
-        pread(process->memory, stack, sizeof stack, (off_t)align_down(position.sp, sizeof(addr_t)));
-    keep_stub_at(unneeded, position.pc);
-    for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof(addr_t); i++)
-        keep_stub_at(unneeded, stack[i]);
+    for (size_t i = unneeded->stubs.count; i--;) {
+        addr_t start = unneeded->stubs.items[i];
+        struct range stub = {start, start + INJECTION_STUB_SIZE};
+        if (range_has(stub, position.pc) || process_stack_points_into(process, position.sp, stub))
+            vec_remove(&unneeded->stubs, i);
+    }
 }
 
 /* Returns whether none is left. */

@@ -5,7 +5,8 @@
 #include <errno.h>
 
 enum {
-    MOST_OUT_OF_REACH = 200
+    MOST_WITH_VECTORS = 4, /* which would be lost if perch died meanwhile */
+    MOST_DECLINED = 200,
 };
 
 /* From the thread that minds a stop least to the one that must not be stopped. */
@@ -108,13 +109,18 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
         (departing ? !departure_can_unmap(a) : must_stay_unmapped(a)) ||
         cgroup_is_frozen(a->process))
         return false;
+    if (a->volunteers_declined < MOST_WITH_VECTORS && tracee_has_vectors_in_use(thread->tid)) {
+        a->volunteers_declined++;
+        return false;
+    }
     a->volunteer = thread->tid;
     struct error *error = departing ? space_remove(a, thread->tid) : space_create(a, thread->tid);
     a->volunteer = 0;
-    if (error && error->number == ERANGE && ++a->volunteers_out_of_reach < MOST_OUT_OF_REACH) {
+    if (error && error->number == ERANGE && ++a->volunteers_declined < MOST_DECLINED) {
         error_free(error);
         return false;
     }
+    a->volunteers_declined = 0;
     if (error && (error->number == ESRCH || has_ended(a, thread->tid))) {
         error_free(error);
         return true;

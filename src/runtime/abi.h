@@ -85,8 +85,7 @@ enum mark {
 
 /* A slot's layout.
  *
- * The mirrors lie in front of it, one for each version. A mirror is indexed by the low 16 bits of
- * the stack pointer. For each call made in the cache it holds the native return address, and its
+ * The mirrors lie in front of it, one for each version. For each call made in the cache it holds the native return address, and its
  * twin, the cache address that stands for it.
  *
  * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.

@@ -74,7 +74,7 @@ static addr_t carry_on(const struct slot *slot)
 /* Most chunks fill at a return. A lookup would miss at every one that has not had that before. */
 static addr_t finish_return(const struct slot *slot)
 {
-    struct mirror_place place = cpu_mirror_place(VERSION_RECORDING, slot->regs[CPU_SP]);
+    struct mirror_place place = cpu_mirror_place(VERSION_RECORDING, slot->regs[CPU_SP], slot->pc);
     const addr_t *native = (const addr_t *)((const char *)slot + place.native);
     const addr_t *twin = (const addr_t *)((const char *)slot + place.twin);
     return *twin && *native == slot->pc ? *twin : carry_on(slot);

@@ -83,13 +83,24 @@ static struct error *deliver_signals(struct injection *injection, struct stop st
     return is_ending(stop) ? thread_lost(injection) : adopt_state(injection);
 }
 
-/* Calls that the controller must see, or that a stop could cut short, are not blocked, and have not
- * begun. */
-static bool needs_revealing(const struct regs *regs)
+/* Calls that the controller must see are not blocked, and have not begun. */
+static bool needs_revealing(const struct injection *injection)
 {
+    const struct regs *regs = &injection->resume;
     struct syscall call = regs_syscall(regs);
     return regs->restart == RESTART_HIDDEN && !syscall_runs_natively(&call) &&
-           !syscall_is_mapping(&call) && !syscall_may_return_short(&call);
+           !syscall_is_mapping(&call) && !syscall_may_return_short(&call) &&
+           restart_may_reveal(injection->process, injection->tid, regs);
+}
+
+/* Its call could be neither revealed nor left hidden without showing. */
+static struct error *check_call(const struct injection *injection)
+{
+    struct syscall call = regs_syscall(&injection->resume);
+    if (injection->resume.restart != RESTART_HIDDEN || !syscall_may_return_short(&call))
+        return NULL;
+    return advise(fail("the threads of pid %d are blocked in writes", injection->process->pid),
+                  "try again when it does other work");
 }
 
 struct error *inject_begin(const struct process *process, pid_t tid, addr_t room,
@@ -98,13 +109,15 @@ struct error *inject_begin(const struct process *process, pid_t tid, addr_t room
     *out = (struct injection){.process = process, .tid = tid};
     if (!tracee_get_regs(tid, &out->resume))
         return thread_lost(out);
-    struct error *error = place_stub(out, room);
+    struct error *error = check_call(out);
+    if (!error)
+        error = place_stub(out, room);
     if (error) {
         error->number = ERANGE;
         return error;
     }
     seccomp_read(process, tid, &out->seccomp);
-    while (needs_revealing(&out->resume)) {
+    while (needs_revealing(out)) {
         struct stop stop = restart_reveal(process, tid);
         out->has_moved = true;
         if (stop.kind == STOP_SYSCALL_EXIT)
@@ -205,7 +218,8 @@ static bool put_back(struct injection *injection)
     if (injection->is_lost || is_ending(restart_conceal(process, injection->tid)))
         return true;
     restore_state(injection);
-    if (!tracee_get_regs(injection->tid, &regs) || regs.restart != RESTART_OWED)
+    if (!tracee_get_regs(injection->tid, &regs) || regs.restart != RESTART_OWED ||
+ !restart_may_reveal(process, injection->tid, &regs))
         return true;
     struct stop stop = restart_reveal(process, injection->tid);
     if (stop.kind == STOP_SYSCALL_EXIT)

@@ -86,20 +86,28 @@ bool padding_reaches(addr_t room, addr_t pc)
 }
 
 /* Beyond its code, a file's last page shows whatever comes next in the file. Nothing reads that. */
+static addr_t room_in(const struct process *process, const struct maps *maps,
+                      const struct mapping *mapping, addr_t pc)
+{
+    struct tail tail;
+    if (!mapping || !is_private_code(mapping) || !mapping->inode ||
+        !padding_reaches(mapping->range.end, pc) || !read_tail(process, maps, mapping, &tail))
+        return 0;
+    for (addr_t at = tail.range.end - sizeof zeros; at >= tail.range.start; at -= sizeof zeros)
+        if (!is_stub(bytes_at(&tail, at)))
+            return at;
+    return 0;
+}
+
+/* Nobody unloads the module that a thread runs in, nor as a rule the highest, which came first. */
 addr_t padding_room_near(const struct process *process, addr_t pc)
 {
     AUTO(maps_free) struct maps maps = {0};
     error_free(maps_read(process, &maps));
-    vec_each (mapping, &maps.list) {
-        struct tail tail;
-        if (!is_private_code(mapping) || !mapping->inode ||
-            !padding_reaches(mapping->range.end, pc) || !read_tail(process, &maps, mapping, &tail))
-            continue;
-        for (addr_t at = tail.range.end - sizeof zeros; at >= tail.range.start; at -= sizeof zeros)
-            if (!is_stub(bytes_at(&tail, at)))
-                return at;
-    }
-    return 0;
+    addr_t room = room_in(process, &maps, maps_find(&maps, pc), pc);
+    for (size_t i = maps.list.count; !room && i--;)
+        room = room_in(process, &maps, &maps.list.items[i], pc);
+    return room;
 }
 
 void padding_free(struct padding *padding)

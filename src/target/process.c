@@ -264,3 +264,13 @@ bool process_signal_dumps_core(const struct process *process, pid_t tid, int sig
                    !(status.heeded_signals >> (signal - 1) & 1);
     return false;
 }
+
+bool process_stack_points_into(const struct process *process, addr_t sp, struct range range)
+{
+    addr_t stack[KIB(128) / sizeof(addr_t)];
+    ssize_t size = pread(process->memory, stack, sizeof stack, (off_t)align_down(sp, sizeof sp));
+    for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof *stack; i++)
+        if (range_has(range, stack[i]))
+            return true;
+    return false;
+}

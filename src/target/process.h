@@ -74,6 +74,9 @@ struct thread_status {
 
 bool process_thread_status(const struct process *process, pid_t tid, struct thread_status *out);
 
+/* Whether a word in the top 128 KiB of a stack, where a signal frame would be, is in the range. */
+bool process_stack_points_into(const struct process *process, addr_t sp, struct range range);
+
 bool process_signal_dumps_core(const struct process *process, pid_t tid, int signal);
 
 /* A soft limit by its name in /proc, such as "open files". 0 if it is unlimited or unknown. */

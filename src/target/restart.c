@@ -1,11 +1,21 @@
 #include "target/restart.h"
 
+#include "target/cgroup.h"
+
 #include <errno.h>
 
 static struct stop advance(const struct process *process, pid_t tid)
 {
     tracee_run_to_syscall(tid);
     return tracee_await(process, tid);
+}
+
+bool restart_may_reveal(const struct process *process, pid_t tid, const struct regs *regs)
+{
+    struct stop stop;
+    bool only_waits = regs_syscall(regs).kind == SYSCALL_ROUTINE;
+    return tracee_peek(tid, &stop) && (stop.kind != STOP_GROUP || only_waits) &&
+           !cgroup_is_frozen(process);
 }
 
 struct stop restart_reveal(const struct process *process, pid_t tid)
@@ -49,18 +59,14 @@ struct delivery restart_deliver(const struct process *process, pid_t tid, int si
     return delivery;
 }
 
-static bool is_owed(pid_t tid, struct syscall *call)
+static bool is_owed(pid_t tid, struct regs *regs)
 {
-    struct regs regs;
-    if (!arch->raw_in_frame || !tracee_get_regs(tid, &regs))
-        return false;
-    *call = regs_syscall(&regs);
-    return regs.restart == RESTART_OWED;
+    return tracee_get_regs(tid, regs) && regs->restart == RESTART_OWED;
 }
 
 void restart_pass_signal(const struct process *process, pid_t tid, int signal)
 {
-    if (is_owed(tid, &(struct syscall){0}))
+    if (is_owed(tid, &(struct regs){0}))
         restart_deliver(process, tid, signal);
     else
         tracee_deliver(tid, signal);
@@ -69,7 +75,10 @@ void restart_pass_signal(const struct process *process, pid_t tid, int signal)
 /* To make a transfer again could cut it short. */
 void restart_hand_over(const struct process *process, pid_t tid)
 {
-    for (struct syscall call; is_owed(tid, &call) && !syscall_may_return_short(&call);) {
+    for (struct regs regs; is_owed(tid, &regs) && restart_may_reveal(process, tid, &regs);) {
+        struct syscall call = regs_syscall(&regs);
+        if (syscall_may_return_short(&call))
+            return;
         struct stop stop = restart_reveal(process, tid);
         if (stop.kind == STOP_SYSCALL_EXIT)
             restart_conceal(process, tid);

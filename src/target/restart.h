@@ -8,6 +8,10 @@
 
 #include "target/tracee.h"
 
+/* Not in a frozen process, which would never get there. Nor may one that job control has stopped take
+ * anything from others, such as input or a lock. */
+bool restart_may_reveal(const struct process *process, pid_t tid, const struct regs *regs);
+
 /* From an interrupt or a group stop in front of a call: runs to the call's exit, unless another
  * kind of stop comes first. */
 struct stop restart_reveal(const struct process *process, pid_t tid);

@@ -224,6 +224,12 @@ bool tracee_set_regs(pid_t tid, const struct regs *regs)
     return arch->write_regs(tid, regs);
 }
 
+bool tracee_has_vectors_in_use(pid_t tid)
+{
+    AUTO(mem_drop) struct vectors *vectors = arch->save_vectors ? arch->save_vectors(tid) : NULL;
+    return vectors;
+}
+
 bool tracee_get_siginfo(pid_t tid, siginfo_t *out)
 {
     return !ptrace(PTRACE_GETSIGINFO, tid, 0L, out);

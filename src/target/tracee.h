@@ -69,6 +69,9 @@ bool tracee_set_regs(pid_t tid, const struct regs *regs);
 MUST_USE bool tracee_get_siginfo(pid_t tid, siginfo_t *out);
 void tracee_set_siginfo(pid_t tid, const siginfo_t *info);
 
+/* Those that a system call destroys. */
+bool tracee_has_vectors_in_use(pid_t tid);
+
 /* The signature that it has registered for restartable sequences, or 0. */
 uint32_t tracee_rseq_signature(pid_t tid);
 

@@ -11,22 +11,38 @@ static bool ends_walk(const struct insn *insn)
             insn->branch != BRANCH_JUMP);
 }
 
-/* Whether some short path from the address reaches a store-exclusive with the monitor still open. */
+struct search {
+    addr_t found[8 * LONGEST_SEQUENCE];
+    size_t count;
+};
+
+/* False if there is no room. */
+static bool add(struct search *search, addr_t pc)
+{
+    for (size_t i = 0; i < search->count; i++)
+        if (search->found[i] == pc)
+            return true;
+    if (search->count == COUNT_OF(search->found))
+        return false;
+    search->found[search->count++] = pc;
+    return true;
+}
+
+/* Whether some short path from the address may reach a store-exclusive with the monitor open. */
 static bool leads_to_store(struct code_reader code, addr_t start)
 {
-    addr_t found[2 * LONGEST_SEQUENCE + 2] = {start};
-    size_t count = 1;
-    for (size_t next = 0; next < count && count + 2 <= COUNT_OF(found); next++) {
-        struct insn insn;
-        code.decode(code.context, found[next], &insn);
-        if (insn.monitor == MONITOR_STORES)
-            return true;
-        if (ends_walk(&insn))
-            continue;
-        if (insn.branch != BRANCH_JUMP)
-            found[count++] = insn_end(&insn);
-        if (insn.branch != BRANCH_NONE)
-            found[count++] = insn.target;
+    struct search search = {{start}, 1};
+    for (size_t next = 0, length = 0; length < LONGEST_SEQUENCE; length++) {
+        for (size_t end = search.count; next < end; next++) {
+            struct insn insn;
+            code.decode(code.context, search.found[next], &insn);
+            if (insn.monitor == MONITOR_STORES)
+                return true;
+            if (!ends_walk(&insn) &&
+                ((insn.branch != BRANCH_JUMP && !add(&search, insn_end(&insn))) ||
+                 (insn.branch != BRANCH_NONE && !add(&search, insn.target))))
+                return true;
+        }
     }
     return false;
 }

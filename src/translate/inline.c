@@ -3,10 +3,6 @@
  * callee's own translation. */
 #include "translate/internal.h"
 
-enum {
-    LARGEST_CALLEE = 128, /* in bytes */
-};
-
 /* Its list is empty if it is not to be copied. */
 struct callee {
     ir_list list;
@@ -49,10 +45,22 @@ static void keep(struct callee *callee, const struct discovery *discovery)
     }
 }
 
-static const struct callee *find_callee(struct translator *t, struct module *module, addr_t pc)
+static void list_callee(struct translator *t, struct module *module, struct range bounds,
+                        struct callee *out)
+{
+    struct region_request request = {.modules = t->modules,
+                                     .module = module,
+                                     .start = bounds.start,
+                                     .bounds = bounds,
+                                     .usual_insns = arch->largest_callee,
+                                     .is_translated = is_never_translated};
+    discover(t->spare_discovery, &request, &out->list);
+}
+
+static const struct callee *find_function(struct translator *t, struct module *module, addr_t pc)
 {
     struct range function = image_function_at(&module->layout, pc);
-    if (function.start != pc || range_size(function) > LARGEST_CALLEE ||
+    if (function.start != pc || range_size(function) > arch->largest_callee ||
         !range_has(module->mapping.range, pc))
         return NULL;
     struct callee *callee = map_get_pointer(&t->callees, pc);
@@ -60,13 +68,7 @@ static const struct callee *find_callee(struct translator *t, struct module *mod
         return callee->list.count ? callee : NULL;
 
     map_set_pointer(&t->callees, pc, callee = NEW(struct callee));
-    struct region_request request = {.modules = t->modules,
-                                     .module = module,
-                                     .start = pc,
-                                     .bounds = function,
-                                     .usual_insns = LARGEST_CALLEE,
-                                     .is_translated = is_never_translated};
-    discover(t->spare_discovery, &request, &callee->list);
+    list_callee(t, module, function, callee);
     if (!only_leaves_by_returning(&callee->list)) {
         vec_free(&callee->list);
         return NULL;
@@ -74,6 +76,44 @@ static const struct callee *find_callee(struct translator *t, struct module *mod
     keep(callee, t->spare_discovery);
     t->observer.on_region(t->observer.context, module, pc, &callee->list);
     return callee;
+}
+
+/* A library calls even its own functions through its PLT. Then the stub and the function together
+ * are the callee. */
+static const struct callee *find_behind_stub(struct translator *t, struct module *module,
+                                             addr_t stub, addr_t target)
+{
+    const struct callee *function = find_function(t, module, target);
+    struct callee *callee = NEW(struct callee);
+    map_set_pointer(&t->callees, stub, callee);
+    if (!function)
+        return NULL;
+    list_callee(t, module, (struct range){stub, stub + 1}, callee);
+    keep(callee, t->spare_discovery);
+    t->observer.on_region(t->observer.context, module,
+                          image_function_at(&module->layout, stub).start, &callee->list);
+    if (!stub_expect(&callee->list, target)) {
+        vec_free(&callee->list);
+        return NULL;
+    }
+    vec_each (op, &function->list) {
+        vec_push(&callee->list, *op);
+        if ((op->kind == IR_BLOCK || ir_is_jump(op)) && op->number != NO_BLOCK)
+            vec_last(&callee->list)->number += callee->blocks;
+    }
+    callee->blocks += function->blocks;
+    callee->keeps_link &= function->keeps_link;
+    return callee;
+}
+
+static const struct callee *find_callee(struct translator *t, struct module *module, addr_t pc)
+{
+    const struct callee *known = map_get_pointer(&t->callees, pc);
+    if (known)
+        return known->list.count ? known : NULL;
+    addr_t target = range_has(module->mapping.range, pc) ? stub_target(t, module, pc) : 0;
+    return target && target != pc ? find_behind_stub(t, module, pc, target)
+                                  : find_function(t, module, pc);
 }
 
 /* `after` is the jump to where the call returns. The copy's blocks are numbered from `first`. */

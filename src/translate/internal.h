@@ -157,6 +157,12 @@ void assembly_free(struct assembly *assembly);
 void inline_callees(struct translator *t, struct module *module, size_t most_ops);
 void inline_forget_callees(struct translator *t);
 
+/* stubs.c: where the PLT stub at the address leads now; 0 if there is none, or it is not bound. */
+addr_t stub_target(const struct translator *t, struct module *module, addr_t stub);
+
+/* Has the stub's list fall off its end if it goes there. */
+bool stub_expect(ir_list *list, addr_t target);
+
 /* region.c: returns NULL, or the obstacle. */
 const char *region_translate(struct translator *t, struct module *module, enum version version,
                              addr_t start, struct prologue prologue);

@@ -217,6 +217,11 @@ void module_decode(const struct modules *modules, struct module *module, addr_t 
         exclusive_examine((struct code_reader){decode_alone, &place}, out);
 }
 
+addr_t module_plt_slot(const struct modules *modules, struct module *module, addr_t pc)
+{
+    return arch->isa->plt_slot(code_at(modules, module, pc), pc);
+}
+
 struct insn module_next_branch(const struct modules *modules, struct module *module, addr_t pc)
 {
     for (struct insn insn;; pc = insn_end(&insn)) {

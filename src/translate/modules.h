@@ -64,6 +64,9 @@ void modules_expect_rseq_signature(struct modules *modules, uint32_t signature);
 void module_decode(const struct modules *modules, struct module *module, addr_t pc,
                    struct insn *out);
 
+/* As the instruction set's plt_slot. */
+addr_t module_plt_slot(const struct modules *modules, struct module *module, addr_t pc);
+
 /* The first branch from the address on. If there is none, an instruction that is no branch. */
 struct insn module_next_branch(const struct modules *modules, struct module *module, addr_t pc);
 

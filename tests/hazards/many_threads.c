@@ -16,7 +16,7 @@ static uint64_t longest_pause;
 static void doze(void)
 {
     hazard_work(1);
-    hazard_sleep(300000);
+    hazard_sleep(300000 * hazard_slowdown());
 }
 
 static void beat(void)
@@ -41,6 +41,6 @@ int main(void)
     hazard_must_trace_threads(1 + THREADS);
     hazard_repeat(beat);
     fprintf(stderr, "longest pause of the heartbeat: %" PRIu64 " us\n", longest_pause);
-    CHECK(longest_pause < HANG_MICROSECONDS);
+    CHECK(longest_pause < (uint64_t)HANG_MICROSECONDS * hazard_slowdown());
     return hazard_passed();
 }

@@ -36,6 +36,7 @@ static const struct arch aarch64 = {
     .branch_reach = BRANCH_REACH,
     .near = KIB(24),
     .most_arenas = 1,
+    .largest_callee = 400,
     .mirror_place = cpu_mirror_place,
     .features = a64_features,
 

@@ -53,9 +53,9 @@ void a64_add(struct emitter *e, unsigned to, unsigned left, unsigned right)
     put_with(e, 0x8b000000, to, left, right);
 }
 
-void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right)
+void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right, unsigned shift)
 {
-    put_with(e, 0xcb202000, to, left, right);
+    put_with(e, 0xcb202000 | shift << 10, to, left, right);
 }
 
 void a64_exclusive_or(struct emitter *e, unsigned to, unsigned left, unsigned right)

@@ -19,7 +19,7 @@ static inline void a64_move_with_sp(struct emitter *e, unsigned to, unsigned fro
 }
 
 void a64_add(struct emitter *e, unsigned to, unsigned left, unsigned right);
-void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right);
+void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right, unsigned shift);
 void a64_exclusive_or(struct emitter *e, unsigned to, unsigned left, unsigned right);
 
 /* Put the low bits of a register at a position. The first keeps the others, and the second clears

@@ -1,6 +1,6 @@
-/* The mirror on AArch64. An entry is a pair of words, so one instruction writes it. Entries go
- * downward from the slot as the stack pointer's low 16 bits go up, which makes the index a single
- * subtraction. */
+/* The mirror on AArch64. It is indexed by the low 16 bits of the native return address, which unlike
+ * the stack pointer can be an operand. An entry is a pair of words, so one instruction writes it.
+ * Entries go downward from the slot, which makes finding one a single subtraction. */
 #pragma once
 
 #include "runtime/abi.h"
@@ -8,11 +8,14 @@
 enum {
     MIRROR_TWIN = -16,
     MIRROR_NATIVE = -8,
-    MIRROR_DISTANCE = MIRROR_SIZE + 0x1000, /* from one version's to the next */
+    MIRROR_SHIFT = 2,
 };
 
-static inline struct mirror_place cpu_mirror_place(enum version version, addr_t callers_sp)
+static inline struct mirror_place cpu_mirror_place(enum version version, addr_t callers_sp,
+                                                   addr_t return_address)
 {
-    ptrdiff_t index = (ptrdiff_t)version * MIRROR_DISTANCE + (ptrdiff_t)(callers_sp % MIRROR_SIZE);
+    (void)callers_sp;
+    ptrdiff_t index = (ptrdiff_t)version * MIRROR_STRIDE +
+                      (ptrdiff_t)(return_address % MIRROR_SIZE << MIRROR_SHIFT);
     return (struct mirror_place){MIRROR_NATIVE - index, MIRROR_TWIN - index};
 }

@@ -11,7 +11,7 @@ enum {
     SP = 31, /* which most instructions take for a zero */
     A64_REGISTERS,
 
-    /* Compilers use these four last, and Go not at all where it has a signal. */
+    /* Compilers use these four last. */
     CURSOR = 15,
     SPARE = 15, /* in code that needs no cursor */
     SCRATCH = 16,

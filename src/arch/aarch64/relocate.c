@@ -39,16 +39,29 @@ static void copy_literal_load(struct emitter *e, const struct insn *insn, uint32
                    register_at(word, FIELD_D));
 }
 
+/* A parked scratch register that the instruction only overwrites, as those of a PLT stub do. */
+static regset_t overwritten(const struct emitter *e, uint32_t word)
+{
+    unsigned to = register_at(word, FIELD_D);
+    bool is_load = IS(word, 0xffc00000, 0xf9400000) && register_at(word, FIELD_N) != to;
+    regset_t parked = e->state.parked & (reg_bit(SCRATCH) | reg_bit(HELPER));
+    return is_load || IS(word, ADDRESS) ? parked & reg_bit(to) : 0;
+}
+
 void cpu_copy(struct emitter *e, const struct insn *insn)
 {
     uint32_t word = word_at(insn->bytes);
+    regset_t unread = overwritten(e, word);
+    e->present |= unread;
     emit_prepare_for(e, insn);
+    e->state.parked |= unread;
     if (IS(word, ADDRESS))
         copy_address(e, insn, register_at(word, FIELD_D));
     else if (IS(word, LITERAL_LOAD))
         copy_literal_load(e, insn, word);
     else
         put_own(e, word);
+    e->state.parked &= ~unread;
 }
 
 /* The instruction that authenticates a register as the branch would. */
@@ -61,6 +74,16 @@ static uint32_t authentication(uint32_t branch, const struct insn *insn, unsigne
     return with_key | (has_modifier ? register_at(branch, FIELD_D) << FIELD_N : 0x23e0);
 }
 
+/* What follows will borrow both, and one store does it. */
+static void park_both(struct emitter *e)
+{
+    regset_t both = reg_bit(SCRATCH) | reg_bit(HELPER);
+    if (e->state.parked & both)
+        return;
+    a64_store_pair(e, e->base, (int32_t)home_of(SCRATCH), SCRATCH, HELPER);
+    e->state.parked |= both;
+}
+
 /* A pointer that fails becomes one that faults where it leads, or the instruction faults at once,
  * just as the branch would. */
 void cpu_load_target(struct emitter *e, const struct insn *insn)
@@ -69,6 +92,7 @@ void cpu_load_target(struct emitter *e, const struct insn *insn)
     bool authenticates = bits_at(word, 11, 1);
     unsigned from = authenticates && insn->branch == BRANCH_RETURN ? LINK : register_at(word, FIELD_N);
     emit_give_back(e, insn->uses);
+    park_both(e);
     bool scratch_is_modifier = authenticates && register_at(word, FIELD_D) == SCRATCH;
     unsigned reg = scratch_is_modifier ? HELPER : SCRATCH;
     emit_borrow(e, reg);

@@ -143,9 +143,10 @@ __attribute__((noinline)) static addr_t cpu_leave(struct slot *slot)
     frame_floats(&frame);
     if (has_feature(slot, FEATURE_SVE))
         frame_vectors(&frame, slot);
-    __asm__ volatile("mov sp, %0; mov x8, %1; svc 0"
+    /* A tracer that stops the thread here will take x0 for the first argument of its own last call. */
+    __asm__ volatile("mov sp, %0; mov x0, %1; mov x8, %2; svc 0"
                      :
-                     : "r"(&frame), "i"(SYS_rt_sigreturn)
-                     : "x8", "memory");
+                     : "r"(&frame), "r"(slot->first_argument), "i"(SYS_rt_sigreturn)
+                     : "x0", "x8", "memory");
     __builtin_unreachable();
 }

@@ -19,7 +19,12 @@ static void look_up(struct emitter *e, enum arrival arrival)
     a64_load(e, HELPER, HELPER, 0);
 }
 
-/* The cache's pages are not guarded, so a landing needs no bti. */
+/* The cache's pages are not guarded, so a landing needs no bti.
+ *
+ * No isb comes between the load and the branch. A landing is listed only after its lines have been
+ * invalidated on all cores, so this relies on a core not holding older instructions from there in its
+ * pipeline for as long as that takes. The manual does not promise it. A barrier at each lookup would
+ * cost more than all the rest. */
 void cpu_jump_through_table(struct emitter *e, enum arrival arrival)
 {
     look_up(e, arrival);
@@ -30,6 +35,11 @@ void cpu_call_through_table(struct emitter *e)
 {
     look_up(e, ARRIVAL_CALL);
     a64_call_register(e, HELPER);
+}
+
+void cpu_borrow_helper(struct emitter *e)
+{
+    emit_borrow(e, HELPER);
 }
 
 static void check_register(struct emitter *e, unsigned reg, addr_t pc, addr_t wrong)
@@ -44,19 +54,18 @@ void cpu_check_target(struct emitter *e, addr_t pc, addr_t wrong)
     check_register(e, SCRATCH, pc, wrong);
 }
 
-/* Points the helper at the entry for the stack pointer. */
-static void find_mirror(struct emitter *e)
+/* Points the helper at the entry for the address in the register. */
+static void find_mirror(struct emitter *e, unsigned return_address)
 {
     emit_borrow(e, HELPER);
-    a64_move_with_sp(e, HELPER, SP);
-    a64_subtract_low16(e, HELPER, e->base, HELPER);
+    a64_subtract_low16(e, HELPER, e->base, return_address, MIRROR_SHIFT);
     if (e->version)
-        a64_add_constant(e, HELPER, HELPER, -(int32_t)e->version * MIRROR_DISTANCE);
+        a64_add_constant(e, HELPER, HELPER, -(int32_t)e->version * MIRROR_STRIDE);
 }
 
 void cpu_fill_mirror(struct emitter *e, unsigned return_address)
 {
-    find_mirror(e);
+    find_mirror(e, return_address);
     a64_store_pair(e, HELPER, MIRROR_TWIN, LINK, return_address);
     cpu_move(e, LINK, return_address);
     e->state.return_place = PLACE_NONE;
@@ -83,7 +92,7 @@ static unsigned make_return(struct emitter *e, const struct insn *insn)
 /* Leaves the twin in the helper, and returns the mark of a skip for a mismatch. */
 static addr_t consult_mirror(struct emitter *e, unsigned target)
 {
-    find_mirror(e);
+    find_mirror(e, target);
     if (target == LINK) {
         a64_load_pair(e, HELPER, SCRATCH, HELPER, MIRROR_TWIN);
         a64_exclusive_or(e, SCRATCH, SCRATCH, LINK);
@@ -92,7 +101,7 @@ static addr_t consult_mirror(struct emitter *e, unsigned target)
     a64_load(e, HELPER, HELPER, MIRROR_NATIVE);
     a64_exclusive_or(e, HELPER, HELPER, SCRATCH);
     addr_t differs = a64_skip_if(e, if_not_zero(HELPER));
-    find_mirror(e);
+    find_mirror(e, target);
     a64_load(e, HELPER, HELPER, MIRROR_TWIN);
     return differs;
 }

@@ -11,19 +11,29 @@
 #include "base/file.h"
 #include "base/map.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
 /* Past the kernel's part of regs->raw. */
 enum {
     RAW_LACKS_X7 = 39
 };
 
+/* What a thread was doing just after it was seized. From then on no signal reaches it unseen. */
+struct first_look {
+    bool is_valid; /* until its first stop */
+    bool was_blocked;
+    addr_t pc; /* of a blocked one */
+    uint64_t first_argument;
+    uint64_t signals_in_hand; /* blocked and caught, for one that was not */
+};
+
 struct memory {
-    bool is_new; /* it has been seized, and has not yet been seen to stop */
-    bool is_watched;           /* it has stopped at every call since it last stopped */
-    uint64_t signals_in_hand;  /* blocked when it was seized, and caught */
+    struct first_look look;
+    bool is_watched; /* it has stopped at every call since it last stopped */
 
     /* While these three are as the kernel has them, the rest holds. */
     addr_t pc;
@@ -47,14 +57,32 @@ static struct memory *memory_of(pid_t tid)
     return memory;
 }
 
-static uint64_t signals_in_hand(pid_t tid)
+static int open_proc(pid_t tid, const char *name)
 {
-    AUTO(mem_drop) char *path = text_format("/proc/%d/task/%d/status", tid, tid);
-    AUTO(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO(mem_drop) char *status = fd < 0 ? NULL : file_read_text(fd, NULL);
-    return status ? text_number_after(status, "\nSigBlk:", 16) &
-                        text_number_after(status, "\nSigCgt:", 16)
-                  : 0;
+    AUTO(mem_drop) char *path = text_format("/proc/%d/task/%d/%s", tid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static char *read_proc(pid_t tid, const char *name)
+{
+    AUTO(fd_drop) int fd = open_proc(tid, name);
+    char *text = fd < 0 ? NULL : file_read_text(fd, NULL);
+    return text ? text : text_copy("");
+}
+
+static struct first_look look_at(pid_t tid)
+{
+    AUTO(mem_drop) char *call = read_proc(tid, "syscall");
+    struct first_look look = {.is_valid = true, .was_blocked = isdigit(call[0])};
+    if (look.was_blocked) {
+        look.first_argument = text_number_after(call, " ", 16);
+        look.pc = text_number_after(strrchr(call, ' '), " ", 16);
+        return look;
+    }
+    AUTO(mem_drop) char *status = read_proc(tid, "status");
+    look.signals_in_hand =
+        text_number_after(status, "\nSigBlk:", 16) & text_number_after(status, "\nSigCgt:", 16);
+    return look;
 }
 
 void a64_follow(pid_t tid, enum tracer_step tracing)
@@ -66,7 +94,7 @@ void a64_follow(pid_t tid, enum tracer_step tracing)
     free(map_get_pointer(&memories, (uint64_t)tid));
     map_remove(&memories, (uint64_t)tid);
     if (tracing == TRACING_BEGINS)
-        *memory_of(tid) = (struct memory){.is_new = true, .signals_in_hand = signals_in_hand(tid)};
+        memory_of(tid)->look = look_at(tid);
 }
 
 static void remember(pid_t tid, const struct regs *regs, const struct regs *kernels)
@@ -123,13 +151,18 @@ static bool is_syscall_at(pid_t tid, addr_t pc)
     return (uint32_t)(words >> pc % sizeof words * 8) == SVC;
 }
 
-/* The kernel still has it, but tells only at a stop that it takes for one in front of a call. */
-static bool find_first_argument(pid_t tid, struct regs *regs)
+/* The kernel still has it, but tells only at a stop that it takes for one in front of a call. A
+ * real signal's details are not risked for that. */
+static bool find_first_argument(pid_t tid, const struct first_look *look, struct regs *regs)
 {
     siginfo_t real;
     struct __ptrace_syscall_info info = {0};
     if (ptrace(PTRACE_GETSIGINFO, tid, 0L, &real))
         return false;
+    if (real.si_code >> 8 != PTRACE_EVENT_STOP) {
+        regs->first_argument = look->first_argument;
+        return look->pc == regs->pc;
+    }
     siginfo_t pretended = real;
     pretended.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
     ptrace(PTRACE_SETSIGINFO, tid, 0L, &pretended);
@@ -139,15 +172,30 @@ static bool find_first_argument(pid_t tid, struct regs *regs)
     return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
-/* A return from a handler looks just like the end of the call that the handler had interrupted. But
- * it unblocks a signal that was in hand when the thread was seized. */
-static bool has_left_handler(pid_t tid, const struct memory *memory)
+static bool lies_below_stack(pid_t tid, const struct regs *regs)
 {
-    uint64_t after_call = 0;
-    if (!memory->signals_in_hand)
+    const size_t largest_frame = KIB(16);
+    const size_t size = (A64_REGISTERS + 1) * sizeof *regs->raw;
+    AUTO(fd_drop) int memory = open_proc(tid, "mem");
+    AUTO(mem_drop) uint8_t *below = mem_zeroed(largest_frame, 1);
+    for (size_t at = 0; at < largest_frame; at += KIB(1))
+        if (pread(memory, below + at, KIB(1), (off_t)(regs->gpr[SP] - largest_frame + at)) < 0)
+            continue;
+    return memmem(below, largest_frame, regs->raw, size);
+}
+
+/* A return from a handler looks just like the end of the call that the handler had interrupted, and
+ * has lost its first argument. But it unblocks a signal, or leaves a frame with these registers. */
+static bool has_left_handler(pid_t tid, const struct first_look *look, const struct regs *regs)
+{
+    if (look->was_blocked && look->pc == regs->pc)
         return false;
+    AUTO(mem_drop) char *status = read_proc(tid, "status");
+    uint64_t blocked = text_number_after(status, "\nSigBlk:", 16);
+    uint64_t after_call = blocked;
     ptrace(PTRACE_GETSIGMASK, tid, sizeof after_call, &after_call);
-    return memory->signals_in_hand & ~(signals_in_hand(tid) | after_call);
+    bool has_mask_of_call = blocked != after_call;
+    return !has_mask_of_call && (look->signals_in_hand & ~blocked || lies_below_stack(tid, regs));
 }
 
 /* For a thread that may have made calls unseen, and stands after the instruction for one. One
@@ -155,10 +203,10 @@ static bool has_left_handler(pid_t tid, const struct memory *memory)
 static void guess_call(pid_t tid, const struct memory *memory, struct regs *regs)
 {
     enum syscall_kind kind = syscall_kind_in(arch->syscall_kinds, regs->gpr[X8]);
-    bool matters = memory->is_new && kind != SYSCALL_PLAIN && kind != SYSCALL_ROUTINE;
-    if (matters && has_left_handler(tid, memory))
+    bool matters = memory->look.is_valid && kind != SYSCALL_PLAIN && kind != SYSCALL_ROUTINE;
+    if (matters && has_left_handler(tid, &memory->look, regs))
         return;
-    if (!matters || find_first_argument(tid, regs))
+    if (!matters || find_first_argument(tid, &memory->look, regs))
         regs->syscall = regs->gpr[X8];
     /* Then it is a value of the program's, and no result. */
     if (regs_will_restart(regs))

@@ -50,6 +50,7 @@ static const struct arch x86_64 = {
     .branch_reach = INT32_MAX - MAX_OP_BYTES,
     .near = INT8_MAX,
     .most_arenas = MAX_ARENAS,
+    .largest_callee = 128,
     .mirror_place = cpu_mirror_place,
 
     .read_regs = regset_read_general,

@@ -43,7 +43,7 @@ static void count_down_keeping_flags(struct emitter *e, enum exit_reason reason)
 {
     bool is_held = e->version == VERSION_CHECKING;
     enum reg count = is_held ? emit_hold_cursor(e) : RCX;
-    x64_borrow_rcx(e);
+    cpu_borrow_helper(e);
     addr_t counted = emit_exit_aside(e, reason);
     if (!is_held)
         x64_load(e, RCX, SLOT(countdown));

@@ -12,8 +12,10 @@ enum {
     SLOT_MIRROR_CACHE = SLOT_MIRRORS + 3 * MIRROR_SIZE + 0x880,
 };
 
-static inline struct mirror_place cpu_mirror_place(enum version version, addr_t callers_sp)
+static inline struct mirror_place cpu_mirror_place(enum version version, addr_t callers_sp,
+ addr_t return_address)
 {
+    (void)return_address;
     ptrdiff_t index =
         (ptrdiff_t)version * MIRROR_STRIDE + (ptrdiff_t)((callers_sp - WORD) % MIRROR_SIZE);
     return (struct mirror_place){index + SLOT_MIRROR_NATIVE, index + SLOT_MIRROR_CACHE};

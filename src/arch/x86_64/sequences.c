@@ -13,7 +13,7 @@ struct layout cpu_lookup_layout(const struct emitter *e)
     return layout;
 }
 
-void x64_borrow_rcx(struct emitter *e)
+void cpu_borrow_helper(struct emitter *e)
 {
     bool has_spare = !emit_has_cursor(e) && e->state.parked & reg_bit(SPARE);
     if (has_spare && e->present & reg_bit(RCX))
@@ -112,7 +112,7 @@ void cpu_inline_return(struct emitter *e, const struct ir_op *op)
     pop_target(e);
     if (emit_writes_steps(e))
         pay_target(e);
-    x64_borrow_rcx(e);
+    cpu_borrow_helper(e);
     cpu_check_target(e, op->target, emit_exit_aside(e, EXIT_UNFORESEEN_RETURN));
 }
 
@@ -127,7 +127,7 @@ void x64_return_through_mirror(struct emitter *e)
         x64_sign_extend16(e, RCX, CURSOR);
         x64_move16(e, RCX, RSP);
     } else {
-        x64_borrow_rcx(e);
+        cpu_borrow_helper(e);
         x64_zero_extend16(e, RCX, RSP);
     }
     x64_push_from(e, in_slot_at(RCX, mirror + SLOT_MIRROR_CACHE));

@@ -10,7 +10,6 @@
 #include "arch/x86_64/encode.h"
 
 /* sequences.c */
-void x64_borrow_rcx(struct emitter *e); /* in the cheapest way, which may take the spare too */
 void x64_assume_returning(struct emitter *e);
 void x64_return_through_mirror(struct emitter *e);
 

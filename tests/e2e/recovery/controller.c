@@ -103,12 +103,12 @@ static void watch_monitor(struct controller *c)
     if (!c->at.is_inside || !process_read(&c->subject.process, c->at.real.regs.pc, bytes, sizeof bytes))
         return;
     arch->isa->decode(code, c->at.real.regs.pc, &insn);
-    REQUIRE(insn.monitor != MONITOR_STORES || !c->has_disturbed_monitor,
+    REQUIRE(insn.monitor != MONITOR_STORES || c->monitor != DISTURBED,
             "memory was accessed in the exclusive sequence that ends at %#lx", insn.pc);
     if (insn.monitor != MONITOR_UNUSED)
-        c->has_disturbed_monitor = false;
-    else
-        c->has_disturbed_monitor |= cpu_accesses_memory(code);
+        c->monitor = insn.monitor == MONITOR_OPENS ? OPEN : CLOSED;
+    else if (c->monitor == OPEN && cpu_accesses_memory(code))
+        c->monitor = DISTURBED;
 }
 
 void controller_step(struct controller *c)
@@ -139,7 +139,7 @@ void controller_enter(struct controller *c)
     slot->countdown = c->cache->environment.bursts ? MAX(slot->countdown, 1) : 0;
     slot_prepare(c->cache, &c->slot, c->subject.process.pid);
     controller_move_in(c, way.address);
-    c->has_disturbed_monitor = false;
+    c->monitor = CLOSED;
     verify(c);
 }
 

@@ -38,7 +38,11 @@ struct controller {
     struct ring ring;
     struct counts counts; /* under TOOL_EDGES */
     struct standing at;
-    bool has_disturbed_monitor;
+    enum {
+ CLOSED,
+ OPEN,
+ DISTURBED
+ } monitor;
     bool has_waited; /* in the runtime's futex call */
 };
 

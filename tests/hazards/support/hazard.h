@@ -30,6 +30,9 @@ pthread_t hazard_forever(void (*round)(void));
 /* Is perch given --children in this run? */
 bool hazard_children_are_followed(void);
 
+/* How many times slower than a real machine this one is. */
+unsigned hazard_slowdown(void);
+
 /* The result of main. */
 int hazard_passed(void);
 

@@ -79,6 +79,12 @@ bool hazard_children_are_followed(void)
     return getenv("HAZARD_CHILDREN");
 }
 
+unsigned hazard_slowdown(void)
+{
+    const char *factor = getenv("TEST_SLOWDOWN");
+    return factor ? (unsigned)strtoul(factor, NULL, 10) : 1;
+}
+
 bool hazard_running(void)
 {
     static size_t advanced;

@@ -52,15 +52,15 @@ static void check_forget_call(const struct slots *all, const struct slot_handle 
     uint8_t *twins[VERSIONS];
     fence_in(all, slot, MIRROR_OFFSETS);
     for (enum version i = 0; i < VERSIONS; i++) {
-        struct mirror_place place = arch->mirror_place(i, sp);
+        struct mirror_place place = arch->mirror_place(i, sp, 0);
         wire_store64(natives[i] = (uint8_t *)slot->shared + place.native, UINT64_MAX);
         wire_store64(twins[i] = (uint8_t *)slot->shared + place.twin, UINT64_MAX);
     }
-    slot_forget_call(slot, arch->link == NO_REGISTER ? sp - sizeof sp : sp);
+    slot_forget_call(slot, sp - sizeof sp);
     size_t forgotten = 0;
     for (size_t i = 0; i < VERSIONS; i++)
         forgotten += !wire_load64(natives[i]) && !wire_load64(twins[i]);
-    assert_int_equal(forgotten, 1);
+    assert_int_equal(forgotten, arch->link == NO_REGISTER);
 }
 
 static void check_clearing(const struct slots *all, const struct slot_handle *slot,

@@ -219,7 +219,7 @@ begin stir
     touch 0, 15, 16, 17, 18
     adcs x1, x1, x18
     ret
-    .skip 128                   /* too long to be copied */
+    .skip 400                   /* too long to be copied */
 end
 
 begin spilling_leaf

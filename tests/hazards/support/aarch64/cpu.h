@@ -24,16 +24,18 @@ static inline bool cpu_finish_call(void *context, uint32_t number, long result)
     ({                                                                     \
         register long x8 __asm__("x8") = (number);                         \
         register long x0 __asm__("x0");                                    \
-        __asm__ volatile("svc 0; " label ":" : "=r"(x0) : "r"(x8) : "memory"); \
+        __asm__ volatile("svc 0; .globl " label "; " label ":" : "=r"(x0) : "r"(x8) : "memory"); \
         x0;                                                                \
     })
 
-/* The register through which perch finds its per-thread data, if it looks like that; else 0. */
+/* The register through which perch finds its per-thread data, if it looks like that; else 0. The
+ * loader leaves a library's address there. */
 static inline uintptr_t cpu_spare_base(void)
 {
     uintptr_t base;
     __asm__ volatile("mov %0, x18" : "=r"(base));
-    return base % 0x10000 == 0 && base >> 32 && base >> 48 == 0 ? base : 0;
+    bool is_near_libc = (base - (uintptr_t)&errno + (UINT64_C(1) << 33)) >> 34 == 0;
+    return base % 0x10000 == 0 && base >> 32 && base >> 48 == 0 && !is_near_libc ? base : 0;
 }
 
 static inline void cpu_write_code(void *place, const uint32_t *code, size_t size)
