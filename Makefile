@@ -6,15 +6,19 @@ ARGS ?=
 
 TEST_BUILD := $(BUILD)-test
 SANITIZED_BUILD := $(BUILD)-sanitized
+ARM64_BUILD := $(BUILD)-arm64
 INSTALLED := $(DESTDIR)$(PREFIX)/bin/perch
 KILLER := tests/soak/kill_at_step.so
 PYTHON := /usr/bin/python3 -B
 
-.PHONY: all demo test soak suites bench pauses lint format install uninstall clean help
+# An x86-64 host also lints and tests the other CPU's code.
+CROSS_BUILD := $(if $(filter x86_64,$(shell uname -m)),$(ARM64_BUILD))
+
+.PHONY: all demo test test-arm64 soak suites bench bench-arm64 pauses lint format install uninstall clean help
 .NOTPARALLEL:
 
 # The lists of hot code that these leave must not reach the user's.
-demo test soak suites pauses: export XDG_CACHE_HOME := $(abspath $(BUILD))-lists
+demo test test-arm64 soak suites pauses: export XDG_CACHE_HOME := $(abspath $(BUILD))-lists
 
 all: $(BUILD)/build.ninja ## Build build/perch
 	@ninja -C $(BUILD)
@@ -24,6 +28,11 @@ demo: need-demo all ## Record a private MariaDB under load, and show the report
 
 test: need-test $(TEST_BUILD)/build.ninja $(SANITIZED_BUILD)/build.ninja ## Run all tests
 	@$(PYTHON) -m scripts.run_tests $(TEST_BUILD) $(SANITIZED_BUILD)
+	@$(if $(CROSS_BUILD),$(MAKE) --no-print-directory test-arm64 ARGS=--short)
+
+test-arm64: need-arm64 $(TEST_BUILD)/build.ninja ## Cross-build, and test in AArch64 guests; ARGS=--help
+	@ninja -C $(TEST_BUILD) perch tests/decoder/describe_aarch64
+	@$(PYTHON) -m tests.arm64 $(TEST_BUILD) $(ARM64_BUILD) $(ARGS)
 
 soak: need-test $(TEST_BUILD)/build.ninja ## Attach to seven busy servers, and kill perch, at length
 	@ninja -C $(TEST_BUILD) perch $(KILLER)
@@ -37,12 +46,15 @@ bench: need-bench all ## Measure perch against its goals; ARGS=--help lists the 
 	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json \
 		--plot $(BUILD)/accuracy.svg $(ARGS)
 
+bench-arm64: need-arm64 ## Count the instructions that perch costs in an AArch64 guest
+	@$(PYTHON) -m bench.arm64 $(ARM64_BUILD) $(ARGS)
+
 pauses: need-bench all ## Measure how long perch holds threads
 	@$(PYTHON) -m bench.pauses --perch $(BUILD)/perch $(ARGS)
 
-lint: need-lint $(TEST_BUILD)/build.ninja ## Check the code in every language
+lint: need-lint $(TEST_BUILD)/build.ninja $(CROSS_BUILD:=/build.ninja) ## Check the code in every language
 	@ninja -C $(TEST_BUILD)
-	@scripts/lint.sh check $(TEST_BUILD)
+	@scripts/lint.sh check $(TEST_BUILD) $(CROSS_BUILD)
 
 format: need-format ## Format the C code
 	@scripts/lint.sh format
@@ -54,10 +66,10 @@ uninstall: ## Remove what install put there
 	rm -f "$(INSTALLED)"
 
 clean: ## Remove the build directories
-	rm -rf $(BUILD) $(TEST_BUILD) $(SANITIZED_BUILD) $(BUILD)-lists
+	rm -rf $(BUILD) $(TEST_BUILD) $(SANITIZED_BUILD) $(ARM64_BUILD) $(BUILD)-lists
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 need-%:
 	@scripts/packages.sh $*
@@ -70,3 +82,6 @@ $(TEST_BUILD)/build.ninja: | need-test
 
 $(SANITIZED_BUILD)/build.ninja: | need-test
 	meson setup $(@D) -Dtests=true -Dwerror=true -Db_sanitize=address,undefined
+
+$(ARM64_BUILD)/build.ninja: | need-arm64
+	@$(PYTHON) -m scripts.arm64 $(@D)

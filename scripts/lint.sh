@@ -1,5 +1,6 @@
 #!/bin/bash
-# `lint.sh check BUILD` runs every linter, given a build with tests. `lint.sh format` formats the C.
+# `lint.sh check BUILD [CROSS_BUILD]` runs every linter, given a build with tests for this CPU, and one
+# for the other. `lint.sh format` formats the C.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,7 +11,7 @@ sources() {
 clients=bench/dynamorio
 mapfile -t c_files < <(sources '*.[ch]' && sources '*.cc')
 mapfile -t python_files < <(sources '*.py')
-mapfile -t shell_files < <(sources '*.sh' && echo .ci/run)
+mapfile -t shell_files < <(sources '*.sh' && echo .ci/run && echo scripts/arm64-vm)
 mapfile -t go_files < <(sources '*.go')
 mapfile -t java_files < <(sources '*.java')
 mapfile -t javascript_files < <(sources '*.js' && sources '*.d.ts')
@@ -18,16 +19,30 @@ mapfile -t javascript_files < <(sources '*.js' && sources '*.d.ts')
 # Prints a file's findings in one piece, and nothing for a clean file.
 tidy_one() {
     local findings
-    local cpu_headers="--extra-arg=-I$PWD/src/arch/$HOSTTYPE" # for the runtime
-    findings=$(clang-tidy --quiet "$cpu_headers" -p "$1" "$2" 2>&1) && return
+    local cpu_headers="--extra-arg=-I$PWD/src/arch/$2" # for the runtime
+    findings=$(clang-tidy --quiet "$cpu_headers" -p "$1" "$3" 2>&1) && return
     grep -v ' generated\.$' <<<"$findings"
     return 1
 }
 
-tidy() {
+# Takes the files on standard input.
+tidy_for() {
     export -f tidy_one
-    sources '*.c' | grep -v "^./$clients/" |
-        xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_one "$@"' tidy "$1"
+    xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_one "$@"' tidy "$1" "$2"
+}
+
+other_cpu=$([[ $HOSTTYPE == x86_64 ]] && echo aarch64 || echo x86_64)
+
+tidy() {
+    sources '*.c' | grep -v -e "^./$clients/" -e "/$other_cpu/" | tidy_for "$1" "$HOSTTYPE"
+}
+
+tidy_other_cpu() {
+    if [[ -z $1 ]]; then
+        echo "lint: the code for $other_cpu is left out, because there is no cross build"
+        return
+    fi
+    sources '*.c' | grep -e "/$other_cpu/" -e /runtime.c | tidy_for "$1" "$other_cpu"
 }
 
 # The benchmark's clients for DynamoRIO need its headers, which Debian does not have.
@@ -76,6 +91,7 @@ check)
     lint javac check_java "$build"
     lint tsc check_javascript
     lint clang-tidy tidy "$build"
+    lint clang-tidy-cross tidy_other_cpu "${3-}"
     lint clang-tidy-clients tidy_clients
     if ((${#failed[@]} > 0)); then
         echo "lint: failed: ${failed[*]}" >&2
@@ -83,7 +99,7 @@ check)
     fi
     ;;
 *)
-    echo "usage: $0 check BUILD | format" >&2
+    echo "usage: $0 check BUILD [CROSS_BUILD] | format" >&2
     exit 2
     ;;
 esac

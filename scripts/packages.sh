@@ -11,6 +11,7 @@ servers=(postgresql-common postgresql redis-tools nginx linux-perf)
 runtimes=(default-jdk-headless golang-go nodejs)
 tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 luajit stress-ng libpython3.11-testsuite)
 benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox)
+cross=(qemu-system-arm g++-aarch64-linux-gnu llvm-19 cpio kmod)
 linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)
 # The services that come with packages. The tests use none of them.
 declare -A services=([postgresql-common]=postgresql [nginx]=nginx)
@@ -19,11 +20,12 @@ case "${1-}" in
 build) wanted=("${build[@]}") ;;
 demo) wanted=("${build[@]}" "${mariadb[@]}") ;;
 test) wanted=("${build[@]}" "${mariadb[@]}" "${servers[@]}" "${runtimes[@]}" "${tests[@]}") ;;
+arm64) wanted=("${build[@]}" python3 "${runtimes[@]}" "${tests[@]}" "${cross[@]}") ;;
 bench) wanted=("${build[@]}" "${mariadb[@]}" "${benchmarks[@]}") ;;
 lint) wanted=("${linters[@]}" "${runtimes[@]}") ;;
 format) wanted=(clang-format) ;;
 *)
-    echo "usage: $0 build|demo|test|bench|lint|format" >&2
+    echo "usage: $0 build|demo|test|arm64|bench|lint|format" >&2
     exit 2
     ;;
 esac

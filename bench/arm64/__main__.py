@@ -39,7 +39,7 @@ def main() -> int:
     return arm64.in_guest("python3", "-B", "-m", "bench.arm64.guest", build / "perch", inputs,
                           *(options.rows or [*SCALES, "mariadb"]),
                           *(prepare_rival(Path(home), build) if home else []),
-                          cpu="neoverse-n1", tcg="icount")
+                          tcg="icount")
 
 
 if __name__ == "__main__":

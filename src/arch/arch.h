@@ -1,5 +1,5 @@
-/* All that shared code knows about the CPU that perch runs on. Each folder beside this file fills in
- * one table, and defines the functions of backend.h. */
+/* All that shared code knows about the CPU that perch runs on. Each folder beside this file fills
+ * in one table, and defines the functions of backend.h. */
 #pragma once
 
 #include "arch/emitter.h"
@@ -79,7 +79,7 @@ struct arch {
     uint32_t largest_callee; /* that is worth copying into its callers, in bytes */
 
     struct mirror_place (*mirror_place)(enum version version, addr_t callers_sp,
- addr_t return_address);
+                                        addr_t return_address);
 
     /* For runtime_config.cpu_features; may be NULL. */
     uint32_t (*features)(void);

@@ -57,8 +57,8 @@ static void evict_base_from(struct emitter *e, regset_t regs)
 {
     if (!(regs & reg_bit(e->base)))
         return;
-    regset_t free = arch->cursor_choices & ~regs & ~reg_bit(e->state.cursor) &
-                    ~reg_bit(e->layout.cursor);
+    regset_t free =
+        arch->cursor_choices & ~regs & ~reg_bit(e->state.cursor) & ~reg_bit(e->layout.cursor);
     regset_t usual = free & reg_bit(e->layout.base);
     regset_t parked = free & e->state.parked;
     hold_base(e, usual | parked ? first_of(usual ? usual : parked)

@@ -9,9 +9,9 @@
 
 /* Append-only code with its recovery points. The caller makes sure that there is room. */
 struct section {
-    uint8_t *memory; /* the controller's view of an arena */
-    addr_t address;  /* the target's */
-    uint32_t offset; /* where the next byte goes */
+    uint8_t *memory;    /* the controller's view of an arena */
+    addr_t address;     /* the target's */
+    uint32_t offset;    /* where the next byte goes */
     uint32_t limit;     /* a back end may take room for constants off it */
     uint32_t published; /* the offset up to which other CPUs may run the code */
     struct point *points;

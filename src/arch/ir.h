@@ -38,15 +38,15 @@ struct insn {
     regset_t uses;   /* read or written; known at least for the registers that perch borrows */
     regset_t writes; /* likewise */
     uint8_t size;
-    uint8_t branch;    /* enum branch_kind */
-    uint8_t role;      /* enum insn_role */
-    bool kills_flags;  /* writes all of them, reads none and cannot fault: they are dead here */
-    bool pops_more;    /* a return that takes arguments off the stack */
-    bool is_page;      /* `target` is only the page of what the code goes on to address */
-    uint8_t monitor;   /* enum monitor_use */
+    uint8_t branch;        /* enum branch_kind */
+    uint8_t role;          /* enum insn_role */
+    bool kills_flags;      /* writes all of them, reads none and cannot fault: they are dead here */
+    bool pops_more;        /* a return that takes arguments off the stack */
+    bool is_page;          /* `target` is only the page of what the code goes on to address */
+    uint8_t monitor;       /* enum monitor_use */
     uint8_t sequence_size; /* in bytes, of the exclusive sequence that starts here; or 0 */
     bool is_in_sequence;   /* and not its first */
-    uint8_t detail[4]; /* the back end's own */
+    uint8_t detail[4];     /* the back end's own */
 };
 
 static inline addr_t insn_end(const struct insn *insn)
@@ -86,9 +86,9 @@ enum ir_kind {
 
 struct ir_op {
     enum ir_kind kind;
-    bool is_copied;  /* from a callee: such a block is not the one that its address stands for */
-    bool flags_dead; /* liveness in front of the operation */
-    bool is_certain; /* of IR_RETURN_INLINE: nothing has touched the return address */
+    bool is_copied;   /* from a callee: such a block is not the one that its address stands for */
+    bool flags_dead;  /* liveness in front of the operation */
+    bool is_certain;  /* of IR_RETURN_INLINE: nothing has touched the return address */
     bool is_expected; /* of IR_JUMP_TO: it falls through if it goes to `target` */
     bool is_on_no_cycle; /* taking every branch from here on is known not to lead back */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
@@ -134,5 +134,6 @@ struct layout {
 
 static inline bool layout_equal(struct layout a, struct layout b)
 {
-    return a.parked == b.parked && a.cursor == b.cursor && a.base == b.base && a.is_stashed == b.is_stashed;
+    return a.parked == b.parked && a.cursor == b.cursor && a.base == b.base &&
+           a.is_stashed == b.is_stashed;
 }

@@ -87,7 +87,8 @@ static range_list find_groups(const struct maps *maps)
 {
     range_list groups = {0};
     vec_each (mapping, &maps->list) {
-        if (!mapping->executable || mapping->shared || mapping->range.start >= arch->highest_address)
+        if (!mapping->executable || mapping->shared ||
+            mapping->range.start >= arch->highest_address)
             continue;
         if (groups.count && mapping->range.end - vec_last(&groups)->start <= arch->reach / 2)
             vec_last(&groups)->end = mapping->range.end;

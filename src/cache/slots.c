@@ -95,7 +95,8 @@ uint64_t slot_chunk_offset(const struct slot_handle *slot, uint32_t chunk)
 void slot_advance_tail(struct slot_handle *slot)
 {
     if (slot->is_frugal)
-        madvise(slot_memory(slot, (ptrdiff_t)slot_chunk_offset(slot, slot->tail)), CHUNK_SIZE, MADV_REMOVE);
+        madvise(slot_memory(slot, (ptrdiff_t)slot_chunk_offset(slot, slot->tail)), CHUNK_SIZE,
+                MADV_REMOVE);
     slot->shared->tail = ++slot->tail;
     /* Waking a thread for every chunk would cost more than the chunk is worth. */
     bool is_roomy = slot->shared->head - slot->tail <= 3 * ring_limit(slot->is_frugal) / 4;
@@ -118,7 +119,7 @@ bool slot_recall(const struct slot_handle *slot, struct syscall *call)
     if (!slot->shared->in_syscall)
         return false;
     struct regs regs = {.syscall = slot->shared->syscall_number,
- .first_argument = slot->shared->first_argument};
+                        .first_argument = slot->shared->first_argument};
     memcpy(regs.gpr, slot->shared->regs, sizeof regs.gpr);
     *call = regs_syscall(&regs);
     return true;

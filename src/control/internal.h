@@ -178,8 +178,8 @@ struct attachment {
     bool takes_busy_volunteer; /* else only one that is blocked anyway */
     uint32_t volunteers_asked;
     unsigned volunteers_declined; /* for where they stood */
-    pid_t volunteer;  /* while it is at work */
-    bool has_backlog; /* the writer had no room for some ring */
+    pid_t volunteer;              /* while it is at work */
+    bool has_backlog;             /* the writer had no room for some ring */
 
     /* 0 outside a window, and until it opens if it is to have its whole length. */
     uint64_t closes_at;

@@ -268,7 +268,8 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
 
     /* A core dump shows every thread. */
-    if (a->threads_inside && !thread->signal_is_ours && process_signal_dumps_core(a->process, thread->tid, signal)) {
+    if (a->threads_inside && !thread->signal_is_ours &&
+        process_signal_dumps_core(a->process, thread->tid, signal)) {
         a->dumps_core_by = clock_now() + SECOND;
         space_evacuate(a, true);
     }

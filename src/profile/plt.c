@@ -1,7 +1,7 @@
 #include "profile/plt.h"
 
 enum {
-    MAX_ENTRY_SIZE = 16
+    MAX_ENTRY_SIZE = 32
 };
 
 static bool is_in_stub(struct location location)
@@ -9,7 +9,7 @@ static bool is_in_stub(struct location location)
     return function_is_plt_stub(function_at(location));
 }
 
-/* The direct jump that ends an entry of a PLT, if the location looks like the start of one. */
+/* The jump that ends an entry of a PLT, if the location looks like the start of one. */
 static const struct edge *jump_of_entry(const struct profile *profile, struct location start)
 {
     size_t low = 0;
@@ -26,7 +26,9 @@ static const struct edge *jump_of_entry(const struct profile *profile, struct lo
     const struct edge *edge = &profile->edges.items[low];
     bool is_near = edge->key.from.binary == start.binary &&
                    edge->key.from.address - start.address < MAX_ENTRY_SIZE;
-    return is_near && edge->key.transfer == TRANSFER_JUMP ? edge : NULL;
+    bool leaves_module =
+        edge->key.transfer == TRANSFER_INDIRECT_JUMP && edge->key.to.binary != start.binary;
+    return is_near && (edge->key.transfer == TRANSFER_JUMP || leaves_module) ? edge : NULL;
 }
 
 static void note_binding(struct plt *plt, struct location location)
@@ -44,7 +46,8 @@ static void note_destination(struct plt *plt, const struct edge *edge)
 }
 
 /* An unbound stub jumps to its own second half, or to an unnamed entry in a second table.
- * Either jumps on directly to the table's head, which enters the dynamic linker. */
+ * Either jumps on directly to the table's head, which enters the dynamic linker. On AArch64 the stub
+ * goes to the head at once. */
 static void note_exit(struct plt *plt, const struct profile *profile, const struct edge *edge)
 {
     struct location to = edge->key.to;
@@ -59,7 +62,8 @@ static void note_exit(struct plt *plt, const struct profile *profile, const stru
         is_local && !function_at(to).symbol ? jump_of_entry(profile, to) : NULL;
     if (onward) {
         note_binding(plt, to);
-        note_binding(plt, onward->key.to);
+        if (onward->key.transfer == TRANSFER_JUMP)
+            note_binding(plt, onward->key.to);
     } else {
         note_destination(plt, edge);
     }

@@ -85,8 +85,8 @@ enum mark {
 
 /* A slot's layout.
  *
- * The mirrors lie in front of it, one for each version. For each call made in the cache it holds the native return address, and its
- * twin, the cache address that stands for it.
+ * The mirrors lie in front of it, one for each version. For each call made in the cache it holds
+ * the native return address, and its twin, the cache address that stands for it.
  *
  * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.
  * A chunk is full once the cursor has the CHUNK_FULL bit; the rest of it takes the steps up to the
@@ -235,7 +235,7 @@ struct runtime_board {
 struct runtime_routines {
     addr_t lookup[VERSIONS]; /* goes to the native address in the scratch register */
     addr_t syscall;          /* makes the thread's own system call */
-    addr_t transfer;    /* a function: makes a transfer_piece, and adds to the thread's result */
+    addr_t transfer; /* a function: makes a transfer_piece, and adds to the thread's result */
 
     /* Only where calls push their return address. */
     addr_t leave;       /* returns to native code with no help */

@@ -38,7 +38,8 @@ static void futex_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t value
 
 static bool is_orphaned(const struct slot *slot)
 {
-    return !(atomic_load_explicit(&slot_config(slot)->owner, memory_order_relaxed) & FUTEX_TID_MASK);
+    return !(atomic_load_explicit(&slot_config(slot)->owner, memory_order_relaxed) &
+             FUTEX_TID_MASK);
 }
 
 static void call_controller(struct slot *slot)

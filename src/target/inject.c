@@ -29,7 +29,8 @@ static struct error *place_stub(struct injection *injection, addr_t room)
         covered.address = padding_room_near(process, injection->resume.pc);
     if (covered.address && covered.address == injection->stub)
         return NULL;
-    if (!covered.address || !process_read(process, covered.address, covered.bytes, sizeof covered.bytes))
+    if (!covered.address ||
+        !process_read(process, covered.address, covered.bytes, sizeof covered.bytes))
         return advise(fail("no module of pid %d has %d spare bytes near the code that it runs",
                            process->pid, INJECTION_STUB_SIZE),
                       "perch needs them for a moment; try again while the program does other work");
@@ -219,7 +220,7 @@ static bool put_back(struct injection *injection)
         return true;
     restore_state(injection);
     if (!tracee_get_regs(injection->tid, &regs) || regs.restart != RESTART_OWED ||
- !restart_may_reveal(process, injection->tid, &regs))
+        !restart_may_reveal(process, injection->tid, &regs))
         return true;
     struct stop stop = restart_reveal(process, injection->tid);
     if (stop.kind == STOP_SYSCALL_EXIT)

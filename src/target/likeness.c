@@ -18,7 +18,8 @@ static bool shows_its_file(int pagemap, struct range range)
 {
     uint64_t entries[2048];
     uint64_t page_size = (uint64_t)getpagesize();
-    for (uint64_t page = range.start / page_size, end = (range.end + page_size - 1) / page_size; page < end;) {
+    for (uint64_t page = range.start / page_size, end = (range.end + page_size - 1) / page_size;
+         page < end;) {
         size_t count = MIN(end - page, COUNT_OF(entries));
         ssize_t size = (ssize_t)(count * sizeof *entries);
         if (pread(pagemap, entries, (size_t)size, (off_t)(page * sizeof *entries)) != size)

@@ -2,14 +2,14 @@
  *
  * Such a kernel keeps to itself why the call ended, and so whether a handler is to fail it with
  * EINTR. It forgets that if the tracer moves the thread, and cannot be told again. Only at the exit
- * of a call do the registers show it, and only from there does the kernel take it up. So the call is
- * made once more, with an interrupt pending, which ends it at once if it would block. */
+ * of a call do the registers show it, and only from there does the kernel take it up. So the call
+ * is made once more, with an interrupt pending, which ends it at once if it would block. */
 #pragma once
 
 #include "target/tracee.h"
 
-/* Not in a frozen process, which would never get there. Nor may one that job control has stopped take
- * anything from others, such as input or a lock. */
+/* Not in a frozen process, which would never get there. Nor may one that job control has stopped
+ * take anything from others, such as input or a lock. */
 bool restart_may_reveal(const struct process *process, pid_t tid, const struct regs *regs);
 
 /* From an interrupt or a group stop in front of a call: runs to the call's exit, unless another

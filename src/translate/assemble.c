@@ -84,7 +84,7 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
     emit_assume_arrival(e, prologue.arrival, e->standard, start);
     if (prologue.landing) {
         assembly->landing = emit_landing(e, prologue.arrival, start,
-                                               table_head(t, e->version, prologue.arrival, start));
+                                         table_head(t, e->version, prologue.arrival, start));
         emit_settle(e, e->standard);
     } else {
         cpu_align(e);
@@ -106,7 +106,7 @@ static bool land_sites(struct translator *t, const struct emitter *e)
     vec_each (site, &assembly->inner_sites) {
         addr_t block = assembly->blocks.items[t->list.items[site->op].number];
         if (!cpu_land_site(emit_memory(e, site->site), site->site,
-                        forward_aim(assembly, site->op, block)))
+                           forward_aim(assembly, site->op, block)))
             all_reach = assembly->is_near.items[site->op] = false;
     }
     return all_reach;

@@ -72,7 +72,8 @@ static void decode_run(const struct walk *walk, addr_t pc)
     struct run run = {pc, (uint32_t)found->insn_count, 0};
 
     const size_t room_for_sequence = UINT8_MAX;
-    while (found->insn_count < MAX_REGION_INSNS - room_for_sequence && range_has(request->module->mapping.range, pc)) {
+    while (found->insn_count < MAX_REGION_INSNS - room_for_sequence &&
+           range_has(request->module->mapping.range, pc)) {
         if (*mark_at(walk, pc) & MARK_DECODED) {
             add_leader(walk, pc);
             break;
@@ -141,8 +142,9 @@ static void list_run(const struct walk *walk, const struct run *run, ir_list *li
     const struct insn *insns = walk->found->insns + run->first;
     for (const struct insn *insn = insns; insn < insns + run->count; insn++) {
         if (starts_block(walk, insn))
-            vec_push(list, (struct ir_op){
-                               .kind = IR_BLOCK, .pc = insn->pc, .is_copied = insn->is_in_sequence});
+            vec_push(list, (struct ir_op){.kind = IR_BLOCK,
+                                          .pc = insn->pc,
+                                          .is_copied = insn->is_in_sequence});
         add_instruction(list, insn);
 
         bool is_last = insn + 1 == insns + run->count || starts_block(walk, insn + 1);

@@ -93,8 +93,8 @@ static void move_inserted(const struct ir_op *op, const struct ir_op *end, ir_li
             vec_push(out, *op);
 }
 
-/* What stands in front of its branch goes in front of it all, and the rest after it. The label after
- * the branch goes too. Returns its last operation. */
+/* What stands in front of its branch goes in front of it all, and the rest after it. The label
+ * after the branch goes too. Returns its last operation. */
 static const struct ir_op *clear_sequence(const struct ir_op *load, ir_list *out)
 {
     const struct ir_op *branch = load;

@@ -1,8 +1,8 @@
 /* Exclusive sequences (arch/ir.h), which must run with no access to memory of perch's in them.
  *
  * A sequence that can be translated is a straight line, with at most one conditional branch, which
- * leaves it. It gets a copy of its own that nothing jumps into, and registers that are not borrowed.
- * What the passes insert moves out of it. Any other sequence runs natively. */
+ * leaves it. It gets a copy of its own that nothing jumps into, and registers that are not
+ * borrowed. What the passes insert moves out of it. Any other sequence runs natively. */
 #pragma once
 
 #include "arch/ir.h"

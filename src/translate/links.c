@@ -195,8 +195,8 @@ void entry_add_landing(struct translator *t, struct entry *entry, enum arrival a
     if (!segment)
         return;
     struct emitter e = emitter_for(t, segment, region->arena, region->version);
-    addr_t landing = emit_landing(&e, arrival, entry->pc,
-                                        table_head(t, region->version, arrival, entry->pc));
+    addr_t landing =
+        emit_landing(&e, arrival, entry->pc, table_head(t, region->version, arrival, entry->pc));
     emit_settle(&e, arrival == ARRIVAL_CALL ? e.standard : region->layout);
     cpu_goto(&e, destination);
     cache_publish(t->cache, segment);

@@ -7,7 +7,7 @@
 struct usage {
     uint64_t blocks_using[MAX_REGISTERS];
     uint64_t blocks_writing[MAX_REGISTERS];
-    uint64_t branches; /* conditional ones */
+    uint64_t branches;  /* conditional ones */
     uint64_t crossings; /* into or out of the region, where the layout must be the standard one */
 };
 

@@ -18,7 +18,7 @@ struct recovery {
     struct regs regs;
     addr_t cursor; /* past the last step of a branch that was made */
     uint64_t countdown;
-    bool call_has_returned; /* the system call in regs did so by itself, before the stop */
+    bool call_has_returned;      /* the system call in regs did so by itself, before the stop */
     uint32_t has_parked_vectors; /* as in the slot */
 
     /* The stack should hold this return address. */

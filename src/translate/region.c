@@ -67,8 +67,9 @@ static void list_region(struct translator *t, struct module *module, enum versio
     t->observer.on_region(t->observer.context, module, function.start, &t->list);
     addr_t target = stub_target(t, module, start);
     if (target && stub_expect(&t->list, target))
-        vec_push(&t->list, (struct ir_op){
-                               .kind = IR_JUMP, .pc = target, .target = target, .number = NO_BLOCK});
+        vec_push(
+            &t->list,
+            (struct ir_op){.kind = IR_JUMP, .pc = target, .target = target, .number = NO_BLOCK});
     inline_callees(t, module, request.usual_insns);
     ir_start_with_entry(&t->list, &t->spare_list);
 }

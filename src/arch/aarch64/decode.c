@@ -58,9 +58,8 @@ void a64_decode(struct bytes code, addr_t pc, struct insn *out)
     out->monitor = (uint8_t)monitor_use_of(word);
     out->uses = out->writes = uses;
     if (out->branch != BRANCH_NONE)
-        out->writes = out->branch == BRANCH_CALL || out->branch == BRANCH_INDIRECT_CALL
-                          ? reg_bit(LINK)
-                          : 0;
+        out->writes =
+            out->branch == BRANCH_CALL || out->branch == BRANCH_INDIRECT_CALL ? reg_bit(LINK) : 0;
     /* Such a return may not go where its call came from, with nothing written. */
     if (out->branch == BRANCH_RETURN && word != 0xd65f03c0)
         out->writes = reg_bit(LINK);

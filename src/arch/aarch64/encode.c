@@ -53,7 +53,8 @@ void a64_add(struct emitter *e, unsigned to, unsigned left, unsigned right)
     put_with(e, 0x8b000000, to, left, right);
 }
 
-void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right, unsigned shift)
+void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right,
+                        unsigned shift)
 {
     put_with(e, 0xcb202000 | shift << 10, to, left, right);
 }
@@ -118,7 +119,8 @@ static void move_wide(struct emitter *e, unsigned to, uint64_t value)
     a64_put(e, 0xd2800000 | low_bits((int64_t)value, 16) << 5 | to);
     for (unsigned part = 1; part < 4; part++)
         if ((uint16_t)(value >> 16 * part))
-            a64_put(e, 0xf2800000 | part << 21 | (uint32_t)(uint16_t)(value >> 16 * part) << 5 | to);
+            a64_put(e,
+                    0xf2800000 | part << 21 | (uint32_t)(uint16_t)(value >> 16 * part) << 5 | to);
 }
 
 void cpu_constant(struct emitter *e, unsigned to, uint64_t value)
@@ -133,12 +135,15 @@ void cpu_constant(struct emitter *e, unsigned to, uint64_t value)
 }
 
 /* An offset is scaled and unsigned, or else has nine bits. */
-static void put_access(struct emitter *e, uint32_t word, unsigned reg, unsigned base, int32_t offset)
+static void put_access(struct emitter *e, uint32_t word, unsigned reg, unsigned base,
+                       int32_t offset)
 {
     int32_t size = 1 << (word >> 30);
     bool is_scaled = offset >= 0 && offset % size == 0;
-    put_with(e, word | (is_scaled ? 1 << 24 | (uint32_t)(offset / size) << 10 : low_bits(offset, 9) << 12),
-             reg, base, 0);
+    put_with(
+        e,
+        word | (is_scaled ? 1 << 24 | (uint32_t)(offset / size) << 10 : low_bits(offset, 9) << 12),
+        reg, base, 0);
 }
 
 void a64_load(struct emitter *e, unsigned to, unsigned base, int32_t offset)
@@ -252,9 +257,9 @@ void cpu_land(struct emitter *e, addr_t mark)
 }
 
 /* While another core runs it, the manual allows one instruction to be replaced by another only if
- * both are among a few, such as b and bl. So a link is always one of those, and a conditional branch
- * skips it. So does one that would not reach. A conditional branch has no effects, so a thread that
- * stands on the second instruction has not yet made it. */
+ * both are among a few, such as b and bl. So a link is always one of those, and a conditional
+ * branch skips it. So does one that would not reach. A conditional branch has no effects, so a
+ * thread that stands on the second instruction has not yet made it. */
 addr_t a64_branch(struct emitter *e, uint32_t branch, struct aim aim)
 {
     bool is_direct = IS(branch, BRANCH_OR_CALL) || aim.kind == AIM_NEAR ||

@@ -11,7 +11,8 @@
 
 void a64_put(struct emitter *e, uint32_t word);
 
-/* These two take the stack pointer for register 31. The amount has 12 bits, perhaps shifted by 12. */
+/* These two take the stack pointer for register 31. The amount has 12 bits, perhaps shifted by 12.
+ */
 void a64_add_constant(struct emitter *e, unsigned to, unsigned from, int32_t amount);
 static inline void a64_move_with_sp(struct emitter *e, unsigned to, unsigned from)
 {
@@ -19,7 +20,8 @@ static inline void a64_move_with_sp(struct emitter *e, unsigned to, unsigned fro
 }
 
 void a64_add(struct emitter *e, unsigned to, unsigned left, unsigned right);
-void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right, unsigned shift);
+void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right,
+                        unsigned shift);
 void a64_exclusive_or(struct emitter *e, unsigned to, unsigned left, unsigned right);
 
 /* Put the low bits of a register at a position. The first keeps the others, and the second clears

@@ -1,6 +1,6 @@
-/* The mirror on AArch64. It is indexed by the low 16 bits of the native return address, which unlike
- * the stack pointer can be an operand. An entry is a pair of words, so one instruction writes it.
- * Entries go downward from the slot, which makes finding one a single subtraction. */
+/* The mirror on AArch64. It is indexed by the low 16 bits of the native return address, which
+ * unlike the stack pointer can be an operand. An entry is a pair of words, so one instruction
+ * writes it. Entries go downward from the slot, which makes finding one a single subtraction. */
 #pragma once
 
 #include "runtime/abi.h"

@@ -1,8 +1,8 @@
 /* Which general registers an instruction names, by its class in the architecture manual.
  *
- * No instruction is rewritten to use other registers, so this is all that copying one needs. A class
- * is listed only if none of its members can depend on the PC, other than those that decode.c knows.
- * Whatever no row matches runs natively. */
+ * No instruction is rewritten to use other registers, so this is all that copying one needs. A
+ * class is listed only if none of its members can depend on the PC, other than those that decode.c
+ * knows. Whatever no row matches runs natively. */
 #include "arch/aarch64/decode.h"
 
 enum operands {
@@ -42,10 +42,10 @@ static const struct row branches_and_system[] = {
     {{BRANCH_ON_FLAGS}, NONE},
     {{BRANCH_ON_ZERO}, D},
     {{BRANCH_ON_BIT}, D},
-    {{0xfffffc1f, 0xd61f0000}, N},          /* br */
-    {{0xfffffc1f, 0xd63f0000}, N | LR},     /* blr */
-    {{0xfffffc1f, 0xd65f0000}, N},          /* ret */
-    {{0xfffff81f, 0xd61f081f}, N},          /* and those three with authentication */
+    {{0xfffffc1f, 0xd61f0000}, N},      /* br */
+    {{0xfffffc1f, 0xd63f0000}, N | LR}, /* blr */
+    {{0xfffffc1f, 0xd65f0000}, N},      /* ret */
+    {{0xfffff81f, 0xd61f081f}, N},      /* and those three with authentication */
     {{0xfffff81f, 0xd63f081f}, N | LR},
     {{0xfffffbff, 0xd65f0bff}, LR},
     {{0xfffff800, 0xd71f0800}, N | D},
@@ -62,9 +62,9 @@ static const struct row branches_and_system[] = {
     {{0xffffffc0, 0xd5031000}, D},         /* waits with a timeout */
     {{0xfffff0ff, 0xd503407f}, REFUSED},   /* streaming mode, which a system call would end */
     {{0xffffffe0, 0xd51b4240}, REFUSED},
-    {{0xfff8f01f, 0xd500401f}, NONE},      /* bits of PSTATE */
-    {{0xffd80000, 0xd5080000}, D},         /* system instructions */
-    {{0xffd00000, 0xd5100000}, D},         /* system registers */
+    {{0xfff8f01f, 0xd500401f}, NONE}, /* bits of PSTATE */
+    {{0xffd80000, 0xd5080000}, D},    /* system instructions */
+    {{0xffd00000, 0xd5100000}, D},    /* system registers */
 };
 
 static const struct row loads_and_stores[] = {
@@ -72,9 +72,9 @@ static const struct row loads_and_stores[] = {
     {{0x3f000000, 0x18000000}, D},    /* literals */
     {{0x3f000000, 0x1c000000}, NONE},
 
-    {{0x3fe00000, 0x08000000}, D | N | M},                   /* store-exclusive */
-    {{0x3fe00000, 0x08400000}, D | N},                       /* load-exclusive */
-    {{0xbfe00000, 0x88200000}, D | A | N | M},               /* and of pairs */
+    {{0x3fe00000, 0x08000000}, D | N | M},     /* store-exclusive */
+    {{0x3fe00000, 0x08400000}, D | N},         /* load-exclusive */
+    {{0xbfe00000, 0x88200000}, D | A | N | M}, /* and of pairs */
     {{0xbfe00000, 0x88600000}, D | A | N},
     {{0xbfa00000, 0x08200000}, D | D_PAIR | N | M | M_PAIR}, /* casp */
     {{0x3fa00000, 0x08800000}, D | N},                       /* ordered */
@@ -82,16 +82,16 @@ static const struct row loads_and_stores[] = {
 
     {{0x3e000000, 0x28000000}, D | A | N}, /* pairs */
     {{0x3e000000, 0x2c000000}, N},
-    {{0xbe800000, 0x0c000000}, N},         /* vector structures */
+    {{0xbe800000, 0x0c000000}, N}, /* vector structures */
     {{0xbe800000, 0x0c800000}, N | M},
 
-    {{0xffc00000, 0xf9800000}, N},         /* prefetches */
+    {{0xffc00000, 0xf9800000}, N}, /* prefetches */
     {{0xffe00c00, 0xf8800000}, N},
     {{0xffe04c18, 0xf8a04818}, N | M},
     {{0xffe00c00, 0xf8a00800}, N | M},
-    {{0x3f000000, 0x39000000}, D | N},     /* with an unsigned offset */
+    {{0x3f000000, 0x39000000}, D | N}, /* with an unsigned offset */
     {{0x3f000000, 0x3d000000}, N},
-    {{0x3f200000, 0x38000000}, D | N},     /* with a signed one */
+    {{0x3f200000, 0x38000000}, D | N}, /* with a signed one */
     {{0x3f200000, 0x3c000000}, N},
     {{0x3f200c00, 0x38200800}, D | N | M}, /* with a register */
     {{0x3f200c00, 0x3c200800}, N | M},
@@ -106,12 +106,12 @@ static const struct row loads_and_stores[] = {
 };
 
 static const struct row registers[] = {
-    {{0x1e000000, 0x0a000000}, D | N | M},     /* logical, add, subtract */
-    {{0x1fe0fc00, 0x1a000000}, D | N | M},     /* with carry */
-    {{0xbfe0e000, 0x9a002000}, D | N | M},     /* of pointers */
-    {{0x1fe00400, 0x1a000400}, N},             /* flags from a register */
+    {{0x1e000000, 0x0a000000}, D | N | M}, /* logical, add, subtract */
+    {{0x1fe0fc00, 0x1a000000}, D | N | M}, /* with carry */
+    {{0xbfe0e000, 0x9a002000}, D | N | M}, /* of pointers */
+    {{0x1fe00400, 0x1a000400}, N},         /* flags from a register */
     {{0x1fe03c00, 0x1a000800}, N},
-    {{0x1fe00800, 0x1a400000}, N | M},         /* conditional compare */
+    {{0x1fe00800, 0x1a400000}, N | M}, /* conditional compare */
     {{0x1fe00800, 0x1a400800}, N},
     {{0x1fe00000, 0x1a800000}, D | N | M},     /* conditional select */
     {{0x5fe00000, 0x1ac00000}, D | N | M},     /* two sources */

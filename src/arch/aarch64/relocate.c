@@ -31,8 +31,9 @@ static void copy_address(struct emitter *e, const struct insn *insn, unsigned to
 static void copy_literal_load(struct emitter *e, const struct insn *insn, uint32_t word)
 {
     /* By whether it is to a vector register, and then by its kind. The last is undefined. */
-    static const uint32_t through_register[2][4] = {{0xb9400000, 0xf9400000, 0xb9800000, 0xf9800000},
-                                                    {0xbd400000, 0xfd400000, 0x3dc00000, 0xfdc00000}};
+    static const uint32_t through_register[2][4] = {
+        {0xb9400000, 0xf9400000, 0xb9800000, 0xf9800000},
+        {0xbd400000, 0xfd400000, 0x3dc00000, 0xfdc00000}};
     unsigned other = borrow_other(e, insn);
     cpu_constant(e, other, insn->target);
     put_own(e, through_register[bits_at(word, 26, 1)][word >> 30] | other << FIELD_N |
@@ -90,7 +91,8 @@ void cpu_load_target(struct emitter *e, const struct insn *insn)
 {
     uint32_t word = word_at(insn->bytes);
     bool authenticates = bits_at(word, 11, 1);
-    unsigned from = authenticates && insn->branch == BRANCH_RETURN ? LINK : register_at(word, FIELD_N);
+    unsigned from =
+        authenticates && insn->branch == BRANCH_RETURN ? LINK : register_at(word, FIELD_N);
     emit_give_back(e, insn->uses);
     park_both(e);
     bool scratch_is_modifier = authenticates && register_at(word, FIELD_D) == SCRATCH;

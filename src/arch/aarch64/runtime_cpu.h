@@ -24,30 +24,38 @@ static inline bool has_feature(const struct slot *slot, uint32_t feature)
     return slot_config(slot)->cpu_features & feature;
 }
 
-/* In the kernel's order: the vectors, the predicates, and the first-fault register. That can only be
- * read into a predicate, which is then not the program's. So from there on they count as parked. */
+/* In the kernel's order: the vectors, the predicates, and the first-fault register. That can only
+ * be read into a predicate, which is then not the program's. So from there on they count as parked.
+ */
 static inline void park_vectors(struct slot *slot)
 {
     char *place = (char *)slot + SLOT_VECTORS;
-    __asm__ volatile(WITH_VECTORS EACH(THIRTY_TWO, "str z\\n, [%0, #\\n, mul vl]")
-                     "addvl %0, %0, #16; addvl %0, %0, #16\n"
-                     EACH(SIXTEEN, "str p\\n, [%0, #\\n, mul vl]")
-                     "str %w2, %1; rdffr p0.b; str p0, [%0, #16, mul vl]; str %w3, %1"
-                     : "+&r"(place), "=m"(slot->has_parked_vectors)
-                     : "r"(VECTORS_PARKED_BUT_FFR), "r"(VECTORS_PARKED)
-                     : "memory");
+    __asm__ volatile(
+        WITH_VECTORS EACH(THIRTY_TWO,
+                          "str z\\n, [%0, #\\n, mul vl]") "addvl %0, %0, #16; addvl %0, %0, "
+                                                          "#16\n" EACH(SIXTEEN,
+                                                                       "str p\\n, [%0, #\\n, mul "
+                                                                       "vl]") "str %w2, %1; rdffr "
+                                                                              "p0.b; str p0, [%0, "
+                                                                              "#16, mul vl]; str "
+                                                                              "%w3, %1"
+        : "+&r"(place), "=m"(slot->has_parked_vectors)
+        : "r"(VECTORS_PARKED_BUT_FFR), "r"(VECTORS_PARKED)
+        : "memory");
 }
 
 static inline void unpark_vectors(struct slot *slot)
 {
     char *place = (char *)slot + SLOT_VECTORS;
-    __asm__ volatile(WITH_VECTORS EACH(THIRTY_TWO, "ldr z\\n, [%0, #\\n, mul vl]")
-                     "addvl %0, %0, #16; addvl %0, %0, #16\n"
-                     "ldr p0, [%0, #16, mul vl]; wrffr p0.b\n"
-                     EACH(SIXTEEN, "ldr p\\n, [%0, #\\n, mul vl]")
-                     : "+r"(place)
-                     :
-                     : "memory");
+    __asm__ volatile(
+        WITH_VECTORS EACH(
+            THIRTY_TWO,
+            "ldr z\\n, [%0, #\\n, mul vl]") "addvl %0, %0, #16; addvl %0, %0, #16\n"
+                                            "ldr p0, [%0, #16, mul vl]; wrffr p0.b\n" EACH(
+                                                SIXTEEN, "ldr p\\n, [%0, #\\n, mul vl]")
+        : "+r"(place)
+        :
+        : "memory");
     slot->has_parked_vectors = VECTORS_IN_PLACE;
 }
 
@@ -88,11 +96,11 @@ struct frame {
     uint64_t vectors[SLOT_VECTORS_SIZE / sizeof(uint64_t)];
 };
 
-#define READ_REGISTER(name)                                     \
-    ({                                                          \
-        uint64_t value_;                                        \
+#define READ_REGISTER(name)                                            \
+    ({                                                                 \
+        uint64_t value_;                                               \
         __asm__ volatile(WITH_VECTORS "mrs %0, " name : "=r"(value_)); \
-        value_;                                                 \
+        value_;                                                        \
     })
 
 static inline uint64_t whole_pstate(const struct slot *slot)
@@ -130,7 +138,8 @@ static inline void frame_vectors(struct frame *frame, const struct slot *slot)
 }
 
 /* Returns to native code with no help. Every branch that reaches that far takes a register, so the
- * kernel does it. It refuses an alternate stack with these flags, and then keeps the present one. */
+ * kernel does it. It refuses an alternate stack with these flags, and then keeps the present one.
+ */
 __attribute__((noinline)) static addr_t cpu_leave(struct slot *slot)
 {
     struct frame frame = {0};
@@ -143,7 +152,8 @@ __attribute__((noinline)) static addr_t cpu_leave(struct slot *slot)
     frame_floats(&frame);
     if (has_feature(slot, FEATURE_SVE))
         frame_vectors(&frame, slot);
-    /* A tracer that stops the thread here will take x0 for the first argument of its own last call. */
+    /* A tracer that stops the thread here will take x0 for the first argument of its own last call.
+     */
     __asm__ volatile("mov sp, %0; mov x0, %1; mov x8, %2; svc 0"
                      :
                      : "r"(&frame), "r"(slot->first_argument), "i"(SYS_rt_sigreturn)

@@ -22,9 +22,9 @@ static void look_up(struct emitter *e, enum arrival arrival)
 /* The cache's pages are not guarded, so a landing needs no bti.
  *
  * No isb comes between the load and the branch. A landing is listed only after its lines have been
- * invalidated on all cores, so this relies on a core not holding older instructions from there in its
- * pipeline for as long as that takes. The manual does not promise it. A barrier at each lookup would
- * cost more than all the rest. */
+ * invalidated on all cores, so this relies on a core not holding older instructions from there in
+ * its pipeline for as long as that takes. The manual does not promise it. A barrier at each lookup
+ * would cost more than all the rest. */
 void cpu_jump_through_table(struct emitter *e, enum arrival arrival)
 {
     look_up(e, arrival);

@@ -256,7 +256,8 @@ bool a64_write_regs(pid_t tid, const struct regs *regs)
     } else {
         meant.restart = RESTART_SHOWN;
     }
-    if (regs->raw[RAW_LACKS_X7] && stop == PTRACE_SYSCALL_INFO_NONE && regset_read_general(tid, &now))
+    if (regs->raw[RAW_LACKS_X7] && stop == PTRACE_SYSCALL_INFO_NONE &&
+        regset_read_general(tid, &now))
         kernels.gpr[X7] = now.gpr[X7];
     if (stop == PTRACE_SYSCALL_INFO_ENTRY && !set_number(tid, regs->syscall))
         return false;

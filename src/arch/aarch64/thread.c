@@ -27,8 +27,8 @@ void a64_unpack_regs(struct regs *regs)
     regs->restart = RESTART_SHOWN;
 }
 
-/* A thread that has just made one of perch's indirect branches would otherwise need a bti at its new
- * PC. */
+/* A thread that has just made one of perch's indirect branches would otherwise need a bti at its
+ * new PC. */
 void a64_pack_regs(struct regs *regs)
 {
     uint64_t others = regs->raw[RAW(pstate)] & ~(uint64_t)(CONDITION_FLAGS | PSR_BTYPE_MASK);
@@ -55,7 +55,8 @@ static struct user_sve_header scalable_header(pid_t tid, long type)
 {
     struct user_sve_header header = {0};
     regset_read(tid, type, &header, sizeof header);
-    bool is_used = type == NOTE_MATRIX ? header.size > sizeof header : header.flags & SVE_PT_REGS_SVE;
+    bool is_used =
+        type == NOTE_MATRIX ? header.size > sizeof header : header.flags & SVE_PT_REGS_SVE;
     header.size = is_used ? header.size : 0;
     return header;
 }
@@ -108,7 +109,8 @@ void a64_unpark_vectors(pid_t tid, uint32_t how, const uint8_t parked[SLOT_VECTO
     struct user_sve_header header = scalable_header(tid, NT_ARM_SVE);
     struct user_fpsimd_state floats;
     size_t quadwords = header.vl / 16;
-    size_t size = SVE_PT_SVE_FFR_OFFSET(quadwords) + SVE_PT_SVE_FFR_SIZE(quadwords) - SVE_PT_SVE_OFFSET;
+    size_t size =
+        SVE_PT_SVE_FFR_OFFSET(quadwords) + SVE_PT_SVE_FFR_SIZE(quadwords) - SVE_PT_SVE_OFFSET;
     if (!quadwords || size > SLOT_VECTORS_SIZE ||
         !regset_read(tid, NT_FPREGSET, &floats, sizeof floats))
         return;

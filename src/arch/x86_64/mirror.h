@@ -13,7 +13,7 @@ enum {
 };
 
 static inline struct mirror_place cpu_mirror_place(enum version version, addr_t callers_sp,
- addr_t return_address)
+                                                   addr_t return_address)
 {
     (void)return_address;
     ptrdiff_t index =

@@ -63,7 +63,7 @@ void x64_finish_syscall(struct regs *regs)
 }
 
 void x64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
- const struct regs *resume)
+                              const struct regs *resume)
 {
     (void)address;
     static const enum reg clobbered[] = {RAX, RDI, RSI, RDX, R10, R8, R9, RCX, R11};

@@ -26,7 +26,7 @@ enum {
 
 struct thread {
     pid_t tid;
-    bool started; /* its first stop, which ptrace made, has been seen */
+    bool started;     /* its first stop, which ptrace made, has been seen */
     bool has_stepped; /* its last stop was for that */
     struct instruction stepping;
     FILE *lines;

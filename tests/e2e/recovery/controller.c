@@ -100,7 +100,8 @@ static void watch_monitor(struct controller *c)
     uint8_t bytes[MAX_INSN_SIZE] = {0};
     struct bytes code = {bytes, sizeof bytes};
     struct insn insn;
-    if (!c->at.is_inside || !process_read(&c->subject.process, c->at.real.regs.pc, bytes, sizeof bytes))
+    if (!c->at.is_inside ||
+        !process_read(&c->subject.process, c->at.real.regs.pc, bytes, sizeof bytes))
         return;
     arch->isa->decode(code, c->at.real.regs.pc, &insn);
     REQUIRE(insn.monitor != MONITOR_STORES || c->monitor != DISTURBED,

@@ -39,10 +39,10 @@ struct controller {
     struct counts counts; /* under TOOL_EDGES */
     struct standing at;
     enum {
- CLOSED,
- OPEN,
- DISTURBED
- } monitor;
+        CLOSED,
+        OPEN,
+        DISTURBED
+    } monitor;
     bool has_waited; /* in the runtime's futex call */
 };
 

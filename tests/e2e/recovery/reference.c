@@ -108,8 +108,8 @@ static void record_instruction(struct reference *reference, const struct subject
     struct state trial = is_repeatable ? try_other_flags(subject, state) : *state;
     subject_step(subject, state);
     moment.kills_flags = is_repeatable && !reference_difference(reference, state, &trial, 0);
-    moment.only_jumps = insn.branch == BRANCH_JUMP ||
- (insn.branch == BRANCH_RETURN && arch->link != NO_REGISTER);
+    moment.only_jumps =
+        insn.branch == BRANCH_JUMP || (insn.branch == BRANCH_RETURN && arch->link != NO_REGISTER);
     add_step(reference, &insn, state->regs.pc);
     vec_push(&reference->moments, moment);
 }

@@ -74,7 +74,7 @@ static void fill_chunk(struct controller *c, struct map *seen)
     const struct point *point = &c->at.point;
     rehearse(c, seen);
     if (point->pc_place != PLACE_LINEAR || point->cursor_adjust ||
- point->flags & POINT_OWES_NOT_TAKEN || !c->ring.is_recording)
+        point->flags & POINT_OWES_NOT_TAKEN || !c->ring.is_recording)
         return;
     addr_t cursor = ring_fill_chunk(&c->ring, controller_moment(c), c->at.recovery.cursor);
     if (point->cursor == CURSOR_IN_SLOT)

@@ -1,5 +1,5 @@
-/* Code in pages where an indirect branch must land on a bti. A thread that leaves the cache after one
- * of perch's own must not be taken to have made it. */
+/* Code in pages where an indirect branch must land on a bti. A thread that leaves the cache after
+ * one of perch's own must not be taken to have made it. */
 #include "hazard.h"
 
 #include <sys/auxv.h>

@@ -1,5 +1,5 @@
-/* The leader turns a guarded control stack on, and another thread has none. Where the machine has no
- * such thing, the leader's name asks mocks/shadow_stack.c to pretend. */
+/* The leader turns a guarded control stack on, and another thread has none. Where the machine has
+ * no such thing, the leader's name asks mocks/shadow_stack.c to pretend. */
 #include "hazard.h"
 
 #include <sys/prctl.h>

@@ -1,5 +1,5 @@
-/* No bit changes in the vector registers, those of SVE included, or in the rounding mode. Any system
- * call that perch made in the middle would cut the scalable ones short. */
+/* No bit changes in the vector registers, those of SVE included, or in the rounding mode. Any
+ * system call that perch made in the middle would cut the scalable ones short. */
 #include "hazard.h"
 
 #include <stdlib.h>

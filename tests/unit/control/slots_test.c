@@ -10,8 +10,8 @@ static void check_prepare(const struct slots *all, struct slot_handle *slot)
     const struct slot *shared = slot->shared;
     fence_in(all, slot, NO_OFFSETS);
     slot_prepare(all->cache, slot, 101);
-    assert_int_equal(shared->self,
-                     all->cache->geometry.data + BOARD_SIZE + MIRRORS_SIZE + (uint64_t)slot->index * SLOT_SIZE);
+    assert_int_equal(shared->self, all->cache->geometry.data + BOARD_SIZE + MIRRORS_SIZE +
+                                       (uint64_t)slot->index * SLOT_SIZE);
     assert_int_equal(shared->config, all->cache->geometry.code);
     assert_int_equal(shared->stack_top, shared->self + SLOT_STACK_TOP);
     assert_int_equal(shared->index, slot->index);

@@ -17,7 +17,12 @@ static bool flags_satisfy(uint64_t pstate, unsigned code)
     bool zero = pstate >> 30 & 1;
     bool carry = pstate >> 29 & 1;
     bool overflow = pstate >> 28 & 1;
-    bool tests[] = {zero, carry, negative, overflow, carry && !zero, negative == overflow,
+    bool tests[] = {zero,
+                    carry,
+                    negative,
+                    overflow,
+                    carry && !zero,
+                    negative == overflow,
                     negative == overflow && !zero};
     return code >= 14 || tests[code >> 1] != (code & 1);
 }
@@ -44,7 +49,8 @@ static struct instruction classify(uint32_t word, const struct user_regs_struct 
         return branch(here, word >> 31 ? "call" : "jump", target, target);
     }
     if (word >> 24 == 0x54)
-        return conditional(here, target_of(here, word, 5, 19), flags_satisfy(regs->pstate, word & 15));
+        return conditional(here, target_of(here, word, 5, 19),
+                           flags_satisfy(regs->pstate, word & 15));
     if ((word >> 25 & 63) == 0x1a)
         return conditional(here, target_of(here, word, 5, 19),
                            !(word >> 31 ? tested : (uint32_t)tested) != is_negated);

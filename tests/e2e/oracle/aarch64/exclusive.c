@@ -49,7 +49,8 @@ void exclusive_finish_step(pid_t tid, uint32_t word)
     unsigned base = word >> 5 & 31;
     uint8_t now[sizeof datum.bytes];
     struct iovec place = {.iov_len = datum.size};
-    memcpy(&place.iov_base, base == ZERO_OR_SP ? &regs.sp : &regs.regs[base], sizeof place.iov_base);
+    memcpy(&place.iov_base, base == ZERO_OR_SP ? &regs.sp : &regs.regs[base],
+           sizeof place.iov_base);
     if (process_vm_readv(tid, &(struct iovec){now, datum.size}, 1, &place, 1, 0) < 0 ||
         memcmp(now, loaded_by(tid)->bytes, datum.size) != 0 ||
         process_vm_writev(tid, &(struct iovec){datum.bytes, datum.size}, 1, &place, 1, 0) < 0)

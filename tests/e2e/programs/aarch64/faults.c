@@ -5,14 +5,14 @@
 #include <ucontext.h>
 
 /* Runs an instruction that faults, with x16 null. The handler resumes at the address in x2. */
-#define SURVIVE(instruction, signal)                                           \
-    do {                                                                       \
-        caught = 0;                                                            \
+#define SURVIVE(instruction, signal)                                         \
+    do {                                                                     \
+        caught = 0;                                                          \
         __asm__ volatile("adr x2, 1f; mov x16, 0;" instruction "; udf 1; 1:" \
-                         :                                                     \
-                         :                                                     \
-                         : "x2", "x16", "x18", "cc", "memory");                \
-        CHECK(caught == (signal));                                             \
+                         :                                                   \
+                         :                                                   \
+                         : "x2", "x16", "x18", "cc", "memory");              \
+        CHECK(caught == (signal));                                           \
     } while (0)
 
 static volatile sig_atomic_t caught;

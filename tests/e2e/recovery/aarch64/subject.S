@@ -150,7 +150,7 @@ round:
     .irp name, plain, light, cursor_busy, scratch_busy, base_busy, four_busy, all_busy
     bl \name
     .endr
-    .irp name, exclusives, return_through_another, collide
+    .irp name, exclusives, return_through_another, collide, rebind
     adr x0, \name               /* a direct call would copy them */
     blr x0
     .endr
@@ -245,6 +245,28 @@ end
 literal:
     .quad 0x0123456789abcdef
 
+/* As in a PLT. It is copied into its caller, and also runs by itself. */
+begin stub
+    adrp x16, binding
+    ldr x17, [x16, :lo12:binding]
+    add x16, x16, :lo12:binding
+    br x17
+end
+
+begin rebind
+    push_link
+    .irp target, leaf_behind, just_return, leaf_behind
+    adr x0, \target
+    adrp x1, binding
+    str x0, [x1, :lo12:binding]
+    bl stub
+    adr x0, stub
+    blr x0
+    .endr
+    pop_link
+    ret
+end
+
 /* The targets share a chain in both tables. */
 begin collide
     push_link
@@ -280,6 +302,8 @@ memory:
     .fill SUBJECT_STACK_SIZE / 8, 8, 0x5a5a5a5a
 value64:
     .quad 0x0123456789abcdef, 0
+binding:
+    .quad leaf_behind
 vector:
     .quad value64, 5, value64, 7
 rounds:

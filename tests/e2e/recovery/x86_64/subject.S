@@ -181,6 +181,7 @@ round:
     call crowded_jump
     call counted_loop
     call collide
+    call rebind
     call far_caller
     /* The runtime needs the direction flag clear, and must put it back. */
     pushfq
@@ -272,6 +273,22 @@ begin return_to_zero
     ret
 end
 
+/* As in a PLT. It is copied into its caller, and also runs by itself. */
+begin stub
+    jmp [rip + binding]
+end
+
+begin rebind
+    .irp target, leaf_behind, far_leaf, leaf_behind
+    lea rax, [rip + \target]
+    mov [rip + binding], rax
+    call stub
+    lea rax, [rip + stub]
+    call rax
+    .endr
+    ret
+end
+
 /* The targets share a chain in both tables. */
 begin collide
     .irp target, colliding_0, colliding_1, colliding_2
@@ -322,6 +339,8 @@ value64:
     .quad 0x0123456789abcdef, 0
 leaf_pointer:
     .quad far_leaf
+binding:
+    .quad leaf_behind
 vector:
     .quad value64, 5, value64, 7
 rounds:

@@ -20,12 +20,12 @@ static inline bool cpu_finish_call(void *context, uint32_t number, long result)
 }
 
 /* Makes a system call with no arguments, and defines the label after it. */
-#define CPU_SYSTEM_CALL(number, label)                                     \
-    ({                                                                     \
-        register long x8 __asm__("x8") = (number);                         \
-        register long x0 __asm__("x0");                                    \
+#define CPU_SYSTEM_CALL(number, label)                                                           \
+    ({                                                                                           \
+        register long x8 __asm__("x8") = (number);                                               \
+        register long x0 __asm__("x0");                                                          \
         __asm__ volatile("svc 0; .globl " label "; " label ":" : "=r"(x0) : "r"(x8) : "memory"); \
-        x0;                                                                \
+        x0;                                                                                      \
     })
 
 /* The register through which perch finds its per-thread data, if it looks like that; else 0. The

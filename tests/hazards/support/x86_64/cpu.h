@@ -22,11 +22,11 @@ static inline bool cpu_finish_call(void *context, uint32_t number, long result)
 }
 
 /* Makes a system call with no arguments, and defines the label after it. */
-#define CPU_SYSTEM_CALL(number, label) \
-    ({ \
-        long rax = (number); \
+#define CPU_SYSTEM_CALL(number, label)                                                  \
+    ({                                                                                  \
+        long rax = (number);                                                            \
         __asm__ volatile("syscall; " label ":" : "+a"(rax) : : "rcx", "r11", "memory"); \
-        rax; \
+        rax;                                                                            \
     })
 
 /* The register through which perch finds its per-thread data. A program starts with 0. */
@@ -57,7 +57,8 @@ static inline void cpu_write_system_call(void *place, uint32_t number)
         uint32_t number;
         uint8_t syscall[2];
         uint8_t ret;
-    } code = {{0x49, 0x89, 0xca, 0x45, 0x31, 0xc0, 0x45, 0x31, 0xc9}, 0xb8, number, {0x0f, 0x05}, 0xc3};
+    } code = {
+        {0x49, 0x89, 0xca, 0x45, 0x31, 0xc0, 0x45, 0x31, 0xc9}, 0xb8, number, {0x0f, 0x05}, 0xc3};
     memcpy(place, &code, sizeof code);
 }
 

@@ -1,11 +1,9 @@
 """Compares perch's AArch64 decoder with LLVM's disassembler, on real programs and random words."""
 
-import argparse
 import array
 import random
 import re
 import subprocess
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -22,6 +20,7 @@ REGISTER = re.compile(r"\b[xw](\d+)\b")
 
 # What compiled code has that perch leaves to run natively. libcrypto also has data among its code.
 NATIVE_ON_PURPOSE = re.compile(r"brk|(cpyf?|set)[pme]")
+RANDOM_WORDS = 1_000_000
 REAL_FILES = ("usr/sbin/mariadbd", "usr/lib/aarch64-linux-gnu/libc.so.6",
               "usr/lib/aarch64-linux-gnu/libcrypto.so.3")
 
@@ -78,28 +77,18 @@ def words_in(file: Path) -> set[int]:
     return set(array.array("I", code[:len(code) // 4 * 4]))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("describe", type=Path)
-    parser.add_argument("sysroot", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--words", type=int, default=1_000_000)
-    options = parser.parse_args()
-
-    chance = random.Random(options.seed)
-    sets = {name: words_in(options.sysroot / name) for name in REAL_FILES}
-    sets["random words"] = {chance.getrandbits(32) for _ in range(options.words)}
+def agrees(describe: Path, sysroot: Path) -> bool:
+    chance = random.Random(1)
+    sets = {name: words_in(sysroot / name) for name in REAL_FILES}
+    sets["random words"] = {chance.getrandbits(32) for _ in range(RANDOM_WORDS)}
     failed = False
     for name, words in sets.items():
-        agreed, native, wrong = compare(options.describe, words)
+        agreed, native, wrong = compare(describe, words)
         print(f"{name}: {agreed} agree, {len(wrong)} differ, and {native.total()} run natively:",
-              ", ".join(f"{mnemonic} {count}" for mnemonic, count in native.most_common(12)))
+              ", ".join(f"{mnemonic} {count}" for mnemonic, count in native.most_common(12)),
+              flush=True)
         print(*wrong[:20], sep="\n", end="\n" if wrong else "")
         is_compiled = name in REAL_FILES[:2]
         failed |= bool(wrong) or not agreed
         failed |= is_compiled and not all(map(NATIVE_ON_PURPOSE.fullmatch, native))
-    return failed
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return not failed
