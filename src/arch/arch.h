@@ -48,8 +48,12 @@ enum tracer_step {
 /* Registers that any system call destroys. */
 struct vectors;
 
+/* A stub is code and then a string. */
 enum {
-    INJECTION_STUB_SIZE = 128
+    INJECTION_STUB_SIZE = 128,
+    STUB_STRING_SIZE = 16,
+    STUB_CODE_SIZE = INJECTION_STUB_SIZE - STUB_STRING_SIZE,
+    FAR_STUB_DATA_SIZE = 1024,
 };
 
 struct arch {
@@ -120,6 +124,10 @@ struct arch {
     void (*write_injection_stub)(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
                                  const struct regs *resume);
     uint64_t stub_reach;
+
+    /* The same from any distance, with data just below it. A sleep that it resumes ends early. */
+    void (*write_far_stub)(uint8_t data[FAR_STUB_DATA_SIZE], uint8_t stub[INJECTION_STUB_SIZE],
+                           addr_t address, pid_t tid, const struct regs *resume);
 
     /* The calls by which a thread leaves the cache alone. */
     struct syscall leaving_syscalls[2];

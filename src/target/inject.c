@@ -21,23 +21,46 @@ static struct error *thread_lost(struct injection *injection)
     return error;
 }
 
+/* A stub that has been placed stays until the end, since a call may use its string. */
 static struct error *place_stub(struct injection *injection, addr_t room)
 {
     const struct process *process = injection->process;
-    struct covered covered = {.address = room};
-    if (!padding_reaches(room, injection->resume.pc))
-        covered.address = padding_room_near(process, injection->resume.pc);
-    if (covered.address && covered.address == injection->stub)
-        return NULL;
-    if (!covered.address ||
-        !process_read(process, covered.address, covered.bytes, sizeof covered.bytes))
-        return advise(fail("no module of pid %d has %d spare bytes near the code that it runs",
-                           process->pid, INJECTION_STUB_SIZE),
-                      "perch needs them for a moment; try again while the program does other work");
+    addr_t pc = injection->resume.pc;
+    if (!padding_reaches(room, pc))
+        room = padding_room_near(process, pc);
+    size_t below = padding_reaches(room, pc) ? 0 : FAR_STUB_DATA_SIZE;
+    struct covered covered = {.address = room - below, .size = below + INJECTION_STUB_SIZE};
+    if (!room || !process_read(process, covered.address, covered.bytes, covered.size))
+        return advise(
+            fail("no module of pid %d has spare bytes near the code that it runs", process->pid),
+            "perch needs %d for a moment; try again while the program does other work",
+            INJECTION_STUB_SIZE);
     vec_push(&injection->covered, covered);
-    injection->stub = covered.address;
+    injection->stub = room;
     inject_string(injection, STUB_SIGNATURE);
     return NULL;
+}
+
+static bool write_stub(const struct injection *injection)
+{
+    const struct process *process = injection->process;
+    addr_t address = injection->stub;
+    uint8_t stub[INJECTION_STUB_SIZE] = {0};
+    uint8_t data[FAR_STUB_DATA_SIZE];
+    struct regs resume = regs_after_restart(&injection->resume);
+    if (padding_reaches(address, injection->resume.pc)) {
+        arch->write_injection_stub(stub, address, &resume);
+        return process_write(process, address, stub, STUB_CODE_SIZE);
+    }
+    arch->write_far_stub(data, stub, address, injection->tid, &resume);
+    return process_write(process, address - sizeof data, data, sizeof data) &&
+           process_write(process, address, stub, STUB_CODE_SIZE);
+}
+
+static bool was_placed_for(const struct injection *injection, addr_t pc)
+{
+    return padding_reaches(injection->stub, pc) ||
+           vec_last(&injection->covered)->size > INJECTION_STUB_SIZE;
 }
 
 /* Makes the stub resume the thread as it stands now. */
@@ -48,12 +71,9 @@ static struct error *adopt_state(struct injection *injection)
     tracee_abort_rseq(injection->process, injection->tid, &injection->resume);
     free(injection->vectors);
     injection->vectors = arch->save_vectors ? arch->save_vectors(injection->tid) : NULL;
-    TRY(place_stub(injection, injection->stub));
-
-    uint8_t stub[INJECTION_STUB_SIZE] = {0};
-    struct regs resume = regs_after_restart(&injection->resume);
-    arch->write_injection_stub(stub, injection->stub, &resume);
-    if (!process_write(injection->process, injection->stub, stub, STUB_CODE_SIZE))
+    if (!was_placed_for(injection, injection->resume.pc))
+        TRY(place_stub(injection, injection->stub));
+    if (!write_stub(injection))
         return advise(fail_errno("cannot write to the memory of pid %d", injection->process->pid),
                       "the kernel must allow a tracer to do so; see proc_mem.force_override");
     return NULL;
@@ -237,7 +257,7 @@ void inject_end(struct injection *injection)
     seccomp_free(&injection->seccomp);
     free(TAKE(injection->vectors));
     vec_each (covered, &injection->covered)
-        process_write(injection->process, covered->address, covered->bytes, sizeof covered->bytes);
+        process_write(injection->process, covered->address, covered->bytes, covered->size);
     vec_free(&injection->covered);
     injection->stub = 0;
     wakeup_repeat_tracee_news();

@@ -12,7 +12,8 @@
 /* A place that a stub has taken. */
 struct covered {
     addr_t address;
-    uint8_t bytes[INJECTION_STUB_SIZE];
+    size_t size;
+    uint8_t bytes[FAR_STUB_DATA_SIZE + INJECTION_STUB_SIZE];
 };
 
 /* See struct delivery. */

@@ -87,15 +87,20 @@ bool padding_reaches(addr_t room, addr_t pc)
 
 /* Beyond its code, a file's last page shows whatever comes next in the file. Nothing reads that. */
 static addr_t room_in(const struct process *process, const struct maps *maps,
-                      const struct mapping *mapping, addr_t pc)
+                      const struct mapping *mapping, addr_t pc, size_t below)
 {
     struct tail tail;
     if (!mapping || !is_private_code(mapping) || !mapping->inode ||
-        !padding_reaches(mapping->range.end, pc) || !read_tail(process, maps, mapping, &tail))
+        (!below && !padding_reaches(mapping->range.end, pc)) ||
+        !read_tail(process, maps, mapping, &tail))
         return 0;
-    for (addr_t at = tail.range.end - sizeof zeros; at >= tail.range.start; at -= sizeof zeros)
+    for (addr_t at = tail.range.end - sizeof zeros; at >= tail.range.start + below;
+         at -= sizeof zeros) {
         if (!is_stub(bytes_at(&tail, at)))
-            return at;
+            return below || padding_reaches(at, pc) ? at : 0;
+        if (below)
+            break;
+    }
     return 0;
 }
 
@@ -104,9 +109,10 @@ addr_t padding_room_near(const struct process *process, addr_t pc)
 {
     AUTO(maps_free) struct maps maps = {0};
     error_free(maps_read(process, &maps));
-    addr_t room = room_in(process, &maps, maps_find(&maps, pc), pc);
-    for (size_t i = maps.list.count; !room && i--;)
-        room = room_in(process, &maps, &maps.list.items[i], pc);
+    addr_t room = room_in(process, &maps, maps_find(&maps, pc), pc, 0);
+    for (size_t below = 0; below <= FAR_STUB_DATA_SIZE; below += FAR_STUB_DATA_SIZE)
+        for (size_t i = maps.list.count; !room && i--;)
+            room = room_in(process, &maps, &maps.list.items[i], pc, below);
     return room;
 }
 

@@ -7,11 +7,6 @@
 /* A stub ends in a string that starts like this, which tells it from other bytes. */
 #define STUB_SIGNATURE "perch"
 
-enum {
-    STUB_STRING_SIZE = 16,
-    STUB_CODE_SIZE = INJECTION_STUB_SIZE - STUB_STRING_SIZE
-};
-
 struct padding {
     addr_t room;       /* 0 if there is none */
     VEC(addr_t) stubs; /* that killed controllers have left */
@@ -24,7 +19,8 @@ void padding_free(struct padding *padding);
 /* Whether a stub there could send a thread on to the address. */
 bool padding_reaches(addr_t room, addr_t pc);
 
-/* Room from which it could, though perhaps not one that is zero; or 0. */
+/* Room from which it could, or else room with FAR_STUB_DATA_SIZE more below it; or 0. It may not be
+ * zero. */
 addr_t padding_room_near(const struct process *process, addr_t pc);
 
 MUST_USE struct error *padding_require_room(const struct process *process,

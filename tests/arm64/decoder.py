@@ -56,7 +56,8 @@ def disassemble(words: Iterable[int]) -> Iterator[tuple[int, str, str]]:
 def compare(describe: Path, words: set[int]) -> tuple[int, Counter[str], list[str]]:
     """How many agree, the mnemonics of those that run natively, and the disagreements."""
     listed = list(disassemble(words))
-    lines = subprocess.run([describe], input=array.array("I", (each[0] for each in listed)).tobytes(),
+    code = array.array("I", (word for word, *_ in listed)).tobytes()
+    lines = subprocess.run([describe], input=code,
                            stdout=subprocess.PIPE, check=True).stdout.decode().splitlines()
     native = Counter[str]()
     wrong = []
@@ -72,7 +73,7 @@ def compare(describe: Path, words: set[int]) -> tuple[int, Counter[str], list[st
 
 
 def words_in(file: Path) -> set[int]:
-    code = subprocess.run(["llvm-objcopy-19", "-O", "binary", "-j", ".text", "-j", ".plt", file, "-"],
+    code = subprocess.run(["llvm-objcopy-19", "-O", "binary", "-j.text", "-j.plt", file, "-"],
                           stdout=subprocess.PIPE, check=True).stdout
     return set(array.array("I", code[:len(code) // 4 * 4]))
 

@@ -74,6 +74,7 @@ hazard_scenarios = [
   'refusals',
   'memory',
   'perch_dies',
+  'stubs',
   'wakeups',
   'scarcity',
   'scribbling',

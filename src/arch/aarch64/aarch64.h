@@ -15,6 +15,10 @@ struct vectors *a64_save_vectors(pid_t tid);
 void a64_restore_vectors(pid_t tid, const struct vectors *vectors);
 void a64_unpark_vectors(pid_t tid, uint32_t how, const uint8_t parked[SLOT_VECTORS_SIZE]);
 void a64_finish_syscall(struct regs *regs);
+
+/* stubs.c */
+void a64_write_far_stub(uint8_t data[FAR_STUB_DATA_SIZE], uint8_t stub[INJECTION_STUB_SIZE],
+                        addr_t address, pid_t tid, const struct regs *resume);
 void a64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
                               const struct regs *resume);
 

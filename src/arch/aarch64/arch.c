@@ -61,6 +61,7 @@ static const struct arch aarch64 = {
     .finish_syscall = a64_finish_syscall,
     .write_injection_stub = a64_write_injection_stub,
     .stub_reach = BRANCH_REACH - KIB(8),
+    .write_far_stub = a64_write_far_stub,
     .leaving_syscalls = {{.number = SYS_rt_sigprocmask, .args = {SIG_BLOCK, 0, 1, 8}},
                          {.number = SYS_rt_sigreturn}},
     .leaving_syscall_count = 2,

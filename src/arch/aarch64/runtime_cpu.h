@@ -1,10 +1,8 @@
 /* The runtime's view of AArch64. */
 #pragma once
 
+#include "arch/aarch64/frame.h"
 #include "arch/aarch64/mirror.h"
-#include "arch/aarch64/registers.h"
-
-#include <signal.h>
 
 enum {
     CPU_SP = SP,
@@ -27,9 +25,8 @@ static inline bool has_feature(const struct slot *slot, uint32_t feature)
 /* In the kernel's order: the vectors, the predicates, and the first-fault register. That can only
  * be read into a predicate, which is then not the program's. So from there on they count as parked.
  */
-static inline void park_vectors(struct slot *slot)
+static inline void store_vectors(struct slot *slot, void *place, uint32_t meanwhile)
 {
-    char *place = (char *)slot + SLOT_VECTORS;
     __asm__ volatile(
         WITH_VECTORS EACH(THIRTY_TWO,
                           "str z\\n, [%0, #\\n, mul vl]") "addvl %0, %0, #16; addvl %0, %0, "
@@ -40,7 +37,7 @@ static inline void park_vectors(struct slot *slot)
                                                                               "#16, mul vl]; str "
                                                                               "%w3, %1"
         : "+&r"(place), "=m"(slot->has_parked_vectors)
-        : "r"(VECTORS_PARKED_BUT_FFR), "r"(VECTORS_PARKED)
+        : "r"(meanwhile), "r"(VECTORS_PARKED)
         : "memory");
 }
 
@@ -65,7 +62,7 @@ __attribute__((noinline)) static void cpu_syscall(struct slot *slot, uint64_t nu
 {
     bool has_vectors = has_feature(slot, FEATURE_SVE);
     if (has_vectors)
-        park_vectors(slot);
+        store_vectors(slot, (char *)slot + SLOT_VECTORS, VECTORS_PARKED_BUT_FFR);
     register uint64_t x8 __asm__("x8") = number;
     register uint64_t x0 __asm__("x0") = a;
     register uint64_t x1 __asm__("x1") = b;
@@ -80,21 +77,6 @@ static inline void cpu_relax(void)
 {
     __asm__ volatile("yield");
 }
-
-/* What rt_sigreturn reads. The scalable registers may not fit a usual frame, so they follow it. */
-struct frame {
-    siginfo_t info;
-    uint64_t flags, link;
-    stack_t alternate_stack;
-    uint64_t mask[16];
-    _Alignas(16) uint64_t fault_address;
-    uint64_t regs[A64_REGISTERS], pc, pstate;
-    struct fpsimd_context floats;
-    struct extra_context extra;
-    _Alignas(16) struct _aarch64_ctx end;
-    _Alignas(16) struct sve_context scalable;
-    uint64_t vectors[SLOT_VECTORS_SIZE / sizeof(uint64_t)];
-};
 
 #define READ_REGISTER(name)                                            \
     ({                                                                 \
@@ -112,7 +94,6 @@ static inline uint64_t whole_pstate(const struct slot *slot)
 
 static inline void frame_floats(struct frame *frame)
 {
-    frame->floats.head = (struct _aarch64_ctx){FPSIMD_MAGIC, sizeof frame->floats};
     frame->floats.fpsr = (uint32_t)READ_REGISTER("fpsr");
     frame->floats.fpcr = (uint32_t)READ_REGISTER("fpcr");
     __asm__ volatile(WITH_VECTORS EACH(THIRTY_TWO, "str q\\n, [%0, #\\n * 16]")
@@ -121,30 +102,26 @@ static inline void frame_floats(struct frame *frame)
                      : "memory");
 }
 
-/* From where the last system call has left them. */
-static inline void frame_vectors(struct frame *frame, const struct slot *slot)
+/* The last system call has left a copy in the slot, which serves meanwhile. */
+static inline void frame_vectors(struct frame *frame, struct slot *slot)
 {
-    const uint64_t *parked = (const uint64_t *)((const char *)slot + SLOT_VECTORS);
     uint64_t length;
     __asm__(WITH_VECTORS "rdvl %0, #1" : "=r"(length));
     uint32_t size = (uint32_t)align_up(SVE_SIG_CONTEXT_SIZE(length / 16), 16);
-    frame->extra.head = (struct _aarch64_ctx){EXTRA_MAGIC, sizeof frame->extra};
-    frame->extra.datap = (uintptr_t)&frame->scalable;
-    frame->extra.size = size + 16;
-    frame->scalable.head = (struct _aarch64_ctx){SVE_MAGIC, size};
-    frame->scalable.vl = (uint16_t)length;
-    for (size_t i = 0; i < (size - sizeof frame->scalable) / sizeof *parked; i++)
-        ((volatile uint64_t *)frame->vectors)[i] = parked[i];
+    frame->extra = (struct extra_context){
+        {EXTRA_MAGIC, sizeof frame->extra}, (uintptr_t)&frame->scalable, size + 16, {0}};
+    frame->end = (struct _aarch64_ctx){0};
+    frame->scalable = (struct sve_context){.head = {SVE_MAGIC, size}, .vl = (uint16_t)length};
+    frame->vectors[(size - sizeof frame->scalable) / sizeof *frame->vectors] = 0;
+    store_vectors(slot, frame->vectors, VECTORS_PARKED);
 }
 
-/* Returns to native code with no help. Every branch that reaches that far takes a register, so the
- * kernel does it. It refuses an alternate stack with these flags, and then keeps the present one.
- */
+/* Returns to native code with no help. */
 __attribute__((noinline)) static addr_t cpu_leave(struct slot *slot)
 {
-    struct frame frame = {0};
+    struct frame frame;
     cpu_syscall(slot, SYS_rt_sigprocmask, SIG_BLOCK, 0, (uintptr_t)frame.mask, sizeof *frame.mask);
-    frame.alternate_stack.ss_flags = SS_ONSTACK | SS_DISABLE;
+    frame_begin(&frame);
     for (size_t i = 0; i < A64_REGISTERS; i++)
         ((volatile uint64_t *)frame.regs)[i] = slot->regs[i];
     frame.pc = slot->pc;

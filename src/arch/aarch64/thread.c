@@ -132,23 +132,3 @@ void a64_finish_syscall(struct regs *regs)
 {
     regs->pc += INSN_SIZE;
 }
-
-/* Only a direct branch destroys no register, which is why the stub must be near. */
-void a64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
-                              const struct regs *resume)
-{
-    static const unsigned clobbered[] = {0, 1, 2, 3, 4, 5, X8};
-    const uint32_t room_for_string = 16;
-    struct point point;
-    struct section section = {.address = address,
-                              .limit = INJECTION_STUB_SIZE - room_for_string,
-                              .points = &point,
-                              .point_limit = 2};
-    struct emitter e = {.section = &section};
-    section.memory = stub;
-
-    cpu_syscall_instruction(&e);
-    for (size_t i = 0; i < COUNT_OF(clobbered); i++)
-        cpu_constant(&e, clobbered[i], resume->gpr[clobbered[i]]);
-    cpu_goto(&e, resume->pc);
-}

@@ -7,7 +7,7 @@
 #include <sys/user.h>
 
 enum {
-    MOST_THREADS = 64,
+    PLACES = 4093,
     ZERO_OR_SP = 31,
 };
 
@@ -16,10 +16,10 @@ struct datum {
     size_t size;
 };
 
-static struct datum *loaded_by(pid_t tid)
+static struct datum *loaded_by(pid_t tid, uint64_t address)
 {
-    static struct datum loaded[MOST_THREADS];
-    return &loaded[tid % MOST_THREADS];
+    static struct datum loaded[PLACES];
+    return &loaded[((uint64_t)tid * 61 + address) % PLACES];
 }
 
 static struct datum datum_in(const struct user_regs_struct *regs, uint32_t word)
@@ -41,18 +41,18 @@ void exclusive_finish_step(pid_t tid, uint32_t word)
     if (!is_store_exclusive(word & ~load) || ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set))
         return;
     struct datum datum = datum_in(&regs, word);
+    unsigned base = word >> 5 & 31;
+    uint64_t address = base == ZERO_OR_SP ? regs.sp : regs.regs[base];
     if (word & load) {
-        *loaded_by(tid) = datum;
+        *loaded_by(tid, address) = datum;
         return;
     }
 
-    unsigned base = word >> 5 & 31;
     uint8_t now[sizeof datum.bytes];
     struct iovec place = {.iov_len = datum.size};
-    memcpy(&place.iov_base, base == ZERO_OR_SP ? &regs.sp : &regs.regs[base],
-           sizeof place.iov_base);
+    memcpy(&place.iov_base, &address, sizeof address);
     if (process_vm_readv(tid, &(struct iovec){now, datum.size}, 1, &place, 1, 0) < 0 ||
-        memcmp(now, loaded_by(tid)->bytes, datum.size) != 0 ||
+        memcmp(now, loaded_by(tid, address)->bytes, datum.size) != 0 ||
         process_vm_writev(tid, &(struct iovec){datum.bytes, datum.size}, 1, &place, 1, 0) < 0)
         return;
     regs.regs[word >> 16 & 31] = 0;
