@@ -44,7 +44,8 @@ struct insn {
     bool pops_more;        /* a return that takes arguments off the stack */
     bool is_page;          /* `target` is only the page of what the code goes on to address */
     uint8_t monitor;       /* enum monitor_use */
-    uint8_t sequence_size; /* in bytes, of the exclusive sequence that starts here; or 0 */
+    uint8_t sequence_rest; /* instructions that follow in the exclusive sequence that starts here */
+    bool sequence_turns;   /* that goes on where its branch is taken */
     bool is_in_sequence;   /* and not its first */
     uint8_t detail[4];     /* the back end's own */
 };

@@ -184,7 +184,7 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
         break;
     case IR_COPY:
         /* The layout leaves a sequence its registers, so nothing moves until it ends. */
-        if (op->insn->sequence_size)
+        if (op->insn->sequence_rest)
             emit_settle(e, e->layout);
         cpu_copy(e, op->insn);
         emit_pass(e, op->insn);

@@ -179,8 +179,11 @@ void recorder_add_region(struct recorder *recorder, const struct module *module,
                               recorder->blocks.count};
     trace_write_code(recorder->writer, &code);
 
-    const struct trace_block *last = vec_last(&recorder->blocks);
-    struct range range = {recorder->blocks.items[0].start, last->start + last->size};
+    struct range range = {UINT64_MAX, 0};
+    vec_each (block, &recorder->blocks) {
+        range.start = MIN(range.start, block->start);
+        range.end = MAX(range.end, block->start + block->size);
+    }
     namer_add_code(recorder->namer, module->id, range);
 }
 

@@ -46,8 +46,8 @@ static void note_destination(struct plt *plt, const struct edge *edge)
 }
 
 /* An unbound stub jumps to its own second half, or to an unnamed entry in a second table.
- * Either jumps on directly to the table's head, which enters the dynamic linker. On AArch64 the stub
- * goes to the head at once. */
+ * Either jumps on directly to the table's head, which enters the dynamic linker. On AArch64 the
+ * stub goes to the head at once. */
 static void note_exit(struct plt *plt, const struct profile *profile, const struct edge *edge)
 {
     struct location to = edge->key.to;

@@ -1,5 +1,7 @@
 #include "translate/discover.h"
 
+#include "translate/exclusive.h"
+
 enum {
     MARK_DECODED = 1,
     MARK_LEADER = 2
@@ -48,18 +50,25 @@ static bool goes_on_after(const struct insn *insn)
 
 /* These instructions get no marks, so whatever else leads to them decodes them anew. Returns the
  * last. */
-static const struct insn *decode_sequence(const struct walk *walk, const struct insn *load)
+static const struct insn *decode_sequence(const struct walk *walk, struct insn *load)
 {
     const struct region_request *request = walk->request;
-    const struct insn *last = load;
-    while (insn_end(last) < load->pc + load->sequence_size) {
-        struct insn *insn = &walk->found->insns[walk->found->insn_count++];
-        module_decode(request->modules, request->module, insn_end(last), insn);
-        insn->is_in_sequence = true;
-        if (insn->branch != BRANCH_NONE)
-            add_leader(walk, insn->target);
-        last = insn;
+    struct insn *last = load;
+    addr_t other_way = 0;
+    for (addr_t pc = insn_end(load); last < load + load->sequence_rest;) {
+        module_decode(request->modules, request->module, pc, ++last);
+        last->is_in_sequence = true;
+        bool turns = last->branch != BRANCH_NONE && load->sequence_turns;
+        if (last->branch != BRANCH_NONE)
+            other_way = turns ? insn_end(last) : last->target;
+        pc = turns ? last->target : insn_end(last);
     }
+    if (load->sequence_turns && !range_has(request->bounds, last->pc)) {
+        exclusive_give_up(load);
+        return load;
+    }
+    add_leader(walk, other_way);
+    walk->found->insn_count += load->sequence_rest;
     return last;
 }
 
@@ -136,7 +145,7 @@ static bool starts_block(const struct walk *walk, const struct insn *insn)
     return *mark_at(walk, insn->pc) & MARK_LEADER;
 }
 
-/* A block within a sequence is a copy, and only the jump in front of it leads there. */
+/* A block within a sequence is a copy, and only the branch in front of it leads there. */
 static void list_run(const struct walk *walk, const struct run *run, ir_list *list)
 {
     const struct insn *insns = walk->found->insns + run->first;
@@ -176,8 +185,9 @@ static void number_blocks(const struct walk *walk, ir_list *list)
             continue;
         const uint16_t *number = number_at(walk, op->target);
         op->number = number ? *number : NO_BLOCK;
-        if (op < vec_last(list) && op[1].is_copied)
-            op->number = op[1].number;
+        const struct ir_op *copy = op + (op->kind == IR_BRANCH ? 2 : 1);
+        if (copy <= vec_last(list) && copy->is_copied && copy->pc == op->target)
+            op->number = copy->number;
     }
 }
 

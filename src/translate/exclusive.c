@@ -47,36 +47,41 @@ static bool leads_to_store(struct code_reader code, addr_t start)
     return false;
 }
 
-/* Follows the line as far as it is one that can be translated. Returns where it has come to. */
-static struct insn follow_line(struct code_reader code, const struct insn *load)
-{
-    struct insn insn = *load;
-    bool has_branched = false;
-    for (size_t count = 1; count < LONGEST_SEQUENCE; count++) {
-        code.decode(code.context, insn_end(&insn), &insn);
-        bool leaves = insn.branch == BRANCH_CONDITIONAL && !has_branched &&
-                      !leads_to_store(code, insn.target);
-        if (ends_walk(&insn) || (insn.target && !leaves))
-            break;
-        has_branched |= leaves;
-    }
-    return insn;
-}
-
+/* Follows the one way that may lead to a store, as far as it is one that can be translated. */
 void exclusive_examine(struct code_reader code, struct insn *load)
 {
-    struct insn last = follow_line(code, load);
-    if (last.monitor == MONITOR_STORES)
-        load->sequence_size = (uint8_t)(insn_end(&last) - load->pc);
-    else if (leads_to_store(code, last.pc))
-        *load = (struct insn){.pc = load->pc, .role = INSN_NATIVE};
+    struct insn insn = *load;
+    addr_t next = insn_end(load);
+    bool has_branched = false;
+    for (size_t count = 1; count < LONGEST_SEQUENCE; count++) {
+        code.decode(code.context, next, &insn);
+        if (insn.monitor == MONITOR_STORES) {
+            load->sequence_rest = (uint8_t)count;
+            return;
+        }
+        bool branches = insn.branch == BRANCH_CONDITIONAL && !has_branched;
+        bool turns = branches && leads_to_store(code, insn.target);
+        if (ends_walk(&insn) || (insn.target && !branches) ||
+            (turns && leads_to_store(code, insn_end(&insn))))
+            break;
+        has_branched |= branches;
+        load->sequence_turns |= turns;
+        next = turns ? insn.target : insn_end(&insn);
+    }
+    if (load->sequence_turns || leads_to_store(code, insn.pc))
+        exclusive_give_up(load);
+}
+
+void exclusive_give_up(struct insn *load)
+{
+    *load = (struct insn){.pc = load->pc, .role = INSN_NATIVE};
 }
 
 regset_t exclusive_registers(const ir_list *list)
 {
     regset_t regs = 0;
     vec_each (op, list)
-        if (op->insn && (op->insn->sequence_size || op->insn->is_in_sequence))
+        if (op->insn && (op->insn->sequence_rest || op->insn->is_in_sequence))
             regs |= op->insn->uses;
     return regs;
 }
@@ -86,15 +91,21 @@ static bool is_own(const struct ir_op *op)
     return op->kind == IR_COPY || op->kind == IR_BRANCH;
 }
 
-static void move_inserted(const struct ir_op *op, const struct ir_op *end, ir_list *out)
+static bool is_inserted(const struct ir_op *op)
 {
-    for (; op < end; op++)
-        if (op->kind >= IR_STEP)
+    return op->kind >= IR_STEP;
+}
+
+static void take(bool (*is_wanted)(const struct ir_op *), const struct ir_op *op,
+                 const struct ir_op *last, ir_list *out)
+{
+    for (; op <= last; op++)
+        if (is_wanted(op))
             vec_push(out, *op);
 }
 
-/* What stands in front of its branch goes in front of it all, and the rest after it. The label
- * after the branch goes too. Returns its last operation. */
+/* What stands in front of its branch goes in front of it all, and the rest after it. On a straight
+ * line, the label after the branch goes too. Returns its last operation. */
 static const struct ir_op *clear_sequence(const struct ir_op *load, ir_list *out)
 {
     const struct ir_op *branch = load;
@@ -102,18 +113,21 @@ static const struct ir_op *clear_sequence(const struct ir_op *load, ir_list *out
     for (; store->kind != IR_COPY || store->insn->monitor != MONITOR_STORES; store++)
         if (store->kind == IR_BRANCH)
             branch = store;
-    move_inserted(load, branch, out);
-    for (const struct ir_op *op = load; op <= store; op++)
-        if (is_own(op))
-            vec_push(out, *op);
-    move_inserted(branch, store, out);
+    take(is_inserted, load, branch, out);
+    take(is_own, load, branch, out);
+
+    const struct ir_op *rest = branch + 1;
+    while (load->insn->sequence_turns && rest[-1].kind != IR_BLOCK)
+        vec_push(out, *rest++);
+    take(is_own, rest, store, out);
+    take(is_inserted, rest, store, out);
     return store;
 }
 
 void exclusive_clear_sequences(const ir_list *in, ir_list *out)
 {
     for (const struct ir_op *op = in->items; op <= vec_last(in); op++) {
-        if (op->kind == IR_COPY && op->insn->sequence_size)
+        if (op->kind == IR_COPY && op->insn->sequence_rest)
             op = clear_sequence(op, out);
         else
             vec_push(out, *op);

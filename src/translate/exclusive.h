@@ -1,6 +1,6 @@
 /* Exclusive sequences (arch/ir.h), which must run with no access to memory of perch's in them.
  *
- * A sequence that can be translated is a straight line, with at most one conditional branch, which
+ * A sequence that can be translated has at most one branch, a conditional one, of which one way
  * leaves it. It gets a copy of its own that nothing jumps into, and registers that are not
  * borrowed. What the passes insert moves out of it. Any other sequence runs natively. */
 #pragma once
@@ -12,8 +12,10 @@ struct code_reader {
     const void *context;
 };
 
-/* For a load-exclusive: sets its sequence_size if a store-exclusive follows, or else its role. */
+/* For a load-exclusive: sets its sequence_rest if a store-exclusive follows, or else its role. */
 void exclusive_examine(struct code_reader code, struct insn *load);
+
+void exclusive_give_up(struct insn *load);
 
 /* The registers that the list's sequences use. */
 regset_t exclusive_registers(const ir_list *list);

@@ -1,6 +1,6 @@
-"""exact_path.py COMMAND...: a command's full trace equals the oracle's, and so do its counts."""
+"""A command's full trace equals the oracle's, and so do its counts."""
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -10,10 +10,14 @@ from stepping import Subject
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--roomy", action="store_true", help="a block is too long for a tiny cache")
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="perch-test-") as folder:
-        subject = Subject(Path(folder), sys.argv[1:])
+        subject = Subject(Path(folder), options.command)
         recorded = subject.record()
-        cramped = subject.record("--cache-size", "1M")
+        cramped = subject.record("--cache-size", "16M" if options.roomy else "1M")
         counted = subject.count()
         stepped = subject.step()
     require(recorded.output == stepped.output,

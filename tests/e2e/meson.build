@@ -64,6 +64,7 @@ exact_sources = {
   'aarch64/authenticated.S': static_program,
   'aarch64/exclusives.S': static_program,
   'aarch64/literals.S': static_program,
+  'aarch64/short_reach.S': static_program,
 }
 
 fs = import('fs')
@@ -117,7 +118,7 @@ exact_commands = {
 }
 foreach name, built : exact_programs
   e2e_programs += built
-  exact_commands += {name: [built.full_path()]}
+  exact_commands += {name: (name == 'short_reach' ? ['--roomy'] : []) + [built.full_path()]}
 endforeach
 
 test_environment = {

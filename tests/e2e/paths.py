@@ -3,12 +3,13 @@
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from harness import background, perch, perch_path, require, run
 
 KINDS = {"taken", "not-taken", "jump", "call", "ijump", "icall", "return"}
+LONGEST_SEQUENCE = 128  # bytes from a load-exclusive to its store
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,34 +75,36 @@ def counts(trace: Path) -> Counter[Branch]:
     return found
 
 
-def _retry_loops(stepped: list[Branch]) -> list[range]:
-    """Any interrupt fails a store-exclusive, so how often these loops run is up to chance."""
-    return [range(target, source + 1) for source, target in
-            {(branch.source, branch.target) for branch in stepped if branch.retries}
-            if target is not None]
+def _retries(stepped: list[Branch]) -> dict[int, list[Branch]]:
+    """Any interrupt fails a store-exclusive, so how often it is tried is up to chance. Gives the
+    branches of one more try, by the source of the first, which tests the store's status."""
+    found = {}
+    for before, success in pairwise(stepped):
+        if not success.retries or success.target is None:
+            continue
+        failure = (Branch("not-taken", success.source, success.source + 4)
+                   if success.kind == "taken" else Branch("taken", success.source, success.target))
+        end = success.source if failure.kind == "taken" else failure.destination + LONGEST_SEQUENCE
+        is_within = failure.destination <= before.source < end
+        found[success.source] = [failure, before] if is_within else [failure]
+    return found
 
 
-def _without_retries(path: list[Branch], loops: list[range]) -> list[Branch]:
+def _without_retries(path: list[Branch], retries: dict[int, list[Branch]]) -> list[Branch]:
     kept: list[Branch] = []
     for branch in path:
-        loop = next((each for each in loops
-                     if (branch.destination, branch.source + 1) == (each.start, each.stop)), None)
-        while loop and kept and kept[-1].kind == "not-taken" and kept[-1].source in loop[:-1]:
-            kept.pop()
-        if not loop:
-            kept.append(branch)
+        retry = retries.get(branch.source, [])
+        if retry and kept[-len(retry):] == retry:
+            del kept[-len(retry):]
+        kept.append(branch)
     return kept
 
 
 def require_counts(path: list[Branch], counted: Counter[Branch]) -> None:
     expected = Counter(path)
-    for loop in _retry_loops(path):
-        retry = Branch("taken", loop[-1], loop.start)
+    for retry in _retries(path).values():
         for counts in (expected, counted):
-            retries = counts.pop(retry, 0)
-            for branch in counts:
-                if branch.kind == "not-taken" and branch.source in loop[:-1]:
-                    counts[branch] -= retries
+            counts.subtract(dict.fromkeys(retry, counts[retry[0]]))
     wrong = [f"{branch}: {counted[branch]} and not {expected[branch]}"
              for branch in expected | counted if counted[branch] != expected[branch]]
     require(not wrong, f"{len(wrong)} counts are wrong, such as {wrong[:5]}")
@@ -130,8 +133,8 @@ def through(function: range, path: list[Branch]) -> list[Branch]:
 
 def require_same(expected: list[Branch], recorded: list[Branch]) -> None:
     """Fails with the surroundings of the first difference."""
-    if loops := _retry_loops(expected):
-        expected, recorded = _without_retries(expected, loops), _without_retries(recorded, loops)
+    if retries := _retries(expected):
+        expected, recorded = (_without_retries(path, retries) for path in (expected, recorded))
     pairs = list(zip_longest(expected, recorded))
     for index, (left, right) in enumerate(pairs):
         if left != right:

@@ -9,7 +9,7 @@ from harness import FULL, TestCase, perch, perch_path, preloading, program, run
 from target import running
 
 # From the first injected call on, a call takes three steps.
-STEPS = (9, 13, 17)
+STEPS = (18, 22, 26)
 PROGRAMS = {"x86_64": ["registers"], "aarch64": ["registers", "far_code"]}
 
 

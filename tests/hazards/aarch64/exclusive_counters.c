@@ -13,10 +13,10 @@ struct counter {
     uint64_t other;
 };
 
-void add_exclusively(struct counter counters[3]);
+void add_exclusively(struct counter counters[4]);
 void add_on_either_side(uint64_t *counter);
 
-static struct counter counters[3];
+static struct counter counters[4];
 static uint64_t rare;
 static _Atomic uint64_t rounds, rare_rounds;
 

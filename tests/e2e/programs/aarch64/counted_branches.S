@@ -14,9 +14,6 @@
 2:
 .endm
 
-leaf:
-    ret
-
 function main
     .irp number, ALL_REGISTERS, 30
     mov x\number, 1 << 32
@@ -34,14 +31,4 @@ function main
     cbz xzr, 1f                 /* to the next instruction, taken */
 1:  cbnz xzr, 1f                /* and not taken */
 1:
-    mov x19, 3                  /* a body that any added code puts out of reach */
-    adr x20, leaf
-1:  tbz x19, 40, 2f
-    .rept 400
-    blr x20
-    .endr
-2:  tbnz x19, 40, 3f
-    .fill 8000, 4, 0xd503201f
-3:  sub x19, x19, 1
-    cbnz x19, 1b
 end_function main

@@ -11,7 +11,7 @@ function main
     bl add_exclusively
     sub x19, x19, 1
     cbnz x19, 1b
-    .irp offset, 0, 16, 32
+    .irp offset, 0, 16, 32, 48
     ldr x0, [x20, \offset]
     expect x0, (ROUNDS * ADDED_TO_EACH)
     .endr
@@ -27,4 +27,4 @@ end_function main
     .bss
     .balign 16
 words:
-    .zero 48
+    .zero 64

@@ -18,6 +18,20 @@
     cbnz w\status, 1b
 .endm
 
+/* The same as musl has it, where the branch within is taken to reach the store. */
+.macro add_by_turning place, old, new, status
+0:  ldr x\old, [x\place]
+    b 2f
+1:  add x\new, x\old, 1
+    stlxr w\status, x\new, [x\place]
+    cbz w\status, 3f
+2:  ldaxr x\status, [x\place]
+    cmp x\status, x\old
+    b.eq 1b
+    b 0b
+3:
+.endm
+
 /* The word after it is the lock. */
 .macro add_under_lock place, value, status
     add x\place, x\place, 8
@@ -42,7 +56,7 @@
 
 #define ADDED_TO_EACH 2
 
-/* Adds to each of three words, 16 bytes apart from x0 on: once with ordinary registers, and once
+/* Adds to each of four words, 16 bytes apart from x0 on: once with ordinary registers, and once
  * with those that perch borrows. */
 function add_exclusively
     .cfi_startproc
@@ -57,5 +71,9 @@ function add_exclusively
     add x16, x15, 16
     add_to_pair 0, 1, 2, 3
     add_to_pair 16, 17, 18, 15
+    add x0, x0, 16
+    add x18, x16, 16
+    add_by_turning 0, 1, 2, 3
+    add_by_turning 18, 17, 15, 16
 end_function add_exclusively
     .cfi_endproc

@@ -211,7 +211,12 @@ begin exclusives
     cbnz x0, 4f
     stxr w1, x0, [x18]
 4:  clrex
-    ret
+    b 6f
+5:  stlxr w16, x28, [x18]
+    cbz w16, 7f
+6:  ldaxr x17, [x18]
+    cbnz x17, 5b
+7:  ret
 end
 
 /* Changes all that perch borrows, and the flags. */
