@@ -13,11 +13,11 @@ from contextlib import contextmanager
 
 from scripts import sysbench
 from scripts.mariadb import Server, Session
-from scripts.processes import Failure, require, wait_until
+from scripts.processes import SLOWDOWN, Failure, require, wait_until
 
 ACCOUNTS = 500
 BRANCHES = 7
-REST_SECONDS = 0.02
+REST_SECONDS = 0.02 * SLOWDOWN
 
 
 class Auditor:

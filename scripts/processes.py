@@ -14,7 +14,8 @@ from typing import Any, NoReturn
 Word = str | int | Path
 Process = subprocess.Popen[str]
 
-HANG_SECONDS = 120 * int(os.environ.get("TEST_SLOWDOWN", 1))  # of an emulated machine
+SLOWDOWN = int(os.environ.get("TEST_SLOWDOWN", 1))  # of an emulated machine
+HANG_SECONDS = 120 * SLOWDOWN
 
 
 class Failure(Exception):

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from random import Random
 
 from scripts.perch import Info
-from scripts.processes import require
+from scripts.processes import SLOWDOWN, require
 from soak import growth, tree, watchdog
 from soak.modes import KINDS, Mode, log_uniform, random_mode
 from soak.results import Result, Tally
 from soak.subject import Subject
 
 LEAST_WINDOWS = 20
-LONGEST_SECONDS = 10
+LONGEST_SECONDS = 10 * SLOWDOWN
 MOST_EMPTY_TRACES = 20
 
 
@@ -35,7 +35,7 @@ def _attach(subject: Subject, random: Random, kind: str, windows: float) -> Info
     if mode.period:
         seconds = min(mode.period * windows * random.uniform(0.1, 1.9), LONGEST_SECONDS)
     else:
-        seconds = log_uniform(random, 0.005, 0.8)
+        seconds = log_uniform(random, 0.005, 0.8) * SLOWDOWN
     return _record(subject, mode, seconds, by_signal=random.random() < 0.5)
 
 

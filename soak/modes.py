@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from random import Random
 
+from scripts.processes import SLOWDOWN
+
 KINDS = ("windows", "full", "windows with bursts", "full with bursts")
 
 
@@ -27,6 +29,6 @@ def random_mode(random: Random, kind: str) -> Mode:
         bursts = ["--burst", str(_whole(random, 1, 5000)), "--skip", str(_whole(random, 1, 50_000))]
     if "full" in kind:
         return Mode(["--full", *bursts], None)
-    window = _whole(random, 1, 25 if random.random() < 0.1 else 4)
-    period = window + _whole(random, 1, 6)
+    window = _whole(random, 1, 25 if random.random() < 0.1 else 4) * SLOWDOWN
+    period = window + _whole(random, 1, 6) * SLOWDOWN
     return Mode(["--window", f"{window}ms", "--every", f"{period}ms", *bursts], period / 1000)

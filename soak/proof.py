@@ -1,13 +1,13 @@
 """Has perf, which owes perch nothing, say how much of a server's time is spent in the cache."""
 
 from bench.meters import cache_share, perf_command
-from scripts.processes import Failure, output_of, require
+from scripts.processes import SLOWDOWN, Failure, output_of, require
 from soak import tree, watchdog
 from soak.results import Result
 from soak.subject import Subject
 
 LEAST_SHARE = 0.99
-SAMPLES_A_SECOND = 10_000
+SAMPLES_A_SECOND = 10_000 // SLOWDOWN
 ATTEMPT_SECONDS = (1, 3, 9, 27)
 PERF_STARTS = 10
 

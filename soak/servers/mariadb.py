@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from scripts.auditor import running_audit
 from scripts.mariadb import private_server
+from scripts.processes import SLOWDOWN
 from scripts.sysbench import running_load
 from soak.servers.base import Log, Server, Species
 
-TRANSACTIONS_A_SECOND = 50
+TRANSACTIONS_A_SECOND = 50 // SLOWDOWN
 ALARMS = r"\[(ERROR|Warning)\]|got signal|[Aa]ssertion"
 
 

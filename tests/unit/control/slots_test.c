@@ -82,7 +82,8 @@ static void play_with_one_slot(uint64_t *random)
 {
     AUTO(fenced_slots_drop) struct slots *all = fenced_slots_new();
     struct slot_handle slot = {0};
-    for (uint64_t left = 1 + random_below(random, FENCED_SLOTS); left; left--)
+    assert_true(slot_take(all, &slot));
+    for (uint64_t left = random_below(random, FENCED_SLOTS); left; left--)
         assert_true(slot_take(all, &slot));
     fence_in(all, &slot, NO_OFFSETS);
     scribble(random, slot.shared, sizeof *slot.shared);
