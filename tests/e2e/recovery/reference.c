@@ -108,8 +108,12 @@ static void record_instruction(struct reference *reference, const struct subject
     struct state trial = is_repeatable ? try_other_flags(subject, state) : *state;
     subject_step(subject, state);
     moment.kills_flags = is_repeatable && !reference_difference(reference, state, &trial, 0);
-    moment.only_jumps =
-        insn.branch == BRANCH_JUMP || (insn.branch == BRANCH_RETURN && arch->link != NO_REGISTER);
+    moment.only_moves_on = insn.branch == BRANCH_JUMP ||
+                           (insn.branch == BRANCH_RETURN && arch->link != NO_REGISTER) ||
+                           cpu_is_padding((struct bytes){code, insn_end(&insn) - insn.pc});
+    /* A step shows no stop in front of the call, where perch would have seen this. */
+    if (insn.role == INSN_SYSCALL)
+        state->regs.first_argument = moment.state.regs.gpr[arch->syscall_args[0]];
     add_step(reference, &insn, state->regs.pc);
     vec_push(&reference->moments, moment);
 }

@@ -10,7 +10,7 @@ struct moment {
     size_t step_bytes;      /* how much of the path lies before it */
     uint64_t edge_checksum; /* the sum of the hashes of that path's edges */
     bool kills_flags;       /* as tried on the CPU, so that no decoder's word is taken for it */
-    bool only_jumps;        /* it changes nothing but the PC */
+    bool only_moves_on;     /* it changes nothing but the PC */
 };
 
 struct reference {

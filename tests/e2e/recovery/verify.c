@@ -57,14 +57,14 @@ static const char *difference_at(const struct controller *c, size_t index,
                                 are_dead ? cpu_status_flags : 0);
 }
 
-/* A step never goes back. It does at most one instruction, and any jumps that needed no code. */
+/* A step never goes back. It does at most one instruction, and any that needed no code. */
 static size_t last_candidate(const struct reference *reference, size_t moment)
 {
     size_t end = reference->moments.count - 1;
     size_t last = MIN(moment + 1, end);
-    while (last < end && reference->moments.items[last].only_jumps)
+    while (last < end && reference->moments.items[last].only_moves_on)
         last++;
-    return MIN(last + reference->moments.items[moment].only_jumps, end);
+    return MIN(last + reference->moments.items[moment].only_moves_on, end);
 }
 
 static void find_moment(struct controller *c, const struct state *state)
