@@ -40,6 +40,10 @@ void cpu_copy(struct emitter *e, const struct insn *insn);
 /* Puts where an indirect branch goes in the scratch register, and faults as the branch would. */
 void cpu_load_target(struct emitter *e, const struct insn *insn);
 
+/* The same for a jump that is only to be checked, and with the helper borrowed. Returns the
+ * register, which is the helper if that saves a move. */
+unsigned cpu_take_target(struct emitter *e, const struct insn *insn);
+
 /* Lookups of the address in the scratch register. They arrive in this layout. */
 struct layout cpu_lookup_layout(const struct emitter *e);
 void cpu_jump_through_table(struct emitter *e, enum arrival arrival);
@@ -48,8 +52,8 @@ void cpu_call_through_table(struct emitter *e);
 /* In the cheapest way, which may take the spare register too. */
 void cpu_borrow_helper(struct emitter *e);
 
-/* Goes to `wrong` unless the scratch register has the address. The helper must be borrowed. */
-void cpu_check_target(struct emitter *e, addr_t pc, addr_t wrong);
+/* Goes to `wrong` unless the register has the address. The helper must be borrowed. */
+void cpu_check_target(struct emitter *e, unsigned reg, addr_t pc, addr_t wrong);
 
 /* Completes a call, whose native return address is in the register. */
 void cpu_fill_mirror(struct emitter *e, unsigned return_address);

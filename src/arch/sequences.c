@@ -87,14 +87,26 @@ static void emit_indirect_call(struct emitter *e, const struct insn *insn)
     cpu_return_landing(e, insn_end(insn));
 }
 
-static void emit_expectation(struct emitter *e, addr_t target)
+/* Whether nothing stands between finding a jump's target and checking it. */
+static bool is_only_checked(const struct ir_op *target)
 {
-    cpu_borrow_helper(e);
+    return target->kind == IR_TARGET && target[1].kind == IR_JUMP_TO && target[1].is_expected;
+}
+
+static void emit_expectation(struct emitter *e, const struct ir_op *op)
+{
+    unsigned reg = arch->scratch;
+    if (is_only_checked(op - 1))
+        reg = cpu_take_target(e, op->insn);
+    else
+        cpu_borrow_helper(e);
     struct emitter aside = emit_aside(e);
     addr_t elsewhere = emit_address(&aside);
+    if (reg != arch->scratch)
+        cpu_move(&aside, arch->scratch, reg);
     cpu_jump_through_table(&aside, ARRIVAL_JUMP);
-    cpu_check_target(e, target, elsewhere);
-    emit_arrive(e, target);
+    cpu_check_target(e, reg, op->target, elsewhere);
+    emit_arrive(e, op->target);
 }
 
 /* Has the runtime find the pair a counter, and comes back to `probe`. */
@@ -199,11 +211,12 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
     case IR_CALL:
         return emit_call(e, op->insn, aim);
     case IR_TARGET:
-        cpu_load_target(e, op->insn);
+        if (!is_only_checked(op))
+            cpu_load_target(e, op->insn);
         break;
     case IR_JUMP_TO:
         if (op->is_expected)
-            emit_expectation(e, op->target);
+            emit_expectation(e, op);
         else
             cpu_jump_through_table(e, ARRIVAL_JUMP);
         break;
@@ -256,7 +269,7 @@ addr_t emit_landing(struct emitter *e, enum arrival arrival, addr_t pc, addr_t n
     cpu_align(e);
 
     addr_t start = emit_address(e);
-    cpu_check_target(e, pc, wrong);
+    cpu_check_target(e, arch->scratch, pc, wrong);
     emit_at_pc(e, pc);
     if (arrival == ARRIVAL_CALL) {
         cpu_load(e, arch->scratch, IN_SLOT(return_address));

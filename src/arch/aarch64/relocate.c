@@ -52,6 +52,8 @@ static regset_t overwritten(const struct emitter *e, uint32_t word)
 void cpu_copy(struct emitter *e, const struct insn *insn)
 {
     uint32_t word = word_at(insn->bytes);
+    if (word == NOP) /* what it has aligned is elsewhere now */
+        return;
     regset_t unread = overwritten(e, word);
     e->present |= unread;
     emit_prepare_for(e, insn);
@@ -106,4 +108,19 @@ void cpu_load_target(struct emitter *e, const struct insn *insn)
         emit_borrow(e, SCRATCH);
         cpu_move(e, SCRATCH, reg);
     }
+}
+
+unsigned cpu_take_target(struct emitter *e, const struct insn *insn)
+{
+    const uint32_t jump_to_helper = 0xd61f0000 | HELPER << FIELD_N; /* as in a PLT stub */
+    bool is_in_helper = word_at(insn->bytes) == jump_to_helper;
+    if (is_in_helper) {
+        emit_give_back(e, insn->uses);
+        park_both(e);
+        emit_borrow(e, SCRATCH);
+    } else {
+        cpu_load_target(e, insn);
+    }
+    emit_borrow(e, HELPER);
+    return is_in_helper ? HELPER : SCRATCH;
 }

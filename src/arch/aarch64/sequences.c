@@ -42,16 +42,12 @@ void cpu_borrow_helper(struct emitter *e)
     emit_borrow(e, HELPER);
 }
 
-static void check_register(struct emitter *e, unsigned reg, addr_t pc, addr_t wrong)
+void cpu_check_target(struct emitter *e, unsigned reg, addr_t pc, addr_t wrong)
 {
-    cpu_constant(e, HELPER, pc);
-    a64_exclusive_or(e, HELPER, HELPER, reg);
-    a64_branch(e, if_not_zero(HELPER), aim_at(wrong));
-}
-
-void cpu_check_target(struct emitter *e, addr_t pc, addr_t wrong)
-{
-    check_register(e, SCRATCH, pc, wrong);
+    unsigned difference = reg == HELPER ? SCRATCH : HELPER;
+    cpu_constant(e, difference, pc);
+    a64_exclusive_or(e, difference, difference, reg);
+    a64_branch(e, if_not_zero(difference), aim_at(wrong));
 }
 
 /* Points the helper at the entry for the address in the register. */
@@ -147,7 +143,7 @@ void cpu_inline_return(struct emitter *e, const struct ir_op *op)
     if (op->is_certain)
         return;
     emit_borrow(e, HELPER);
-    check_register(e, target, op->target, emit_exit_aside(e, EXIT_UNFORESEEN_RETURN));
+    cpu_check_target(e, target, op->target, emit_exit_aside(e, EXIT_UNFORESEEN_RETURN));
 }
 
 addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim)

@@ -90,13 +90,20 @@ static void pay_target(struct emitter *e)
     e->state.cursor_adjust = 0;
 }
 
-void cpu_check_target(struct emitter *e, addr_t pc, addr_t wrong)
+unsigned cpu_take_target(struct emitter *e, const struct insn *insn)
+{
+    cpu_load_target(e, insn);
+    cpu_borrow_helper(e);
+    return SCRATCH;
+}
+
+void cpu_check_target(struct emitter *e, unsigned reg, addr_t pc, addr_t wrong)
 {
     if (pc <= INT32_MAX) {
-        x64_jump_unless_zero(e, at(SCRATCH, -(int32_t)pc), wrong);
+        x64_jump_unless_zero(e, at(reg, -(int32_t)pc), wrong);
     } else {
         cpu_constant(e, RCX, -pc);
-        x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 0), wrong);
+        x64_jump_unless_zero(e, at_sum(RCX, reg, 0), wrong);
     }
 }
 
@@ -113,7 +120,7 @@ void cpu_inline_return(struct emitter *e, const struct ir_op *op)
     if (emit_writes_steps(e))
         pay_target(e);
     cpu_borrow_helper(e);
-    cpu_check_target(e, op->target, emit_exit_aside(e, EXIT_UNFORESEEN_RETURN));
+    cpu_check_target(e, SCRATCH, op->target, emit_exit_aside(e, EXIT_UNFORESEEN_RETURN));
 }
 
 /* The rest of a return, whose target has been popped. A full chunk moves the index down into the

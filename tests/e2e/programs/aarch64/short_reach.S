@@ -12,7 +12,9 @@ function main
     blr x20
     .endr
 2:  tbnz x19, 40, 3f
-    .fill 8000, 4, 0xd503201f
+    .rept 8000
+    add x0, x0, 1
+    .endr
 3:  sub x19, x19, 1
     cbnz x19, 1b
 end_function main
