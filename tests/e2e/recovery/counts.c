@@ -1,5 +1,7 @@
 #include "counts.h"
 
+#include <xxhash.h>
+
 static void set_counting(struct counts *counts, bool is_counting, const struct moment *now)
 {
     if (counts->is_counting == is_counting)
@@ -38,6 +40,34 @@ static bool follow_marks(struct counts *counts, const struct moment *now, struct
     return counts->next_mark == view.cursor;
 }
 
+#define HASH_OF(vec, seed) \
+    XXH3_64bits_withSeed((vec).items, (vec).count * sizeof *(vec).items, seed)
+
+static uint64_t hash_of_inputs(const struct tally *tally, struct counts_view view)
+{
+    uint64_t hash =
+        XXH3_64bits(slot_counters(view.slot), view.counters->direct.count * sizeof(uint64_t));
+    map_each (start, &tally->starts)
+        hash = XXH3_64bits_withSeed(start, sizeof *start, hash);
+    return HASH_OF(tally->corrections, HASH_OF(tally->pairs, hash));
+}
+
+/* Solving takes far longer than a step, and most steps change nothing that it reads. */
+static uint64_t solved_checksum(struct counts *counts, struct counts_view view)
+{
+    uint64_t inputs = hash_of_inputs(&counts->tally, view);
+    if (inputs == counts->solved.inputs)
+        return counts->solved.checksum;
+    count_list edges = flow_solve(&counts->flow, view.modules, &counts->tally, view.counters,
+                                  slot_counters(view.slot));
+    counts->solved = (struct solution){.inputs = inputs};
+    vec_each (edge, &edges)
+        counts->solved.checksum +=
+            edge->count * reference_edge_hash(edge->from, edge->to, edge->kind);
+    vec_free(&edges);
+    return counts->solved.checksum;
+}
+
 const char *counts_difference(struct counts *counts, const struct moment *now,
                               struct counts_view view)
 {
@@ -47,16 +77,11 @@ const char *counts_difference(struct counts *counts, const struct moment *now,
     size_t corrections = counts->tally.corrections.count;
     counts_end(counts, now, view.point, view.scratch);
     tally_read_pairs(&counts->tally, view.slot);
-    count_list edges = flow_solve(&counts->flow, view.modules, &counts->tally, view.counters,
-                                  slot_counters(view.slot));
-    uint64_t left = counts->checksum;
-    vec_each (edge, &edges)
-        left -= edge->count * reference_edge_hash(edge->from, edge->to, edge->kind);
-    vec_free(&edges);
+    bool are_right = solved_checksum(counts, view) == counts->checksum;
 
     counts->tally.corrections.count = corrections;
     set_counting(counts, was_counting, now);
-    return left ? "the counts are wrong" : NULL;
+    return are_right ? NULL : "the counts are wrong";
 }
 
 void counts_free(struct counts *counts)

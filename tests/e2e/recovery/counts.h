@@ -5,9 +5,15 @@
 #include "reference.h"
 #include "translate/recover.h"
 
+struct solution {
+    uint64_t inputs; /* their hash */
+    uint64_t checksum;
+};
+
 struct counts {
     struct tally tally;
     struct flow flow;
+    struct solution solved;
     addr_t next_mark;
     bool is_counting;
     uint64_t

@@ -11,6 +11,6 @@ recovery = executable('recovery',
   'controller.c', 'counts.c', 'coverage.c', 'main.c', 'mortal.c', 'reference.c', 'rehearsal.c',
   'ring.c', 'scenarios.c', 'subject.c', 'verify.c', test_cpu / 'cpu.c', stepping_sources,
   link_args: '-Wl,--wrap=tracee_set_regs,--wrap=process_write',
-  dependencies: control)
+  dependencies: [control, dependency('libxxhash')])
 
 test('recovery', recovery, args: recovery_subjects, suite: 'e2e', timeout: 600)
