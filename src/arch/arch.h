@@ -66,6 +66,8 @@ struct arch {
     uint8_t register_count;
     uint8_t sp;
     uint8_t link; /* NO_REGISTER if calls push their return address */
+    uint8_t frame_pointer;
+    const uint8_t *dwarf_registers; /* by their numbers in unwind tables */
     uint8_t scratch;
     uint8_t helper;                /* for lookups, and as a second scratch */
     struct layout standard_layout; /* of code that has a cursor */
@@ -87,6 +89,9 @@ struct arch {
 
     /* For runtime_config.cpu_features; may be NULL. */
     uint32_t (*features)(void);
+
+    /* The counter that stamps come from. It is taken to run evenly, and alike on all CPUs. */
+    uint64_t (*read_ticks)(void);
 
     /* Threads. */
     bool (*read_regs)(pid_t tid, struct regs *out);

@@ -68,6 +68,7 @@ void cpu_inline_return(struct emitter *e, const struct ir_op *op);
 void cpu_append_step(struct emitter *e);
 void cpu_mark_not_taken(struct emitter *e);
 void cpu_append_target(struct emitter *e, unsigned target);
+void cpu_append_stamp(struct emitter *e);
 void cpu_check_ring(struct emitter *e, bool flags_dead, enum exit_reason reason);
 void cpu_count(struct emitter *e, size_t offset, bool flags_dead);
 

@@ -42,6 +42,7 @@ struct environment {
     addr_t runtime;
     enum tool tool;
     bool bursts;
+    bool stamps; /* code that writes steps also stamps calls and returns */
 };
 
 struct emitter {

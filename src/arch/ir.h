@@ -76,6 +76,7 @@ enum ir_kind {
     IR_STEP,        /* appends STEP_TAKEN for the branch to come */
     IR_NOT_TAKEN,   /* changes that to STEP_NOT_TAKEN */
     IR_STEP_TARGET, /* appends STEP_TARGET and the value */
+    IR_STAMP,       /* appends MARK_STAMP and the time, for the call or return to come */
     IR_CHECK_RING,  /* enters the runtime if the chunk is full */
     IR_COUNT_DOWN,  /* enters the runtime when the countdown reaches zero */
     IR_COUNT,       /* adds one to a counter, for the branch to come */

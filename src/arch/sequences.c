@@ -147,13 +147,23 @@ static void count_pair(struct emitter *e, const struct ir_op *op)
     cpu_goto(&aside, emit_address(e));
 }
 
+/* A program can have reading the counter fault. With the PC in the scratch register, such a fault
+ * is seen to be perch's own, and the program is not told of it. */
+static void emit_stamp(struct emitter *e, const struct ir_op *op)
+{
+    emit_borrow(e, arch->scratch);
+    load_pc_into_scratch(e);
+    cpu_append_stamp(e);
+    emit_at_pc(e, op->pc);
+}
+
 static void emit_inserted(struct emitter *e, const struct ir_op *op)
 {
     size_t counter = SLOT_COUNTERS + op->number * sizeof(uint64_t);
     switch (op->kind) {
     case IR_STEP:
         cpu_append_step(e);
-        e->state.cursor_adjust = -1;
+        e->state.cursor_adjust--;
         break;
     case IR_NOT_TAKEN:
         cpu_mark_not_taken(e);
@@ -161,6 +171,9 @@ static void emit_inserted(struct emitter *e, const struct ir_op *op)
         break;
     case IR_STEP_TARGET:
         cpu_append_target(e, arch->scratch);
+        break;
+    case IR_STAMP:
+        emit_stamp(e, op);
         break;
     case IR_CHECK_RING:
         cpu_check_ring(e, op->flags_dead, EXIT_RING_FULL);

@@ -69,6 +69,9 @@ static struct error *apply_option(int option, int argc, char **argv, struct opti
     case OPTION_EDGES:
         settings->tool = TOOL_EDGES;
         return NULL;
+    case OPTION_TIMESTAMPS:
+        settings->timestamps = true;
+        return NULL;
     case OPTION_FULL:
         options->full = true;
         return NULL;

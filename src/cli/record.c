@@ -19,9 +19,10 @@ static const char help[] =
     "  -o, --output FILE    Write here (default perch.trace); an existing file becomes FILE.old\n"
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
     "      --edges          Count branches and calls, and keep no order: a small file\n"
-    "      --budget PERCENT Adapt the windows to cost this share of the target's CPU time, "
-    "perch's\n"
-    "                       own included. The default is 1%, without any of the next three\n"
+    "      --timestamps     Note the time of every call and return, for timelines and latencies\n"
+    "      --budget PERCENT\n"
+    "                       Adapt the windows to cost this share of the target's CPU time, with\n"
+    "                       perch's own. The default is 1%, without any of the next three\n"
     "      --full           Record every branch, in one window; the target runs slower\n"
     "      --window TIME    Record in fixed windows this long (default 25ms)\n"
     "      --every TIME     One window, at a random moment, in each period this long\n"
@@ -42,6 +43,9 @@ static struct error *complete_options(struct options *options)
     struct settings *settings = &options->settings;
     TRY(options_check_target(options));
     TRY(options_complete_dials(options));
+    if (settings->timestamps && settings->tool == TOOL_EDGES)
+        return advise(fail("--edges keeps no order, and so no times"),
+                      "leave out either --edges or --timestamps");
     settings->may_end_early = options->command || settings->duration == NEVER;
     if (options->full || settings->window)
         return NULL;
@@ -58,6 +62,7 @@ static int run(int argc, char **argv)
         DIAL_OPTIONS,
         {"output", required_argument, NULL, 'o'},
         {"edges", no_argument, NULL, OPTION_EDGES},
+        {"timestamps", no_argument, NULL, OPTION_TIMESTAMPS},
         {"full", no_argument, NULL, OPTION_FULL},
         {0},
     };

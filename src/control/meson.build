@@ -4,7 +4,7 @@ control = declare_dependency(
     'departure.c', 'dials.c', 'eviction.c', 'flow.c', 'forecast.c', 'gather.c', 'governor.c',
     'lookout.c', 'memory.c', 'meter.c', 'namer.c', 'path.c', 'preflight.c', 'recorder.c',
     'recording.c', 'remote.c', 'remote_client.c', 'rescue.c', 'schedule.c', 'session.c',
-    'sharing.c', 'space.c', 'standstill.c', 'stops.c', 'stubs.c', 'tally.c', 'thread.c', 'toll.c', 'visit.c',
-    'volunteer.c', 'warmup.c', 'window.c',
+    'sharing.c', 'space.c', 'standstill.c', 'stops.c', 'stubs.c', 'tally.c', 'thread.c', 'ticks.c',
+    'toll.c', 'unwind.c', 'visit.c', 'volunteer.c', 'warmup.c', 'window.c',
     dependencies: [translate, trace, threads]),
   dependencies: [translate, trace, threads])

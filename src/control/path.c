@@ -12,6 +12,7 @@ enum {
 void path_reset(struct path *path, struct recorder *recorder)
 {
     tally_free(&path->tally);
+    vec_free(&path->callers.out);
     *path = (struct path){.recorder = recorder};
 }
 
@@ -20,21 +21,36 @@ static bool is_counted(const struct path *path)
     return path->recorder->tool == TOOL_EDGES;
 }
 
+static void discard_steps(struct path *path)
+{
+    trace_discard_steps(path->recorder->writer);
+    wire_series_clear(&path->recorder->stamps);
+}
+
+static void write_segment(struct path *path)
+{
+    struct recorder *recorder = path->recorder;
+    path->next.time = clock_now();
+    path->next.callers = wire_written(&path->callers.out);
+    path->next.stamps = wire_written(&recorder->stamps.out);
+    trace_write_segment(recorder->writer, &path->next);
+    wire_series_clear(&path->callers);
+    wire_series_clear(&recorder->stamps);
+}
+
 static void end_segment(struct path *path, addr_t pc, enum trace_edge edge)
 {
     struct trace_segment *segment = &path->next;
     if (!path->is_open || is_counted(path))
-        trace_discard_steps(path->recorder->writer);
+        discard_steps(path);
     if (!path->is_open)
         return;
     segment->end = pc;
     segment->end_edge = edge;
-    if (!is_counted(path)) {
-        segment->time = clock_now();
-        trace_write_segment(path->recorder->writer, segment);
-    } else if (edge != TRACE_EDGE_CONTINUED) {
+    if (!is_counted(path))
+        write_segment(path);
+    else if (edge != TRACE_EDGE_CONTINUED)
         tally_add_starts(&path->tally, pc, -1);
-    }
     segment->start = pc;
     segment->start_edge = TRACE_EDGE_CONTINUED;
     path->is_open = edge == TRACE_EDGE_CONTINUED;
@@ -45,17 +61,18 @@ void path_break(struct path *path, enum trace_edge edge)
     end_segment(path, path->next.start, edge);
 }
 
-void path_begin(struct path *path, addr_t pc, enum trace_edge edge)
+bool path_begin(struct path *path, addr_t pc, enum trace_edge edge)
 {
     path->tally.is_used |= is_counted(path);
     if (path->recorder->tool == TOOL_NONE || (path->is_open && path->next.start == pc))
-        return;
+        return false;
     path_break(path, edge);
     if (is_counted(path))
         tally_add_starts(&path->tally, pc, 1);
     path->is_open = true;
     path->next.start = pc;
     path->next.start_edge = edge;
+    return !is_counted(path);
 }
 
 void path_lose(struct path *path, const char *reason)
@@ -63,7 +80,7 @@ void path_lose(struct path *path, const char *reason)
     if (path->recorder->tool == TOOL_NONE)
         return;
     struct trace_loss loss = {path->next.thread, clock_now(), reason};
-    trace_discard_steps(path->recorder->writer);
+    discard_steps(path);
     path_break(path, TRACE_EDGE_LOST);
     trace_write_loss(path->recorder->writer, &loss);
     path->recorder->progress->losses++;
@@ -85,7 +102,7 @@ static bool follow_mark(struct path *path, uint8_t tag, addr_t pc)
         return true;
     case MARK_FOUND:
     case MARK_BURST_START:
-        trace_discard_steps(path->recorder->writer);
+        discard_steps(path);
         path_begin(path, pc, tag == MARK_FOUND ? TRACE_EDGE_LOST : TRACE_EDGE_BURST);
         return true;
     case MARK_PAIR_SITE:
@@ -93,6 +110,9 @@ static bool follow_mark(struct path *path, uint8_t tag, addr_t pc)
     case MARK_PAIR_PLACE:
     case MARK_PAIR_COUNT:
         return is_counted(path) && tally_follow_mark(&path->tally, tag, pc);
+    case MARK_STAMP:
+        wire_series_add(&path->recorder->stamps, ticks_to_time(&path->recorder->ticks, pc));
+        return true;
     default:
         return false;
     }

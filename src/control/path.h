@@ -10,7 +10,8 @@
 
 struct path {
     struct recorder *recorder;
-    struct trace_segment next; /* what is known of the segment under way */
+    struct trace_segment next;  /* what is known of the segment under way */
+    struct wire_series callers; /* of that, if it is the first */
     struct tally tally;
     bool is_open;
 };
@@ -18,8 +19,9 @@ struct path {
 /* Frees what it holds, and starts anew. */
 void path_reset(struct path *path, struct recorder *recorder);
 
-/* Recording goes on at the address: unbroken if the path is open there, else with this edge. */
-void path_begin(struct path *path, addr_t pc, enum trace_edge edge);
+/* Recording goes on at the address: unbroken if the path is open there, else with this edge.
+ * Returns whether it begins anew, and so could do with its callers. */
+bool path_begin(struct path *path, addr_t pc, enum trace_edge edge);
 
 void path_break(struct path *path, enum trace_edge edge);
 

@@ -21,8 +21,11 @@ struct error *recorder_open(int fd, const char *path, const struct settings *set
         .skip = settings->skip,
         .mode = settings->tool == TOOL_EDGES ? TRACE_MODE_EDGES : TRACE_MODE_PATHS,
         .budget = settings->budget,
+        .has_stamps = settings->timestamps,
     };
     *out = (struct recorder){.progress = progress, .tool = settings->tool};
+    if (settings->timestamps)
+        out->ticks = ticks_begin();
     TRY(trace_writer_open(fd, path, &recording, &out->writer));
     struct error *error = namer_start(out->writer, &out->namer);
     if (error)
@@ -44,6 +47,7 @@ struct error *recorder_close(struct recorder *recorder, const char *reason)
         namer_finish(recorder->namer);
     recorder_update_progress(recorder);
     vec_free(&recorder->blocks);
+    vec_free(&recorder->stamps.out);
     map_free(&recorder->pids);
     map_free(&recorder->regions);
     ending.recorder_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
@@ -116,6 +120,8 @@ void recorder_add_module(struct recorder *recorder, struct subject *subject, str
     if (module->is_elf)
         file = strcmp(path, "[vdso]") ? maps_open_file(process, mapping)
                                       : copy_to_file(process, mapping->range);
+    if (recorder->tool == TOOL_TRACE)
+        module->frames = image_frames_read(file, record.build_id);
     namer_add_module(recorder->namer, &record, file, process->root);
 }
 
@@ -145,24 +151,30 @@ static void list_blocks(struct recorder *recorder, const ir_list *list)
     }
 }
 
-/* Forgetting costs no more than a repeated record. The hash so far is data and not a seed: in XXH3,
- * a small change of the seed can undo one of the data. */
-static bool are_blocks_new(struct recorder *recorder, uint32_t module)
+/* Forgetting costs no more than a repeated record. */
+static bool is_new(struct recorder *recorder, uint64_t hash)
 {
     enum {
         MOST_REMEMBERED = 1 << 15
     };
-    XXH64_hash_t hash = module;
-    vec_each (block, &recorder->blocks) {
-        uint64_t words[] = {hash, block->start, block->size};
-        hash = XXH3_64bits(words, sizeof words);
-    }
     if (map_get(&recorder->regions, hash))
         return false;
     if (recorder->regions.count == MOST_REMEMBERED)
         map_clear(&recorder->regions);
     map_set(&recorder->regions, hash, true);
     return true;
+}
+
+/* The hash so far is data and not a seed: in XXH3, a small change of the seed can undo one of the
+ * data. */
+static bool are_blocks_new(struct recorder *recorder, uint32_t module)
+{
+    XXH64_hash_t hash = module;
+    vec_each (block, &recorder->blocks) {
+        uint64_t words[] = {hash, block->start, block->size};
+        hash = XXH3_64bits(words, sizeof words);
+    }
+    return is_new(recorder, hash);
 }
 
 void recorder_add_region(struct recorder *recorder, const struct module *module, addr_t function,
@@ -185,6 +197,18 @@ void recorder_add_region(struct recorder *recorder, const struct module *module,
         range.end = MAX(range.end, block->start + block->size);
     }
     namer_add_code(recorder->namer, module->id, range);
+}
+
+void recorder_add_caller(struct recorder *recorder, const struct module *module, addr_t pc)
+{
+    uint64_t words[] = {module->id, pc};
+    if (!is_new(recorder, XXH3_64bits(words, sizeof words)))
+        return;
+    namer_add_code(recorder->namer, module->id, (struct range){pc - 1, pc + 1});
+    struct range function = image_function_at(&module->layout, pc - 1);
+    if (range_size(function))
+        trace_write_function(recorder->writer,
+                             &(struct trace_function){module->id, {pc - 1, pc}, function.start});
 }
 
 void recorder_update_progress(struct recorder *recorder)

@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "control/namer.h"
 #include "control/settings.h"
+#include "control/ticks.h"
+#include "trace/wire.h"
 #include "translate/translator.h"
 
 struct recorder {
@@ -20,6 +22,8 @@ struct recorder {
     struct map pids;    /* a set */
     struct map regions; /* another, of those written: eviction has some translated again */
     VEC(struct trace_block) blocks;
+    struct ticks ticks;
+    struct wire_series stamps; /* of the segment under way */
 };
 
 /* Takes over the descriptor. */
@@ -38,6 +42,9 @@ uint32_t recorder_add_subject(struct recorder *recorder, struct subject *subject
 void recorder_add_module(struct recorder *recorder, struct subject *subject, struct module *module);
 void recorder_add_region(struct recorder *recorder, const struct module *module, addr_t function,
                          const ir_list *list);
+
+/* Names the code that a thread will return to, which may never be translated. */
+void recorder_add_caller(struct recorder *recorder, const struct module *module, addr_t pc);
 
 /* Gives the thread an id if `id` is 0, and notes its present name. */
 void recorder_name_thread(struct recorder *recorder, struct subject *subject, pid_t tid,

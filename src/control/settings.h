@@ -18,6 +18,7 @@ struct settings {
     bool are_bursts_fixed; /* by the user; else a budget may turn them on and off */
     bool may_end_early;    /* before its duration: it has none, or is of a command */
     bool is_cold;          /* the lists of hot code on disk are neither read nor written */
+    bool timestamps;       /* of calls and returns; only with TOOL_TRACE */
     bool children;         /* descendants are recorded too */
 };
 

@@ -109,6 +109,7 @@ static void start_translating(struct attachment *a)
     struct codebase *base = a->space.base;
     base->cache = a->space.cache;
     base->cache->config->wait_for_room = !a->settings->window || a->settings->tool != TOOL_TRACE;
+    base->cache->environment.stamps = a->settings->timestamps;
     base->subject_id = a->space.subject.id;
     base->translator = translator_new(base->cache, &base->modules, a->settings->tool,
                                       (struct translation_observer){on_module, on_region, base});

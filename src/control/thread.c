@@ -2,6 +2,7 @@
 #include "control/internal.h"
 #include "control/preflight.h"
 #include "control/standstill.h"
+#include "control/unwind.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -277,10 +278,12 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
     thread_introduce(a, thread);
     thread->path.next.window = a->recording->window.number;
     thread->path.next.generation = translator_generation(translator);
-    if (version == VERSION_RECORDING)
-        path_begin(&thread->path, regs->pc, thread->next_edge);
-    else
+    if (version != VERSION_RECORDING)
         path_break(&thread->path, TRACE_EDGE_BURST);
+    else if (path_begin(&thread->path, regs->pc, thread->next_edge))
+        unwind((struct unwinder){codebase_through(a)->translator, a->recorder, a->process,
+                                 &a->space.maps},
+               regs, &thread->path.callers);
     thread->next_edge = TRACE_EDGE_SIGNAL;
     return true;
 }

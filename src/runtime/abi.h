@@ -81,6 +81,8 @@ enum mark {
     MARK_PAIR_TARGET,
     MARK_PAIR_PLACE,
     MARK_PAIR_COUNT,
+
+    MARK_STAMP, /* put by translated code, with the CPU's ticks in place of an address */
 };
 
 /* A slot's layout.

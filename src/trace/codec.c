@@ -27,6 +27,7 @@ void codec_put_recording(struct wire_out *out, const struct trace_recording *rec
     wire_put_number(out, recording->skip);
     wire_put_number(out, recording->mode);
     wire_put_number(out, recording->budget);
+    wire_put_number(out, recording->has_stamps);
 }
 
 struct trace_recording codec_get_recording(struct wire_in *in)
@@ -44,6 +45,7 @@ struct trace_recording codec_get_recording(struct wire_in *in)
         recording.mode = wire_get_at_most(in, TRACE_MODE_EDGES);
         recording.budget = wire_get_number(in);
     }
+    recording.has_stamps = in->rest.size && wire_get_number(in);
     return recording;
 }
 
@@ -95,6 +97,7 @@ void codec_put_module(struct wire_out *out, const struct trace_module *module)
     wire_put_number(out, module->first_load);
     wire_put_text(out, module->path);
     wire_put_bytes(out, module->build_id);
+    wire_put_text(out, module->cpu ? module->cpu : "");
 }
 
 struct trace_module codec_get_module(struct wire_in *in)
@@ -108,6 +111,7 @@ struct trace_module codec_get_module(struct wire_in *in)
     module.first_load = wire_get_number(in);
     module.path = wire_get_text(in);
     module.build_id = wire_get_bytes(in);
+    module.cpu = in->rest.size ? wire_get_text(in) : "";
     return module;
 }
 
@@ -178,6 +182,22 @@ struct trace_code codec_get_code(struct wire_in *in)
     code.function = wire_get_number(in);
     code.block_count = wire_get_u32(in);
     return code;
+}
+
+void codec_put_function(struct wire_out *out, const struct trace_function *function)
+{
+    wire_put_number(out, function->module);
+    put_range(out, function->range);
+    wire_put_near(out, function->start, function->range.start);
+}
+
+struct trace_function codec_get_function(struct wire_in *in)
+{
+    struct trace_function function;
+    function.module = wire_get_u32(in);
+    function.range = get_range(in);
+    function.start = wire_get_near(in, function.range.start);
+    return function;
 }
 
 void codec_put_symbol(struct wire_out *out, const struct trace_symbol *symbol)
@@ -352,6 +372,56 @@ struct trace_count codec_get_count(struct wire_in *in, const struct trace_count 
     count.to = wire_get_near(in, count.from);
     count.count = wire_get_number(in);
     return count;
+}
+
+void codec_put_sum(struct wire_out *out, const struct trace_sum *sum)
+{
+    wire_put_number(out, sum->recordings);
+    wire_put_number(out, sum->scale);
+    wire_put_number(out, sum->lost);
+}
+
+struct trace_sum codec_get_sum(struct wire_in *in)
+{
+    struct trace_sum sum;
+    sum.recordings = wire_get_number(in);
+    sum.scale = wire_get_number(in);
+    sum.lost = wire_get_number(in);
+    return sum;
+}
+
+void codec_put_call(struct wire_out *out, const struct trace_call *call)
+{
+    wire_put_number(out, call->parent);
+    wire_put_number(out, call->site);
+    wire_put_near(out, call->function, call->site);
+    wire_put_number(out, call->count);
+}
+
+struct trace_call codec_get_call(struct wire_in *in)
+{
+    struct trace_call call;
+    call.parent = wire_get_u32(in);
+    call.site = wire_get_number(in);
+    call.function = wire_get_near(in, call.site);
+    call.count = wire_get_number(in);
+    return call;
+}
+
+void codec_put_work(struct wire_out *out, const struct trace_work *work)
+{
+    wire_put_number(out, work->call);
+    put_range(out, work->code);
+    wire_put_number(out, work->count);
+}
+
+struct trace_work codec_get_work(struct wire_in *in)
+{
+    struct trace_work work;
+    work.call = wire_get_u32(in);
+    work.code = get_range(in);
+    work.count = wire_get_number(in);
+    return work;
 }
 
 void codec_put_ending(struct wire_out *out, const struct trace_ending *ending)

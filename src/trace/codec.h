@@ -20,6 +20,10 @@ enum record_type {
     RECORD_ENDING = 11,
     RECORD_COST = 12,
     RECORD_COUNTS = 13,
+    RECORD_SUM = 14,
+    RECORD_CALL = 15,
+    RECORD_WORK = 16,
+    RECORD_FUNCTION = 17,
 };
 
 void codec_put_recording(struct wire_out *out, const struct trace_recording *recording);
@@ -27,12 +31,16 @@ void codec_put_process(struct wire_out *out, const struct trace_process *process
 void codec_put_thread(struct wire_out *out, const struct trace_thread *thread);
 void codec_put_module(struct wire_out *out, const struct trace_module *module);
 void codec_put_code(struct wire_out *out, const struct trace_code *code);
+void codec_put_function(struct wire_out *out, const struct trace_function *function);
 void codec_put_symbol(struct wire_out *out, const struct trace_symbol *symbol);
 void codec_put_line(struct wire_out *out, const struct trace_line *line);
 void codec_put_window(struct wire_out *out, const struct trace_window *window);
 void codec_put_gap(struct wire_out *out, const struct trace_gap *gap);
 void codec_put_loss(struct wire_out *out, const struct trace_loss *loss);
 void codec_put_cost(struct wire_out *out, const struct trace_cost *cost);
+void codec_put_sum(struct wire_out *out, const struct trace_sum *sum);
+void codec_put_call(struct wire_out *out, const struct trace_call *call);
+void codec_put_work(struct wire_out *out, const struct trace_work *work);
 void codec_put_ending(struct wire_out *out, const struct trace_ending *ending);
 
 /* Counts have the same round if no window ended between them. */
@@ -44,12 +52,16 @@ struct trace_recording codec_get_recording(struct wire_in *in);
 struct trace_process codec_get_process(struct wire_in *in);
 struct trace_thread codec_get_thread(struct wire_in *in);
 struct trace_module codec_get_module(struct wire_in *in);
+struct trace_function codec_get_function(struct wire_in *in);
 struct trace_symbol codec_get_symbol(struct wire_in *in);
 struct trace_line codec_get_line(struct wire_in *in);
 struct trace_window codec_get_window(struct wire_in *in);
 struct trace_gap codec_get_gap(struct wire_in *in);
 struct trace_loss codec_get_loss(struct wire_in *in);
 struct trace_cost codec_get_cost(struct wire_in *in);
+struct trace_sum codec_get_sum(struct wire_in *in);
+struct trace_call codec_get_call(struct wire_in *in);
+struct trace_work codec_get_work(struct wire_in *in);
 struct trace_ending codec_get_ending(struct wire_in *in);
 
 /* Leaves the blocks in the input. Take each in turn, given the one before it or a zeroed one. */

@@ -6,7 +6,7 @@
 #define FORMAT_MAGIC "\x89PERCH\r\n"
 
 enum {
-    FORMAT_VERSION = 2,
+    FORMAT_VERSION = 3,
     FORMAT_MAGIC_SIZE = sizeof FORMAT_MAGIC - 1,
     FORMAT_HEADER_SIZE = FORMAT_MAGIC_SIZE + sizeof(uint32_t),
 };
@@ -16,6 +16,7 @@ enum chunk_type {
     CHUNK_RECORDS = 1,
     CHUNK_PATHS = 2,
     CHUNK_COUNTS = 3, /* records too, but only those of counts */
+    CHUNK_TREE = 4,   /* likewise for those of a call tree */
 };
 
 enum {

@@ -159,6 +159,8 @@ void packer_end_segment(struct packer *packer, const struct trace_segment *segme
     wire_put_number(out, segment->start_edge);
     wire_put_number(out, segment->end_edge);
     wire_put_number(out, packer->draft.token_bytes);
+    wire_put_bytes(out, segment->callers);
+    wire_put_bytes(out, segment->stamps);
 
     packer->last_time = segment->time;
     packer->token_bytes += packer->draft.token_bytes;

@@ -21,6 +21,8 @@ bool paths_next(struct paths *paths, struct trace_segment *segment, struct token
 
     struct bytes bytes = wire_get_raw(&paths->tokens, wire_get_at_most(in, PATHS_MAX_TOKEN_BYTES));
     wire_require(in, bytes.size > 0);
+    segment->callers = paths->version < 3 ? (struct bytes){0} : wire_get_bytes(in);
+    segment->stamps = paths->version < 3 ? (struct bytes){0} : wire_get_bytes(in);
     if (in->bad)
         return false;
     *tokens = (struct tokens){paths, bytes.data, bytes.data + bytes.size - 1, segment->end};
@@ -43,9 +45,10 @@ static bool segments_fit(struct paths *paths)
     return !paths->segments.bad && !paths->tokens.rest.size;
 }
 
-bool paths_begin(struct paths *paths, struct bytes body)
+bool paths_begin(struct paths *paths, struct bytes body, uint32_t version)
 {
     struct wire_in in = {.rest = body};
+    paths->version = version;
     paths->address_count = 1 + wire_get_at_most(&in, PATHS_MAX_ADDRESSES - 1);
     paths->addresses[0] = 0;
     for (size_t i = 1; i < paths->address_count && !in.bad; i++)

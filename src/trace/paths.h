@@ -5,6 +5,7 @@
 #include "trace/records.h"
 
 struct paths {
+    uint32_t version; /* of the file */
     struct bytes all_segments;
     struct bytes all_tokens;
     struct wire_in segments;
@@ -30,7 +31,7 @@ struct tokens {
 
 /* Returns false unless every segment of the chunk can be taken out. One byte past the body must be
  * readable, and the body must outlast its segments. */
-MUST_USE bool paths_begin(struct paths *paths, struct bytes body);
+MUST_USE bool paths_begin(struct paths *paths, struct bytes body, uint32_t version);
 
 /* Goes back to the first segment. */
 void paths_rewind(struct paths *paths);

@@ -23,6 +23,7 @@ struct trace_recording {
     uint64_t skip;
     uint32_t mode;   /* enum trace_mode */
     uint64_t budget; /* parts per million; 0 for fixed windows or a full trace */
+    bool has_stamps;
 };
 
 /* One address space: a process gets a new id when it calls exec. */
@@ -54,6 +55,7 @@ struct trace_module {
     uint64_t first_load;   /* the ELF address of the first loadable segment */
     const char *path;      /* as the target sees it; "[vdso]" and "[anon]" have no file */
     struct bytes build_id; /* may be empty */
+    const char *cpu;       /* NULL or empty for the recording's */
 };
 
 /* Straight-line code. Its last instruction is the branch, unless the kind is BRANCH_NONE. */
@@ -75,6 +77,13 @@ struct trace_code {
     addr_t function; /* its start by the unwind table, for code with no symbol; or 0 */
     const struct trace_block *blocks;
     size_t block_count;
+};
+
+/* Code that belongs to a function, but of which the trace may have no blocks. */
+struct trace_function {
+    uint32_t module;
+    struct range range;
+    addr_t start;
 };
 
 /* A symbol, in run-time addresses. */
@@ -116,6 +125,10 @@ struct trace_segment {
     addr_t end;    /* the first that did not */
     enum trace_edge start_edge;
     enum trace_edge end_edge;
+
+    /* Either may be empty. Each is a series of values near the one before, or at first near 0. */
+    struct bytes callers; /* the return addresses at `start`, innermost first; then 0, if whole */
+    struct bytes stamps;  /* the time of each call and return */
 };
 
 /* How often a branch went one way. */
@@ -172,6 +185,29 @@ struct trace_cost {
     uint64_t every;
     uint64_t burst;
     uint64_t skip;
+};
+
+/* What a trace that sums up others has of theirs. */
+struct trace_sum {
+    uint64_t recordings;
+    uint64_t scale; /* in millionths: see profile/scale.h */
+    uint64_t lost;
+};
+
+/* Part of a call tree, in such a trace. Calls are numbered from 1 as they come, and 0 is the root.
+ */
+struct trace_call {
+    uint32_t parent;
+    addr_t site; /* the address that it returns to, or 0 */
+    addr_t function;
+    uint64_t count;
+};
+
+/* Code that ran straight through within such a call. */
+struct trace_work {
+    uint32_t call;
+    struct range code;
+    uint64_t count;
 };
 
 /* How long threads were held. The count is 0 in a trace that does not say. */

@@ -74,7 +74,7 @@ static bool prepare_chunk(void *argument, struct bytes body)
 {
     struct member *member = argument;
     const struct scan *scan = member->scan;
-    if (!paths_begin(&member->paths, body))
+    if (!paths_begin(&member->paths, body, scan->trace->file.version))
         return false;
     struct trace_segment segment;
     struct tokens tokens;

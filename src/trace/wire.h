@@ -24,6 +24,23 @@ void wire_put_near(struct wire_out *out, uint64_t value, uint64_t base);
 void wire_put_bytes(struct wire_out *out, struct bytes bytes);
 void wire_put_text(struct wire_out *out, const char *text);
 
+/* Values that are each near the one before. All zero is empty. */
+struct wire_series {
+    struct wire_out out;
+    uint64_t last;
+};
+
+static inline void wire_series_add(struct wire_series *series, uint64_t value)
+{
+    wire_put_near(&series->out, value, series->last);
+    series->last = value;
+}
+
+static inline void wire_series_clear(struct wire_series *series)
+{
+    series->out.count = series->last = 0;
+}
+
 static inline struct bytes wire_written(const struct wire_out *out)
 {
     return (struct bytes){out->items, out->count};

@@ -16,7 +16,8 @@ struct trace_writer {
     struct packer *packer;
     struct wire_out spare;
     struct chunk_body counts;
-    struct wire_out count_fields;
+    struct chunk_body tree;
+    struct wire_out bulk_fields;
     uint32_t round;
     bool round_has_counts;
     bool flush_after_segment; /* a flush came while one was under way */
@@ -59,7 +60,8 @@ static void writer_free(struct trace_writer *writer)
     pthread_mutex_destroy(&writer->lock);
     vec_free(&writer->spare);
     vec_free(&writer->counts.head);
-    vec_free(&writer->count_fields);
+    vec_free(&writer->tree.head);
+    vec_free(&writer->bulk_fields);
     vec_free(&writer->records.head);
     vec_free(&writer->fields);
     free(writer);
@@ -101,6 +103,7 @@ void trace_writer_flush(struct trace_writer *writer)
 {
     send_records(writer);
     spool_add(writer->spool, CHUNK_COUNTS, &writer->counts);
+    spool_add(writer->spool, CHUNK_TREE, &writer->tree);
     writer->flush_after_segment = packer_is_mid_segment(writer->packer);
     if (!writer->flush_after_segment) {
         spool_recycle(writer->spool, &writer->spare);
@@ -152,6 +155,12 @@ void trace_write_code(struct trace_writer *writer, const struct trace_code *code
     end_record(writer, RECORD_CODE);
 }
 
+void trace_write_function(struct trace_writer *writer, const struct trace_function *function)
+{
+    codec_put_function(begin_record(writer), function);
+    end_record(writer, RECORD_FUNCTION);
+}
+
 void trace_write_symbol(struct trace_writer *writer, const struct trace_symbol *symbol)
 {
     codec_put_symbol(begin_record(writer), symbol);
@@ -190,20 +199,45 @@ void trace_write_cost(struct trace_writer *writer, const struct trace_cost *cost
     end_record(writer, RECORD_COST);
 }
 
+void trace_write_sum(struct trace_writer *writer, const struct trace_sum *sum)
+{
+    codec_put_sum(begin_record(writer), sum);
+    end_record(writer, RECORD_SUM);
+}
+
+/* For the records that have chunks of their own. */
+static void end_bulk_record(struct trace_writer *writer, struct chunk_body *body,
+                            enum record_type type)
+{
+    wire_put_number(&body->head, type);
+    wire_put_bytes(&body->head, wire_written(&writer->bulk_fields));
+    writer->bulk_fields.count = 0;
+    if (body->head.count >= RECORDS_GOAL)
+        trace_writer_flush(writer);
+}
+
 void trace_write_counts(struct trace_writer *writer, const struct trace_counts *counts)
 {
     struct trace_counts part = *counts;
     for (size_t done = 0; done < counts->count; done += part.count) {
         part.counts = counts->counts + done;
         part.count = MIN(counts->count - done, COUNTS_PER_RECORD);
-        writer->count_fields.count = 0;
-        codec_put_counts(&writer->count_fields, &part, writer->round);
+        codec_put_counts(&writer->bulk_fields, &part, writer->round);
         writer->round_has_counts = true;
-        wire_put_number(&writer->counts.head, RECORD_COUNTS);
-        wire_put_bytes(&writer->counts.head, wire_written(&writer->count_fields));
-        if (writer->counts.head.count >= RECORDS_GOAL)
-            trace_writer_flush(writer);
+        end_bulk_record(writer, &writer->counts, RECORD_COUNTS);
     }
+}
+
+void trace_write_call(struct trace_writer *writer, const struct trace_call *call)
+{
+    codec_put_call(&writer->bulk_fields, call);
+    end_bulk_record(writer, &writer->tree, RECORD_CALL);
+}
+
+void trace_write_work(struct trace_writer *writer, const struct trace_work *work)
+{
+    codec_put_work(&writer->bulk_fields, work);
+    end_bulk_record(writer, &writer->tree, RECORD_WORK);
 }
 
 size_t trace_write_steps(struct trace_writer *writer, struct bytes steps)

@@ -38,6 +38,7 @@ void trace_write_process(struct trace_writer *writer, const struct trace_process
 void trace_write_thread(struct trace_writer *writer, const struct trace_thread *thread);
 void trace_write_module(struct trace_writer *writer, const struct trace_module *module);
 void trace_write_code(struct trace_writer *writer, const struct trace_code *code);
+void trace_write_function(struct trace_writer *writer, const struct trace_function *function);
 void trace_write_symbol(struct trace_writer *writer, const struct trace_symbol *symbol);
 void trace_write_line(struct trace_writer *writer, const struct trace_line *line);
 void trace_write_window(struct trace_writer *writer, const struct trace_window *window);
@@ -47,6 +48,11 @@ void trace_write_cost(struct trace_writer *writer, const struct trace_cost *cost
 
 /* For TRACE_MODE_EDGES, in place of segments. Any number may come at once; zeros are left out. */
 void trace_write_counts(struct trace_writer *writer, const struct trace_counts *counts);
+
+/* For a trace that sums up others. */
+void trace_write_sum(struct trace_writer *writer, const struct trace_sum *sum);
+void trace_write_call(struct trace_writer *writer, const struct trace_call *call);
+void trace_write_work(struct trace_writer *writer, const struct trace_work *work);
 
 enum {
     TRACE_MAX_STEP_BYTES = 1 << 16, /* in one segment */

@@ -13,6 +13,7 @@ void module_free(struct module *module)
 {
     munmap(module->copy, range_size(module->mapping.range));
     image_layout_free(&module->layout);
+    image_frames_free(module->frames);
     vec_free(&module->rseq);
     free((char *)module->mapping.name);
     free(module->has_page);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arch/ir.h"
+#include "image/frames.h"
 #include "translate/rseq.h"
 
 struct module {
@@ -22,6 +23,7 @@ struct module {
     uint32_t id;
     uint32_t generation;
     struct remembered *memory;
+    struct image_frames *frames; /* or NULL; freed with the module */
 };
 
 enum {

@@ -33,6 +33,23 @@ static void count_checks(const ir_list *in, ir_list *out)
     }
 }
 
+static bool starts_call_or_return(const struct ir_op *op)
+{
+    if (op->kind == IR_TARGET)
+        return op->insn->branch == BRANCH_INDIRECT_CALL;
+    return op->kind == IR_CALL || op->kind == IR_CALL_INLINE || op->kind == IR_RETURN ||
+           op->kind == IR_RETURN_INLINE;
+}
+
+static void stamp_calls(const ir_list *in, ir_list *out)
+{
+    vec_each (op, in) {
+        if (starts_call_or_return(op))
+            insert(out, IR_STAMP, op);
+        vec_push(out, *op);
+    }
+}
+
 /* Whether control can leave the region other than by returning. */
 static bool passes_control_on(const ir_list *list)
 {
@@ -68,7 +85,8 @@ static bool writes_much(const ir_list *list)
     };
     size_t bytes = 0;
     vec_each (op, list)
-        bytes += op->kind == IR_RETURN_INLINE ? STEP_WIDE_SIZE : op->kind == IR_BRANCH;
+        bytes += op->kind == IR_RETURN_INLINE || op->kind == IR_STAMP ? STEP_WIDE_SIZE
+                                                                      : op->kind == IR_BRANCH;
     return bytes > NEGLIGIBLE_BYTES;
 }
 
@@ -232,6 +250,8 @@ void passes_run(const struct environment *environment, enum version version, ir_
     if (environment->bursts)
         count_checks(turn(list, spare), list);
     if (writes_steps(environment->tool, version)) {
+        if (environment->stamps)
+            stamp_calls(turn(list, spare), list);
         check_ring(turn(list, spare), list);
         record_branches(turn(list, spare), list);
     } else if (version == VERSION_RECORDING && environment->tool == TOOL_EDGES) {

@@ -86,6 +86,14 @@ void translator_free(struct translator *t)
     free(t);
 }
 
+struct module *translator_module_at(struct translator *t, addr_t pc)
+{
+    struct module *module = modules_ready_at(t->modules, pc);
+    if (module && !module->id)
+        t->observer.on_module(t->observer.context, module);
+    return module;
+}
+
 static bool runs_only_natively(const struct translator *t, struct module *module, addr_t pc)
 {
     struct insn insn;

@@ -42,6 +42,9 @@ struct translation translator_resume(struct translator *translator, enum version
 /* Likewise for the returns that it will make, which its mirror does not know. */
 void translator_prepare_returns(struct translator *translator, enum version version, addr_t sp);
 
+/* The module at an address that a thread will return to, which the observer then knows; or NULL. */
+struct module *translator_module_at(struct translator *translator, addr_t pc);
+
 /* Code that a thread has come to, or probably will. */
 struct expectation {
     addr_t pc;

@@ -114,6 +114,7 @@ MODES: dict[str, Callable[[Trial], object]] = {
 VARIANTS: dict[str, Callable[[Trial], object]] = {
     "run": Trial.run,
     "full-edges": lambda trial: trial.attach((*FULL, "--edges")),
+    "timestamps": lambda trial: trial.attach((*FULL, "--timestamps")),
     "tiny-cache": lambda trial: trial.attach((*FAST_WINDOWS, "--cache-size", "1M")),
 }
 

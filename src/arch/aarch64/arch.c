@@ -11,6 +11,17 @@ static const uint8_t syscall_kinds[SYSCALL_NUMBERS] = {
 
 #define BRANCH_REACH (MIB(128) - MAX_OP_BYTES)
 
+static const uint8_t dwarf_registers[A64_REGISTERS] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+                                                       11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+                                                       22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+
+static uint64_t read_ticks(void)
+{
+    uint64_t ticks;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+
 static const struct arch aarch64 = {
     .isa = &isa_aarch64,
     .audit_arch = AUDIT_ARCH_AARCH64,
@@ -20,6 +31,8 @@ static const struct arch aarch64 = {
     .register_count = A64_REGISTERS,
     .sp = SP,
     .link = LINK,
+    .frame_pointer = FRAME,
+    .dwarf_registers = dwarf_registers,
     .scratch = SCRATCH,
     .helper = HELPER,
     .standard_layout = {.parked = 1U << CURSOR | 1U << SCRATCH | 1U << HELPER | 1U << BASE,
@@ -39,6 +52,7 @@ static const struct arch aarch64 = {
     .largest_callee = 400,
     .mirror_place = cpu_mirror_place,
     .features = a64_features,
+    .read_ticks = read_ticks,
 
     .read_regs = a64_read_regs,
     .write_regs = a64_write_regs,

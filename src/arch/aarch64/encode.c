@@ -195,6 +195,11 @@ void cpu_store_constant32(struct emitter *e, size_t offset, uint32_t value)
     put_access(e, 0xb8000000, HELPER, e->base, (int32_t)offset);
 }
 
+void a64_read_ticks(struct emitter *e, unsigned to)
+{
+    a64_put(e, 0xd53be040 | to);
+}
+
 void a64_read_flags(struct emitter *e, unsigned to)
 {
     a64_put(e, 0xd53b4200 | to);

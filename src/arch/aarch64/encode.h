@@ -43,6 +43,7 @@ void a64_store_pair(struct emitter *e, unsigned base, int32_t offset, unsigned f
 void a64_store_byte(struct emitter *e, unsigned base, int32_t offset, unsigned from);
 void a64_store_byte_and_advance(struct emitter *e, unsigned base, int32_t amount, unsigned from);
 
+void a64_read_ticks(struct emitter *e, unsigned to);
 void a64_read_flags(struct emitter *e, unsigned to);
 void a64_write_flags(struct emitter *e, unsigned from);
 

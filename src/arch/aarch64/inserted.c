@@ -26,7 +26,18 @@ void cpu_append_target(struct emitter *e, unsigned target)
     unsigned cursor = prepare_tag(e, STEP_TARGET);
     a64_store(e, cursor, 1, target);
     a64_store_byte_and_advance(e, cursor, STEP_WIDE_SIZE, HELPER);
-    e->state.cursor_adjust = -STEP_WIDE_SIZE;
+    e->state.cursor_adjust -= STEP_WIDE_SIZE;
+}
+
+void cpu_append_stamp(struct emitter *e)
+{
+    unsigned cursor = emit_hold_cursor(e);
+    emit_borrow(e, HELPER);
+    a64_read_ticks(e, HELPER);
+    a64_store(e, cursor, 1, HELPER);
+    cpu_constant(e, HELPER, MARK_STAMP);
+    a64_store_byte_and_advance(e, cursor, STEP_WIDE_SIZE, HELPER);
+    e->state.cursor_adjust -= STEP_WIDE_SIZE;
 }
 
 void cpu_check_ring(struct emitter *e, bool flags_dead, enum exit_reason reason)

@@ -7,6 +7,7 @@ enum {
     X8 = 8,
     X16 = 16,
     X17 = 17,
+    FRAME = 29,
     LINK = 30,
     SP = 31, /* which most instructions take for a zero */
     A64_REGISTERS,

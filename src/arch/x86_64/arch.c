@@ -27,6 +27,14 @@ static const uint8_t syscall_kinds[SYSCALL_NUMBERS] = {
     [SYS_MAP_SHADOW_STACK] = SYSCALL_NATIVE,
 };
 
+static const uint8_t dwarf_registers[X64_REGISTERS] = {RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP,
+                                                       R8,  R9,  R10, R11, R12, R13, R14, R15};
+
+static uint64_t read_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
 static const struct arch x86_64 = {
     .isa = &isa_x86_64,
     .audit_arch = AUDIT_ARCH_X86_64,
@@ -36,6 +44,8 @@ static const struct arch x86_64 = {
     .register_count = X64_REGISTERS,
     .sp = RSP,
     .link = NO_REGISTER,
+    .frame_pointer = RBP,
+    .dwarf_registers = dwarf_registers,
     .scratch = SCRATCH,
     .helper = RCX,
     .standard_layout = {.parked = 1U << SCRATCH | 1U << CURSOR,
@@ -52,6 +62,7 @@ static const struct arch x86_64 = {
     .most_arenas = MAX_ARENAS,
     .largest_callee = 128,
     .mirror_place = cpu_mirror_place,
+    .read_ticks = read_ticks,
 
     .read_regs = regset_read_general,
     .write_regs = regset_write_general,

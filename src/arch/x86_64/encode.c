@@ -280,6 +280,11 @@ void x64_popf(struct emitter *e)
     simple(e, 0x9d, 1);
 }
 
+void x64_rdtsc(struct emitter *e)
+{
+    simple(e, 0x310f, 2);
+}
+
 void x64_cld(struct emitter *e)
 {
     simple(e, 0xfc, 1);

@@ -88,6 +88,7 @@ void x64_read_ss(struct emitter *e, enum reg to);
 void x64_pushf(struct emitter *e);
 void x64_popf(struct emitter *e);
 void x64_cld(struct emitter *e);
+void x64_rdtsc(struct emitter *e);
 void x64_ret(struct emitter *e);
 void x64_iret(struct emitter *e);
 void x64_nops(struct emitter *e, size_t size);

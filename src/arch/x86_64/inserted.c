@@ -18,7 +18,23 @@ void cpu_append_target(struct emitter *e, unsigned target)
     x64_store_constant8(e, at(reg, 0), STEP_TARGET);
     x64_store(e, at(reg, 1), target);
     x64_lea(e, reg, at(reg, STEP_WIDE_SIZE));
-    e->state.cursor_adjust = -STEP_WIDE_SIZE;
+    e->state.cursor_adjust -= STEP_WIDE_SIZE;
+}
+
+/* The second store ends in zeros, as the ring has there anyway. */
+void cpu_append_stamp(struct emitter *e)
+{
+    enum reg reg = emit_hold_cursor(e);
+    emit_borrow(e, RAX);
+    emit_borrow(e, RDX);
+    x64_rdtsc(e);
+    x64_store_constant8(e, at(reg, 0), MARK_STAMP);
+    x64_store(e, at(reg, 1), RAX);
+    x64_store(e, at(reg, 5), RDX);
+    emit_give_back(e, reg_bit(RAX) | reg_bit(RDX));
+    e->state.parked &= ~(reg_bit(RAX) | reg_bit(RDX));
+    x64_lea(e, reg, at(reg, STEP_WIDE_SIZE));
+    e->state.cursor_adjust -= STEP_WIDE_SIZE;
 }
 
 void cpu_check_ring(struct emitter *e, bool flags_dead, enum exit_reason reason)

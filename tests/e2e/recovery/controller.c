@@ -63,6 +63,7 @@ struct controller *controller_new(struct setup setup)
     c->cache->config->wait_for_room = true;
     memcpy(c->cache->config->interval, setup.interval, sizeof setup.interval);
     cache_guard_code(c->cache, &c->maps, 0);
+    c->cache->environment.stamps = setup.has_stamps;
     c->translator = translator_new(c->cache, &c->modules, setup.tool,
                                    (struct translation_observer){on_module, on_region, NULL});
     translator_set_bursts(c->translator, setup.interval[VERSION_RECORDING]);
@@ -124,6 +125,7 @@ void controller_step(struct controller *c)
 void controller_move_in(struct controller *c, addr_t destination)
 {
     c->ring = ring_begin(c->setup.reference, &c->slot, controller_moment(c));
+    c->ring.has_stamps = c->setup.has_stamps;
     counts_begin(&c->counts, &c->slot, controller_moment(c));
     c->at.real.regs = regs_for_cache(&c->at.real.regs, c->slot.shared, c->slot.address,
                                      c->ring.start, destination);

@@ -12,6 +12,7 @@ struct setup {
     uint64_t interval[VERSIONS]; /* zeros for no bursts */
     enum version first_version;
     enum tool tool;
+    bool has_stamps;
 };
 
 /* Where the thread is, and what that was found to mean. */

@@ -162,7 +162,10 @@ static void count_point(const struct cache *cache, size_t segment, enum section_
         return;
 
     const char *place = kind == SECTION_HOT ? "hot" : "cold";
-    const char *shape = coverage_describe(point);
+    struct point outline = *point;
+    if (!cpu_shapes_have_registers && segment < cache->geometry.segment_count)
+        outline.parked = 0;
+    const char *shape = coverage_describe(&outline);
     bool is_met = was_stood_on(code);
     if (segment < cache->geometry.segment_count) {
         add_goal((struct goal){text_format("%s: %s", place, shape), GOAL_REGION_SHAPE, is_met,

@@ -28,6 +28,9 @@ enum event {
 /* Those that this CPU's code has no need of. */
 extern const bool cpu_lacks_event[EVENTS];
 
+/* Whether points that differ only in what is parked count as different shapes. */
+extern const bool cpu_shapes_have_registers;
+
 bool cpu_runs_subject(void);
 bool cpu_is_padding(struct bytes code);
 

@@ -21,33 +21,35 @@ struct run {
     uint64_t interval[VERSIONS];
     enum version first_version;
     enum tool tool;
+    bool has_stamps;
 };
 
 /* With intervals of 1 every check changes the version, so starting once in each version has every
  * check both fire and pass in both. */
 static const struct run runs[] = {
-    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE},
-    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE},
-    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE},
-    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_TRACE},
-    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_TRACE},
-    {"rehearse", scenario_rehearse, FAR, {1, 100000}, VERSION_RECORDING, TOOL_TRACE},
-    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING, TOOL_TRACE},
-    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING, TOOL_TRACE},
-    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE},
-    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING, TOOL_TRACE},
-    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING, TOOL_TRACE},
-    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_TRACE},
-    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE},
-    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE},
-    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_NONE},
-    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_EDGES},
-    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_EDGES},
-    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_EDGES},
-    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_EDGES},
-    {"evict", scenario_evict, FAR, {0}, VERSION_RECORDING, TOOL_NONE},
-    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES},
-    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_EDGES},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, FAR, {1, 100000}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, true},
+    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, false},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_NONE, false},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_EDGES, false},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_EDGES, false},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_EDGES, false},
+    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_EDGES, false},
+    {"evict", scenario_evict, FAR, {0}, VERSION_RECORDING, TOOL_NONE, false},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES, false},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_EDGES, false},
 };
 
 /* A step is several times faster when it wakes no other CPU. */
@@ -68,6 +70,7 @@ static void perform(const struct run *run, const struct reference *reference)
         .reference = reference,
         .first_version = run->first_version,
         .tool = run->tool,
+        .has_stamps = run->has_stamps,
         .arena_distance = run->placing == NEAR ? MIB(1536) : MIB(16384),
     };
     memcpy(setup.interval, run->interval, sizeof setup.interval);

@@ -58,6 +58,8 @@ static void add_step(struct reference *reference, const struct insn *insn, addr_
 {
     if (insn->branch != BRANCH_NONE)
         reference->edge_checksum += reference_edge_hash(insn->pc, next, insn->branch);
+    reference->stamps += insn->branch == BRANCH_CALL || insn->branch == BRANCH_INDIRECT_CALL ||
+                         insn->branch == BRANCH_RETURN;
     switch ((enum branch_kind)insn->branch) {
     case BRANCH_CONDITIONAL:
         vec_push(&reference->steps, next == insn_end(insn) ? STEP_NOT_TAKEN : STEP_TAKEN);
@@ -92,6 +94,7 @@ static struct moment moment_at(const struct reference *reference, const struct s
 {
     return (struct moment){.state = *state,
                            .step_bytes = reference->steps.count,
+                           .stamps = reference->stamps,
                            .edge_checksum = reference->edge_checksum};
 }
 

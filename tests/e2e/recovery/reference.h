@@ -8,6 +8,7 @@
 struct moment {
     struct state state;
     size_t step_bytes;      /* how much of the path lies before it */
+    size_t stamps;          /* and how many calls and returns */
     uint64_t edge_checksum; /* the sum of the hashes of that path's edges */
     bool kills_flags;       /* as tried on the CPU, so that no decoder's word is taken for it */
     bool only_moves_on;     /* it changes nothing but the PC */
@@ -17,6 +18,7 @@ struct reference {
     const char *path;
     addr_t memory;
     uint64_t edge_checksum;
+    size_t stamps;
     VEC(struct moment) moments;
     VEC(uint8_t) steps; /* as in base/branch.h */
 };

@@ -14,6 +14,7 @@ static void restart_at(struct ring *ring, addr_t start, const struct moment *now
 {
     ring->start = start;
     ring->step_bytes = now->step_bytes;
+    ring->stamps = now->stamps;
 }
 
 static void start_chunk(struct ring *ring, const struct moment *now)
@@ -48,6 +49,24 @@ static bool ends_with_mark(const struct ring *ring, const struct moment *now, en
            !memcmp(found + expected.size + 1, &now->state.regs.pc, sizeof(addr_t));
 }
 
+/* Returns how many there were. */
+static size_t remove_stamps(uint8_t *steps, size_t *size)
+{
+    size_t kept = 0;
+    size_t stamps = 0;
+    for (size_t at = 0, width; at < *size; at += width) {
+        width = MIN(steps[at] & STEP_WIDE ? STEP_WIDE_SIZE : 1U, *size - at);
+        if (steps[at] == MARK_STAMP && width == STEP_WIDE_SIZE) {
+            stamps++;
+        } else {
+            memmove(steps + kept, steps + at, width);
+            kept += width;
+        }
+    }
+    *size = kept;
+    return stamps;
+}
+
 static const char *steps_difference(const struct ring *ring, const struct moment *now, size_t size,
                                     uint8_t point_flags)
 {
@@ -55,6 +74,8 @@ static const char *steps_difference(const struct ring *ring, const struct moment
     if (size > CHUNK_SIZE)
         return "the cursor is outside the chunk's unread part";
     memcpy(steps, memory_at(ring, ring->start), size);
+    if (ring->has_stamps && remove_stamps(steps, &size) != now->stamps - ring->stamps)
+        return "the ring has not one stamp for each call and return";
     if (point_flags & POINT_OWES_NOT_TAKEN) {
         if (!size)
             return "there is no step to turn into the owed one";

@@ -9,7 +9,9 @@ struct ring {
     struct slot_handle *slot;
     addr_t start;      /* of the steps since the last mark */
     size_t step_bytes; /* how much of the reference path lies before that */
+    size_t stamps;     /* likewise */
     bool is_recording;
+    bool has_stamps; /* only in a run that fills no chunk and has no bursts */
 };
 
 /* Empties the ring of a prepared slot, for a thread that enters at this moment. */

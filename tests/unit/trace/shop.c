@@ -44,8 +44,16 @@ struct trace_writer *shop_start(const struct scratch *scratch, struct bytes buil
 struct trace_writer *shop_describe(struct trace_writer *writer, struct bytes build_id)
 {
     const struct trace_module modules[] = {
-        {SHOP_MODULE, 1, {SHOP(0x1000), SHOP(0x2000)}, 0x1000, SHOP(0), 0, "/opt/shop", build_id},
-        {LIBC_MODULE, 1, {LIBC(0), LIBC(0x1000)}, 0, LIBC(0), 0, "/lib/libc.so.6", {0}},
+        {SHOP_MODULE,
+         1,
+         {SHOP(0x1000), SHOP(0x2000)},
+         0x1000,
+         SHOP(0),
+         0,
+         "/opt/shop",
+         build_id,
+         ""},
+        {LIBC_MODULE, 1, {LIBC(0), LIBC(0x1000)}, 0, LIBC(0), 0, "/lib/libc.so.6", {0}, ""},
     };
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         trace_write_module(writer, &modules[i]);
@@ -75,8 +83,8 @@ void shop_segment(struct trace_writer *writer, enum trace_edge start_edge, addr_
 {
     AUTO(wire_drop) struct wire_out bytes = parse_steps(steps);
     assert_int_equal(trace_write_steps(writer, wire_written(&bytes)), bytes.count);
-    trace_write_segment(
-        writer, &(struct trace_segment){1, 1, 0, 2000000, start, end, start_edge, end_edge});
+    trace_write_segment(writer, &(struct trace_segment){
+                                    1, 1, 0, 2000000, start, end, start_edge, end_edge, {0}, {0}});
 }
 
 static void write_names(struct trace_writer *writer)

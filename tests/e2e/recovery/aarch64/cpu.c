@@ -9,7 +9,14 @@ const uint64_t cpu_trap_flag = 0;
 const uint64_t cpu_red_zone = 128; /* the ABI has none, but perch writes nothing there either */
 
 const bool cpu_may_trap_in_place = true;
-const bool cpu_lacks_event[EVENTS] = {[EVENT_DEAD_FLAGS] = true, [EVENT_ARENA_CROSSING] = true};
+
+/* A far operand borrows only the helper, so no point shows it. */
+const bool cpu_lacks_event[EVENTS] = {
+    [EVENT_DEAD_FLAGS] = true, [EVENT_ARENA_CROSSING] = true, [EVENT_FAR_OPERAND] = true};
+
+/* Four registers and a base that moves give hundreds of combinations, most of them in code that is
+ * translated for a thread that never comes. */
+const bool cpu_shapes_have_registers = false;
 
 bool cpu_runs_subject(void)
 {

@@ -75,6 +75,8 @@
     touch \busy
     bl return_further
     nop                         /* skipped, but what follows is still found */
+    bl return_further_through_another
+    nop
 .endm
 
 .macro exits busy:vararg
@@ -241,6 +243,11 @@ end
 begin return_further
     add x30, x30, 4
     ret
+end
+
+begin return_further_through_another
+    add x2, x30, 4
+    ret x2
 end
 
 begin just_return

@@ -11,6 +11,7 @@ const uint64_t cpu_trap_flag = ZYDIS_CPUFLAG_TF;
 const uint64_t cpu_red_zone = 128;
 
 const bool cpu_may_trap_in_place = false;
+const bool cpu_shapes_have_registers = true;
 const bool cpu_lacks_event[EVENTS] = {[EVENT_OTHER_BASE] = true, [EVENT_SEQUENCE] = true};
 
 bool cpu_runs_subject(void)
