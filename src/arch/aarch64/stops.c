@@ -151,15 +151,21 @@ static bool is_syscall_at(pid_t tid, addr_t pc)
     return (uint32_t)(words >> pc % sizeof words * 8) == SVC;
 }
 
-/* The kernel still has it, but tells only at a stop that it takes for one in front of a call. A
- * real signal's details are not risked for that. */
+static bool has_handler(pid_t tid, int signal)
+{
+    AUTO(mem_drop) char *status = read_proc(tid, "status");
+    return text_number_after(status, "\nSigCgt:", 16) >> (signal - 1) & 1;
+}
+
+/* The kernel still has it, but tells only at a stop that it takes for one in front of a call. The
+ * details that a handler will see are not risked for that. */
 static bool find_first_argument(pid_t tid, const struct first_look *look, struct regs *regs)
 {
     siginfo_t real;
     struct __ptrace_syscall_info info = {0};
     if (ptrace(PTRACE_GETSIGINFO, tid, 0L, &real))
         return false;
-    if (real.si_code >> 8 != PTRACE_EVENT_STOP) {
+    if (real.si_code >> 8 != PTRACE_EVENT_STOP && has_handler(tid, real.si_signo)) {
         regs->first_argument = look->first_argument;
         return look->pc == regs->pc;
     }
