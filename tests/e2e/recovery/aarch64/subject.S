@@ -72,11 +72,10 @@
     touch \busy
     blr x30
     bl return_through_another
+    nop
     touch \busy
     bl return_further
     nop                         /* skipped, but what follows is still found */
-    bl return_further_through_another
-    nop
 .endm
 
 .macro exits busy:vararg
@@ -155,6 +154,7 @@ round:
     .irp name, exclusives, return_through_another, collide, rebind
     adr x0, \name               /* a direct call would copy them */
     blr x0
+    nop
     .endr
     address_of x0, rounds
     ldrb w1, [x0]
@@ -235,19 +235,18 @@ begin spilling_leaf
     ret
 end
 
+/* In odd rounds it skips an instruction. */
 begin return_through_another
-    mov x2, x30
+    address_of x2, rounds
+    ldrb w2, [x2]
+    and x2, x2, 1
+    add x2, x30, x2, lsl 2
     ret x2
 end
 
 begin return_further
     add x30, x30, 4
     ret
-end
-
-begin return_further_through_another
-    add x2, x30, 4
-    ret x2
 end
 
 begin just_return
