@@ -9,12 +9,13 @@ sources() {
 }
 
 clients=bench/dynamorio
+page=src/cli/page
 mapfile -t c_files < <(sources '*.[ch]' && sources '*.cc')
 mapfile -t python_files < <(sources '*.py')
-mapfile -t shell_files < <(sources '*.sh' && echo .ci/run && echo scripts/arm64-vm)
+mapfile -t shell_files < <(sources '*.sh' && sources '*.bash' && echo .ci/run && echo scripts/arm64-vm)
 mapfile -t go_files < <(sources '*.go')
 mapfile -t java_files < <(sources '*.java')
-mapfile -t javascript_files < <(sources '*.js' && sources '*.d.ts')
+mapfile -t javascript_files < <(sources '*.js' | grep -v "^./$page/" && sources '*.d.ts')
 
 # Prints a file's findings in one piece, and nothing for a clean file.
 tidy_one() {
@@ -67,8 +68,9 @@ check_java() {
 }
 
 check_javascript() {
-    tsc --noEmit --strict --allowJs --checkJs --target es2021 --lib es2021 --module commonjs \
-        --typeRoots /nonexistent "${javascript_files[@]}"
+    local tsc=(tsc --noEmit --strict --allowJs --checkJs --target es2021 --typeRoots /nonexistent)
+    "${tsc[@]}" --lib es2021 --module commonjs "${javascript_files[@]}" &&
+        "${tsc[@]}" --lib es2021,dom --noUnusedLocals --noUnusedParameters "$page"/*.js
 }
 
 failed=()

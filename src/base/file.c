@@ -3,7 +3,9 @@
 #include "base/vec.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 char *file_read_text(int fd, size_t *size)
@@ -28,4 +30,21 @@ uint64_t text_number_after(const char *text, const char *label, int base)
 {
     const char *place = strstr(text, label);
     return place ? strtoull(place + strlen(label), NULL, base) : 0;
+}
+
+int file_open_regular(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return -1;
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+char *file_read_regular(const char *path, size_t max_size, size_t *size)
+{
+    AUTO(fd_drop) int fd = file_open_regular(path);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) || !status.st_size || (size_t)status.st_size > max_size)
+        return NULL;
+    return file_read_text(fd, size);
 }

@@ -14,6 +14,10 @@ struct histogram {
     uint64_t bins[(65 - HISTOGRAM_STEP_BITS) * HISTOGRAM_STEPS];
 };
 
+/* For those who keep bins of their own. */
+size_t histogram_bin_of(uint64_t value);
+uint64_t histogram_largest_in(size_t bin);
+
 void histogram_add(struct histogram *histogram, uint64_t value);
 
 /* A value that at least this percentage of all values do not exceed. */

@@ -1,5 +1,7 @@
+base_dependencies = dependency('libxxhash')
 base = declare_dependency(
   include_directories: src_include,
+  dependencies: base_dependencies,
   link_with: static_library('base', 'core.c', 'error.c', 'file.c', 'histogram.c',
-    'map.c', 'pool.c', 'thread.c',
-    include_directories: src_include))
+    'map.c', 'pool.c', 'texts.c', 'thread.c',
+    include_directories: src_include, dependencies: base_dependencies))

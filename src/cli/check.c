@@ -44,7 +44,7 @@ static struct error *check(struct process *process, bool is_named)
         return NULL;
     }
     AUTO(mem_drop) char *name = process_thread_name(process, process->pid);
-    AUTO(mem_drop) char *printable = cli_printable(name);
+    AUTO(mem_drop) char *printable = text_printable(name);
     printf("pid %d (%s): perch can %sattach\n", process->pid, printable,
            caveats & CAVEAT_FILTER ? "probably " : "");
     for (size_t i = 0; i < COUNT_OF(remarks); i++)

@@ -1,5 +1,8 @@
 #include "cli/cli.h"
 
+#include "base/clock.h"
+
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -10,7 +13,7 @@
 
 static void print_line(const char *prefix, const char *text)
 {
-    AUTO(mem_drop) char *printable = cli_printable(text);
+    AUTO(mem_drop) char *printable = text_printable(text);
     fprintf(stderr, "%s%s\n", prefix, printable);
 }
 
@@ -32,15 +35,29 @@ int cli_misuse(const struct command *command, struct error *error)
     return EXIT_USAGE;
 }
 
-void cli_warn(const char *format, ...)
+PRINTF_LIKE(2, 0)
+static void print_formatted(const char *prefix, const char *format, va_list arguments)
 {
     AUTO(mem_drop) char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
     if (vasprintf(&text, format, arguments) < 0)
         abort();
+    print_line(prefix, text);
+}
+
+void cli_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_formatted("perch: warning: ", format, arguments);
     va_end(arguments);
-    print_line("perch: warning: ", text);
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_formatted("perch: ", format, arguments);
+    va_end(arguments);
 }
 
 struct error *cli_flush_output(void)
@@ -81,4 +98,47 @@ struct error *cli_parse_number(const char *option, const char *text, uint64_t mi
                       "give a whole number from %" PRIu64 " to %" PRIu64, min, max);
     *out = number;
     return NULL;
+}
+
+struct error *cli_parse_duration(const char *option, const char *text, uint64_t *out)
+{
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {
+        {"us", MICROSECOND},  {"ms", MILLISECOND},  {"s", SECOND},         {"m", 60 * SECOND},
+        {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND},
+    };
+    const double longest = 365.0 * 24 * 3600 * (double)SECOND;
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double number = strtod(text, &end);
+    for (size_t i = 0; digits && end == text + digits && i < COUNT_OF(units); i++) {
+        double ns = number * (double)units[i].ns;
+        if (!strcmp(end, units[i].name) && ns >= MICROSECOND && ns <= longest) {
+            *out = (uint64_t)(ns + 0.5);
+            return NULL;
+        }
+    }
+    return advise(fail("bad duration '%s' for %s", text, option),
+                  "give a positive number and a unit (us, ms, s, m, h or d), such as 20ms or 1.5s, "
+                  "of at most a year");
+}
+
+bool cli_parse_size(const char *text, uint64_t *out)
+{
+    static const char units[] = "KMGT";
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double bytes = strtod(text, &end);
+    bool is_number = digits && end == text + digits;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes *= (double)(KIB(1) << (10 * (unit - units)));
+        end++;
+    }
+    if (!is_number || *end || bytes > 0x1p60)
+        return false;
+    *out = (uint64_t)bytes;
+    return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/texts.h"
 
 enum {
     EXIT_USAGE = 2
@@ -22,6 +23,10 @@ extern const struct command info_command;
 extern const struct command report_command;
 extern const struct command dump_command;
 extern const struct command export_command;
+extern const struct command merge_command;
+extern const struct command diff_command;
+extern const struct command repair_command;
+extern const struct command agent_command;
 extern const struct command check_command;
 extern const struct command clean_command;
 
@@ -33,6 +38,9 @@ int cli_misuse(const struct command *command, struct error *error);
 
 /* Prints a line about something that does not stop the command. */
 PRINTF_LIKE(1, 2) void cli_warn(const char *format, ...);
+
+/* Likewise about what it has done. */
+PRINTF_LIKE(1, 2) void cli_note(const char *format, ...);
 
 /* Fails if any of standard output could not be written, unless its reader had seen enough. */
 MUST_USE struct error *cli_flush_output(void);
@@ -47,8 +55,11 @@ int cli_help(const struct command *command);
 MUST_USE struct error *cli_parse_number(const char *option, const char *text, uint64_t min,
                                         uint64_t max, uint64_t *out);
 
-/* A copy of untrusted text that is safe on a terminal: valid UTF-8 with no control characters. */
-char *cli_printable(const char *text);
+/* Reads "10s", "20ms", "1.5m" and the like. */
+MUST_USE struct error *cli_parse_duration(const char *option, const char *text, uint64_t *out);
+
+/* Reads "16M" and the like. Returns false if it is no size. */
+bool cli_parse_size(const char *text, uint64_t *out);
 
 /* "1.5 MiB", "20 ms" and "1.2 billion", by value so that they can be printf arguments. */
 struct cli_quantity {

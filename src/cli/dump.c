@@ -1,28 +1,25 @@
-#include "cli/reading.h"
-#include "profile/names.h"
-#include "profile/profile.h"
+#include "cli/input.h"
 #include "trace/counts.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 
 static const char help[] =
-    "Usage: perch dump [FILE] [--thread TID] [--raw]\n"
+    "Usage: perch dump [FILE] [OPTIONS]\n"
     "\n"
     "Prints every branch in the order it ran: all of one thread, then the next.\n"
     "A trace of edges has no order: for each thread, every edge is printed once with its count.\n"
     "FILE is perch.trace unless given.\n"
     "\n"
+    "With --raw, each line has one of these forms:\n"
+    "  thread TID\n"
+    "  start ADDRESS EDGE    EDGE: window burst signal thread gap lost\n"
+    "  KIND FROM TO          KIND: taken not-taken jump call ijump icall return\n"
+    "  end ADDRESS EDGE\n"
+    "  KIND FROM TO COUNT    in a trace of edges, in place of those three\n"
+    "\n"
     "Options:\n"
-    "  --thread TID  Print only this thread\n"
-    "  --raw         Print no names, in a fixed form for scripts:\n"
-    "                  thread TID\n"
-    "                  start ADDRESS EDGE    EDGE: window burst signal thread gap lost\n"
-    "                  KIND FROM TO          KIND: taken not-taken jump call ijump icall return\n"
-    "                  end ADDRESS EDGE\n"
-    "                  KIND FROM TO COUNT    in a trace of edges, in place of those three\n"
-    "  -h, --help    Print this help\n"
+    "      --raw            Print no names, in a fixed form for scripts\n" FLEET_HELP FILTER_HELP
     "\n"
     "Examples:\n"
     "  perch dump | less\n"
@@ -37,12 +34,6 @@ enum {
 static const char *const edge_names[TRACE_EDGES] = {
     [TRACE_EDGE_WINDOW] = "window", [TRACE_EDGE_BURST] = "burst", [TRACE_EDGE_SIGNAL] = "signal",
     [TRACE_EDGE_THREAD] = "thread", [TRACE_EDGE_GAP] = "gap",     [TRACE_EDGE_LOST] = "lost",
-};
-
-struct request {
-    const char *path;
-    uint32_t tid; /* 0 for all */
-    bool raw;
 };
 
 struct label {
@@ -62,7 +53,6 @@ struct thread_edge {
 };
 
 struct dump {
-    uint32_t tid; /* the only one wanted, or 0 */
     const struct catalog *catalog;
     bool raw;
     const struct catalog_thread *thread; /* the one being printed */
@@ -110,7 +100,7 @@ static void put_address(struct dump *dump, addr_t address)
 
 static char *fit_for_line(const char *untrusted)
 {
-    AUTO(mem_drop) char *printable = cli_printable(untrusted);
+    AUTO(mem_drop) char *printable = text_printable(untrusted);
     return name_shorten(printable, NAME_WIDTH);
 }
 
@@ -158,6 +148,8 @@ static void put_branch(struct dump *dump, const struct replayed_branch *branch)
 
 static void print_branch(void *dump, const struct replayed_branch *branch)
 {
+    if (!location_is_wanted(block_locate_branch(branch->block)))
+        return;
     put_branch(dump, branch);
     end_line(dump);
 }
@@ -205,14 +197,7 @@ static enum replay_fault print_segment(void *context, const struct catalog_threa
                                        struct replay *replay, struct tokens tokens)
 {
     (void)thread;
-    struct dump *dump = context;
-    struct replay printing = *replay;
-    enum replay_fault fault = replay_tokens(replay, tokens); /* print nothing that is unsound */
-    if (fault)
-        return fault;
-    printing.visit = print_branch;
-    printing.context = dump;
-    return replay_tokens(&printing, tokens);
+    return replay_if_sound(replay, tokens, print_branch, context);
 }
 
 static struct scan_totals print_paths(struct dump *dump, struct trace *trace)
@@ -224,14 +209,14 @@ static struct scan_totals print_paths(struct dump *dump, struct trace *trace)
         .segment = print_segment,
         .stop = &dump->failed,
     };
-    return trace_scan_by_thread(trace, dump->tid, &visitor);
+    return trace_scan_by_thread(trace, &visitor);
 }
 
 static void add_count(void *context, const struct counted_branch *counted)
 {
     struct dump *dump = context;
     const struct replayed_branch *branch = &counted->branch;
-    if (dump->tid && counted->thread->tid != dump->tid)
+    if (!location_is_wanted(block_locate_branch(branch->block)))
         return;
     struct thread_edge_key key = {counted->thread, block_branch_address(branch->block), branch->to,
                                   transfer_of(branch)};
@@ -270,26 +255,15 @@ static struct scan_totals print_counts(struct dump *dump, const struct trace *tr
     return totals;
 }
 
-static struct error *check_thread(const struct trace *trace, uint32_t tid)
+static struct error *dump_trace(const char *path, const struct input_options *options, bool raw)
 {
-    vec_each (thread, &trace->catalog.threads)
-        if ((*thread)->tid == tid)
-            return NULL;
-    return advise(fail("%s has no thread %u", trace->file.path, tid),
-                  "`perch info` lists the threads");
-}
-
-static struct error *dump_trace(const struct request *request)
-{
-    AUTO(trace_drop) struct trace *trace = NULL;
-    TRY(reading_open(request->path, &trace));
-    if (request->tid)
-        TRY(check_thread(trace, request->tid));
+    AUTO(input_close) struct input input = {0};
+    TRY(input_open(path, options, raw ? DETAIL_COUNTS : DETAIL_NAMES, &input));
+    struct trace *trace = input.trace;
 
     AUTO(mem_drop) struct dump *dump = NEW(struct dump);
     dump->catalog = &trace->catalog;
-    dump->raw = request->raw;
-    dump->tid = request->tid;
+    dump->raw = raw;
     dump->cursor = dump->buffer;
     struct scan_totals totals = trace->catalog.recording.mode == TRACE_MODE_EDGES
                                     ? print_counts(dump, trace)
@@ -308,28 +282,26 @@ static struct error *dump_trace(const struct request *request)
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"thread", required_argument, NULL, 't'},
         {"raw", no_argument, NULL, 'r'},
-        {"help", no_argument, NULL, 'h'},
+        FILTER_OPTIONS,
+        FLEET_OPTIONS,
         {0},
     };
-    struct request request = {0};
-    uint64_t tid = 0;
+    AUTO(input_options_free) struct input_options input = {0};
     struct error *error = NULL;
+    bool raw = false;
     for (int option; !error && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'h')
             return cli_help(&dump_command);
-        if (option == 't')
-            error = cli_parse_number("--thread", optarg, 1, INT32_MAX, &tid);
-        else if (option == 'r')
-            request.raw = true;
+        if (option == 'r')
+            raw = true;
         else
-            error = cli_bad_option(option, argv);
+            error = input_take_option(option, argv, &input);
     }
-    request.tid = (uint32_t)tid;
+    const char *path = NULL;
     if (!error)
-        error = reading_path(argc, argv, &request.path);
-    return error ? cli_misuse(&dump_command, error) : cli_finish(dump_trace(&request));
+        error = input_path(argc, argv, &input, &path);
+    return error ? cli_misuse(&dump_command, error) : cli_finish(dump_trace(path, &input, raw));
 }
 
 const struct command dump_command = {

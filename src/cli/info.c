@@ -1,23 +1,19 @@
 #include "base/clock.h"
-#include "cli/reading.h"
-#include "profile/profile.h"
+#include "cli/report.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 
 static const char help[] =
-    "Usage: perch info [FILE] [--json]\n"
+    "Usage: perch info [FILE] [OPTIONS]\n"
     "\n"
     "Says what a trace holds and what it does not: its windows, threads, modules and branches,\n"
     "its gaps and losses, what it cost, and how far its profile has converged. The recording may\n"
     "still be running. FILE is perch.trace unless given.\n"
     "\n"
     "Options:\n"
-    "  --json      Print one JSON object\n"
-    "  -h, --help  Print this help\n"
-    "\n"
+    "      --json           Print one JSON object\n" FLEET_HELP FILTER_HELP "\n"
     "Examples:\n"
     "  perch info\n"
     "  perch info db.trace --json | jq '.lost, .gaps'\n";
@@ -44,6 +40,7 @@ static void list_losses(struct info *info)
 {
     vec_each (reason, &info->catalog->losses.all)
         add_loss(info, reason->name, reason->count);
+    add_loss(info, "before_merging", info->catalog->sum.lost);
     add_loss(info, "damaged_chunk", info->totals->damaged_chunks);
     add_loss(info, "bad_segment", info->totals->bad_segments);
     add_loss(info, "bad_count", info->totals->bad_counts);
@@ -111,6 +108,9 @@ static void put_recording(json_t *root, const struct info *info)
     json_put(root, "cpu", json_of_text(recording->cpu));
     json_put(root, "started_unix", json_of_count(recording->wall_time / SECOND));
     json_put(root, "mode", json_string(has_edges(info) ? "edges" : "paths"));
+    json_put(root, "timestamps", json_boolean(recording->has_stamps));
+    json_put(root, "recordings", json_of_count(MAX(catalog->sum.recordings, 1U)));
+    json_put(root, "scale", json_real(info->profile->scale));
     json_put(root, "budget", json_real(budget_share(recording->budget)));
     json_put(root, "window_us", json_of_us(recording->window));
     json_put(root, "every_us", json_of_us(recording->every));
@@ -221,15 +221,31 @@ static void put_lists(json_t *root, const struct info *info)
     json_put(root, "modules", modules);
 }
 
-static void print_json(const struct info *info)
+static struct info info_of(const struct input *input)
 {
+    struct info info = {.trace = input->trace,
+                        .catalog = &input->trace->catalog,
+                        .profile = input->profile,
+                        .totals = &input->profile->totals};
+    list_losses(&info);
+    return info;
+}
+
+static void info_drop(struct info *info)
+{
+    vec_free(&info->losses);
+}
+
+json_t *json_of_info(const struct input *input)
+{
+    AUTO(info_drop) struct info info = info_of(input);
     json_t *root = json_object();
-    put_recording(root, info);
-    put_cost(root, info);
-    put_counts(root, info);
-    put_omissions(root, info);
-    put_lists(root, info);
-    json_print(root);
+    put_recording(root, &info);
+    put_cost(root, &info);
+    put_counts(root, &info);
+    put_omissions(root, &info);
+    put_lists(root, &info);
+    return root;
 }
 
 PRINTF_LIKE(2, 3) static void print_row(const char *label, const char *format, ...)
@@ -268,7 +284,9 @@ static void print_timing(const struct info *info)
 {
     const struct catalog *catalog = info->catalog;
     struct trace_cost dials = latest_dials(catalog);
-    const char *mode = has_edges(info) ? "edge counts, " : "";
+    const char *mode = has_edges(info)                 ? "edge counts, "
+                       : catalog->recording.has_stamps ? "timestamps, "
+                                                       : "";
     uint64_t duration = trace_duration(info->trace, info->totals);
     if (dials.window)
         print_row("Mode", "%s%sa window of %s every %s", mode, dials.budget ? "lately " : "",
@@ -338,7 +356,7 @@ static void print_omissions(const struct info *info)
                   reason->name);
 
     const struct reasons *gaps = &info->catalog->gaps;
-    if (!gaps->all.count)
+    if (!gaps->all.count && !info->catalog->sum.recordings)
         print_row("Gaps", "none");
     vec_each (reason, &gaps->all)
         print_row(reason == gaps->all.items ? "Gaps" : "", "%" PRIu64 " x %s, %s in all",
@@ -387,9 +405,17 @@ static char *describe_binary(const struct catalog *catalog, size_t index)
 static void print_text(const struct info *info)
 {
     print_recording(info);
-    print_timing(info);
-    print_cost(info);
-    print_convergence(info);
+    if (info->catalog->sum.recordings) {
+        print_row("Sum of", "%" PRIu64 " recording%s, within %s", info->catalog->sum.recordings,
+                  plural(info->catalog->sum.recordings),
+                  cli_duration(trace_duration(info->trace, info->totals)).text);
+    } else {
+        print_timing(info);
+        print_cost(info);
+        print_convergence(info);
+    }
+    if (info->profile->scale != 1)
+        print_row("Sample", "about 1 branch in %.3g", info->profile->scale);
     print_omissions(info);
     print_branches(info);
     print_busiest(info, "Threads", info->profile->by_thread, info->catalog->threads.count,
@@ -398,21 +424,17 @@ static void print_text(const struct info *info)
                   describe_binary);
 }
 
-static struct error *describe_trace(const char *path, bool as_json)
+static struct error *describe_trace(const char *path, const struct input_options *options,
+                                    bool as_json)
 {
-    AUTO(trace_drop) struct trace *trace = NULL;
-    TRY(reading_open_without_names(path, &trace));
-    AUTO(profile_drop) struct profile *profile = profile_count(trace);
-    reading_warn(trace, &profile->totals);
-
-    struct info info = {
-        .trace = trace, .catalog = &trace->catalog, .profile = profile, .totals = &profile->totals};
-    list_losses(&info);
+    AUTO(input_close) struct input input = {0};
+    TRY(input_open(path, options, DETAIL_COUNTS, &input));
+    input_count(&input);
+    AUTO(info_drop) struct info info = info_of(&input);
     if (as_json)
-        print_json(&info);
+        json_print(json_of_info(&input));
     else
         print_text(&info);
-    vec_free(&info.losses);
     return cli_flush_output();
 }
 
@@ -420,20 +442,26 @@ static int run(int argc, char **argv)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},
+        FILTER_OPTIONS,
+        FLEET_OPTIONS,
         {0},
     };
+    AUTO(input_options_free) struct input_options input = {0};
+    struct error *error = NULL;
     bool as_json = false;
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+    for (int option; !error && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'h')
             return cli_help(&info_command);
-        if (option != 'j')
-            return cli_misuse(&info_command, cli_bad_option(option, argv));
-        as_json = true;
+        if (option == 'j')
+            as_json = true;
+        else
+            error = input_take_option(option, argv, &input);
     }
-    const char *path;
-    struct error *error = reading_path(argc, argv, &path);
-    return error ? cli_misuse(&info_command, error) : cli_finish(describe_trace(path, as_json));
+    const char *path = NULL;
+    if (!error)
+        error = input_path(argc, argv, &input, &path);
+    return error ? cli_misuse(&info_command, error)
+                 : cli_finish(describe_trace(path, &input, as_json));
 }
 
 const struct command info_command = {

@@ -1,6 +1,5 @@
 #include "cli/live.h"
 
-#include "base/clock.h"
 #include "control/recording.h"
 #include "target/family.h"
 
@@ -8,31 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-struct error *live_parse_duration(const char *option, const char *text, uint64_t *out)
-{
-    static const struct {
-        const char *name;
-        uint64_t ns;
-    } units[] = {
-        {"us", MICROSECOND}, {"ms", MILLISECOND},  {"s", SECOND},
-        {"m", 60 * SECOND},  {"min", 60 * SECOND}, {"h", 3600 * SECOND},
-    };
-    const double longest = 365.0 * 24 * 3600 * (double)SECOND;
-    size_t digits = strspn(text, "0123456789.");
-    char *end;
-    double number = strtod(text, &end);
-    for (size_t i = 0; digits && end == text + digits && i < COUNT_OF(units); i++) {
-        double ns = number * (double)units[i].ns;
-        if (!strcmp(end, units[i].name) && ns >= MICROSECOND && ns <= longest) {
-            *out = (uint64_t)(ns + 0.5);
-            return NULL;
-        }
-    }
-    return advise(fail("bad duration '%s' for %s", text, option),
-                  "give a positive number and a unit (us, ms, s, m or h), such as 20ms or 1.5s, "
-                  "of at most a year");
-}
 
 #define SEPARATORS ", \t\r\n"
 #define PID_REMEDY "give process ids, as `pidof NAME` prints them"

@@ -4,9 +4,6 @@
 #include "cli/cli.h"
 #include "target/process.h"
 
-/* Reads "10s", "20ms", "1.5m" and the like. `option` names it in the error. */
-MUST_USE struct error *live_parse_duration(const char *option, const char *text, uint64_t *out);
-
 enum {
     OPTION_CHILDREN = 256
 };

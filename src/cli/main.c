@@ -4,8 +4,9 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command, &adjust_command, &run_command,   &info_command,  &report_command,
-    &dump_command,   &export_command, &check_command, &clean_command,
+    &record_command, &adjust_command, &run_command,    &agent_command, &info_command,
+    &report_command, &dump_command,   &export_command, &merge_command, &diff_command,
+    &repair_command, &check_command,  &clean_command,
 };
 
 static void print_overview(FILE *out)
@@ -17,8 +18,8 @@ static void print_overview(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("  help     Describe a command: perch help COMMAND\n"
+        fprintf(out, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("  help         Describe a command: perch help COMMAND\n"
           "\n"
           "Options:\n"
           "  -h, --help     Print this help\n"

@@ -3,13 +3,12 @@
 #include "base/clock.h"
 #include "cache/geometry.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define DEFAULT_WINDOW (25 * MILLISECOND)
 #define DEFAULT_PERIOD_IN_WINDOWS 20
 
-static struct error *parse_budget(const char *text, uint64_t *out)
+struct error *options_parse_budget(const char *text, uint64_t *out)
 {
     size_t digits = strspn(text, "0123456789.");
     char *end;
@@ -24,20 +23,9 @@ static struct error *parse_budget(const char *text, uint64_t *out)
 
 static struct error *parse_cache_size(const char *text, uint64_t *out)
 {
-    static const char units[] = "KMG";
-    size_t digits = strspn(text, "0123456789.");
-    char *end;
-    double bytes = strtod(text, &end);
-    bool is_number = digits && end == text + digits;
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        bytes *= (double)(KIB(1) << (10 * (unit - units)));
-        end++;
-    }
-    if (!is_number || *end || bytes < (double)SMALLEST_CACHE || bytes > (double)MIB(1024))
+    if (!cli_parse_size(text, out) || *out < SMALLEST_CACHE || *out > MIB(1024))
         return advise(fail("bad size '%s' for --cache-size", text),
                       "give a number and K, M or G, from 1M to 1G, such as 16M");
-    *out = (uint64_t)bytes;
     return NULL;
 }
 
@@ -54,7 +42,7 @@ static struct error *apply_option(int option, int argc, char **argv, struct opti
         options->path = optarg;
         return NULL;
     case 'd':
-        return live_parse_duration("-d", optarg, &settings->duration);
+        return cli_parse_duration("-d", optarg, &settings->duration);
     case 'q':
         options->quiet = true;
         return NULL;
@@ -76,14 +64,14 @@ static struct error *apply_option(int option, int argc, char **argv, struct opti
         options->full = true;
         return NULL;
     case OPTION_BUDGET:
-        return parse_budget(optarg, &settings->budget);
+        return options_parse_budget(optarg, &settings->budget);
     case OPTION_NO_BURSTS:
         options->no_bursts = true;
         return NULL;
     case OPTION_WINDOW:
-        return live_parse_duration("--window", optarg, &settings->window);
+        return cli_parse_duration("--window", optarg, &settings->window);
     case OPTION_EVERY:
-        return live_parse_duration("--every", optarg, &settings->every);
+        return cli_parse_duration("--every", optarg, &settings->every);
     case OPTION_BURST:
         return cli_parse_number("--burst", optarg, 1, MOST_CHECKS, &settings->burst);
     case OPTION_SKIP:

@@ -62,6 +62,8 @@ MUST_USE struct error *options_parse(int argc, char **argv, const char *letters,
                                      const struct option *known, struct options *options);
 void options_free(struct options *options);
 
+MUST_USE struct error *options_parse_budget(const char *text, uint64_t *out);
+
 /* There must be processes or a command, and not both. */
 MUST_USE struct error *options_check_target(const struct options *options);
 

@@ -1,28 +1,6 @@
 #include "cli/reading.h"
 
-#include <getopt.h>
 #include <inttypes.h>
-#include <signal.h>
-
-struct error *reading_path(int argc, char **argv, const char **out)
-{
-    if (argc - optind > 1)
-        return fail("unexpected argument '%s': only one trace can be read", argv[optind + 1]);
-    *out = optind < argc ? argv[optind] : "perch.trace";
-    return NULL;
-}
-
-struct error *reading_open(const char *path, struct trace **out)
-{
-    signal(SIGPIPE, SIG_IGN);
-    return trace_open(path, out);
-}
-
-struct error *reading_open_without_names(const char *path, struct trace **out)
-{
-    signal(SIGPIPE, SIG_IGN);
-    return trace_open_without_names(path, out);
-}
 
 void reading_warn(const struct trace *trace, const struct scan_totals *totals)
 {
@@ -57,7 +35,7 @@ void reading_warn(const struct trace *trace, const struct scan_totals *totals)
 
 void print_untrusted(const char *text)
 {
-    AUTO(mem_drop) char *printable = cli_printable(text);
+    AUTO(mem_drop) char *printable = text_printable(text);
     fputs(printable, stdout);
 }
 
@@ -70,7 +48,7 @@ json_t *json_of_text(const char *text)
 {
     if (!text)
         return json_null();
-    AUTO(mem_drop) char *printable = cli_printable(text);
+    AUTO(mem_drop) char *printable = text_printable(text);
     return json_string(printable);
 }
 
@@ -86,7 +64,7 @@ json_t *json_of_address(addr_t address)
 
 void json_put(json_t *object, const char *key, json_t *value)
 {
-    AUTO(mem_drop) char *printable = cli_printable(key);
+    AUTO(mem_drop) char *printable = text_printable(key);
     json_object_set_new(object, printable, value);
 }
 
@@ -95,4 +73,57 @@ void json_print(json_t *value)
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     putchar('\n');
     json_decref(value);
+}
+
+void json_put_place(json_t *object, struct location location)
+{
+    struct source_line source = source_line_at(location);
+    json_put(object, "module", json_of_text(location.binary->path));
+    json_put(object, "address", json_of_address(location.address));
+    json_put(object, "file", json_of_text(source.file));
+    json_put(object, "line", source.file ? json_of_count(source.line) : json_null());
+}
+
+json_t *json_of_name(struct function function)
+{
+    AUTO(mem_drop) char *name = function_name(function, NAME_FULL);
+    return json_of_text(name);
+}
+
+/* Returns how many columns it took. */
+static int print_shortened(const char *text, size_t width)
+{
+    AUTO(mem_drop) char *printable = text_printable(text);
+    AUTO(mem_drop) char *shortened = name_shorten(printable, width);
+    fputs(shortened, stdout);
+    int characters = 0;
+    for (const char *at = shortened; *at; at++)
+        characters += ((uint8_t)*at & 0xc0) != 0x80;
+    return characters;
+}
+
+void print_within(const char *text, size_t width)
+{
+    print_shortened(text, width);
+}
+
+void print_column(const char *text, size_t width)
+{
+    printf("%*s", (int)width - print_shortened(text, width), "");
+}
+
+void print_where(struct location location)
+{
+    const size_t width = 32;
+    struct source_line source = source_line_at(location);
+    fputs("  ", stdout);
+    print_within(source.file ? basename(source.file) : location.binary->name, width);
+    if (source.file)
+        printf(":%u", source.line);
+    putchar('\n');
+}
+
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
 }

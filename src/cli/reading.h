@@ -2,16 +2,10 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "profile/names.h"
 #include "trace/scan.h"
 
 #include <jansson.h>
-
-/* The FILE that getopt_long has left over, or the default. */
-MUST_USE struct error *reading_path(int argc, char **argv, const char **out);
-
-/* Opens the trace. From then on, a closed pipe is an error of the write and not a signal. */
-MUST_USE struct error *reading_open(const char *path, struct trace **out);
-MUST_USE struct error *reading_open_without_names(const char *path, struct trace **out);
 
 /* Says on standard error what could not be read. */
 void reading_warn(const struct trace *trace, const struct scan_totals *totals);
@@ -19,6 +13,14 @@ void reading_warn(const struct trace *trace, const struct scan_totals *totals);
 /* Prints untrusted text on standard output. */
 void print_untrusted(const char *text);
 
+/* The same in no more than so many columns, and filled up to them. */
+void print_within(const char *text, size_t width);
+void print_column(const char *text, size_t width);
+
+/* Ends a row with the source line, or else the module's name. */
+void print_where(struct location location);
+
+const char *plural(uint64_t count);
 double percent_of(uint64_t part, uint64_t whole);
 
 /* JSON values. Text is untrusted, and NULL gives null. An address is a string of hex digits,
@@ -26,6 +28,10 @@ double percent_of(uint64_t part, uint64_t whole);
 json_t *json_of_text(const char *text);
 json_t *json_of_count(uint64_t count);
 json_t *json_of_address(addr_t address);
+json_t *json_of_name(struct function function);
+
+/* Adds the keys module, address, file and line. */
+void json_put_place(json_t *object, struct location location);
 
 /* These take over the value. */
 void json_put(json_t *object, const char *key, json_t *value);

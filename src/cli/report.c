@@ -1,235 +1,197 @@
-#include "cli/reading.h"
-#include "profile/hot.h"
+#include "cli/report.h"
+#include "cli/draft.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 
 static const char help[] =
-    "Usage: perch report [FILE] [--top N] [--json]\n"
+    "Usage: perch report [FILE] [OPTIONS]\n"
     "\n"
     "Ranks functions by the branches they executed, conditional branches with how often they\n"
     "were taken, and calls from one function to another. Code without symbols is shown as\n"
     "module+address. FILE is perch.trace unless given.\n"
     "\n"
     "Options:\n"
-    "  --top N     Show N of each; 0 shows all (default: 20, and all with --json)\n"
-    "  --json      Print one JSON object, with names in full\n"
-    "  -h, --help  Print this help\n"
-    "\n"
+    "      --paths          Instead, rank the sequences of branches, across calls\n"
+    "      --latency        Instead, show how long calls took; needs record --timestamps\n"
+    "      --annotate FUNCTION\n"
+    "                       Instead, show its source and instructions with their counts\n"
+    "      --html           Instead, write a page with a flame graph, tables and graphs\n"
+    "  -o, --output OUT     Where that goes (default: perch.html); - is standard output\n"
+    "      --top N          Show N of each; 0 shows all (default: 20, and all with --json)\n"
+    "      --json           Print one JSON object, with names in full\n" FLEET_HELP FILTER_HELP "\n"
     "Examples:\n"
     "  perch report\n"
-    "  perch report db.trace --top 50\n"
+    "  perch report db.trace --top 50 --module mariadbd --from 10s\n"
+    "  perch report --annotate 'JOIN::exec'\n"
+    "  perch report --html -o db.html\n"
+    "  perch report --clickhouse http://db.example:8123 --service mariadbd --from -1d\n"
     "  perch report --json | jq -r '.functions[0].name'\n";
 
-enum {
-    DEFAULT_TOP = 20,
-    NAME_WIDTH = 56,
-    CALL_NAME_WIDTH = 44,
-    FILE_WIDTH = 32,
+enum view {
+    VIEW_HOT,
+    VIEW_PATHS,
+    VIEW_LATENCY,
+    VIEW_ANNOTATE,
+    VIEW_HTML,
+};
+
+static const struct {
+    enum detail detail;
+    size_t usual_top;
+    void (*print)(const struct report *report);
+    void (*put)(const struct report *report, json_t *root);
+} views[] = {
+    [VIEW_HOT] = {DETAIL_NAMES, 20, report_print_hot, report_put_hot},
+    [VIEW_PATHS] = {DETAIL_NAMES, 10, report_print_paths, report_put_paths},
+    [VIEW_LATENCY] = {DETAIL_NAMES, 20, report_print_latency, report_put_latency},
+    [VIEW_ANNOTATE] = {DETAIL_CODE, 0, report_print_annotated, report_put_annotated},
+    [VIEW_HTML] = {DETAIL_CODE, 2000, NULL, NULL},
 };
 
 struct request {
     const char *path;
+    struct input_options input;
+    enum view view;
+    const char *function;
+    const char *output;
+    bool has_top;
     uint64_t top;
     bool as_json;
 };
 
-struct report {
-    const struct trace *trace;
-    const struct profile *profile;
-    struct hot hot; /* cut to the length asked for */
-};
-
-static void put_location(json_t *object, struct location location)
+static void request_free(struct request *request)
 {
-    struct source_line source = source_line_at(location);
-    json_put(object, "module", json_of_text(location.binary->path));
-    json_put(object, "address", json_of_address(location.address));
-    json_put(object, "file", json_of_text(source.file));
-    json_put(object, "line", source.file ? json_of_count(source.line) : json_null());
+    input_options_free(&request->input);
 }
 
-static json_t *json_of_name(struct function function)
+static void print_json(const struct report *report, enum view view)
 {
-    AUTO(mem_drop) char *name = function_name(function, NAME_FULL);
-    return json_of_text(name);
-}
-
-static json_t *json_of_function(const struct hot_function *function)
-{
-    json_t *object = json_object();
-    json_put(object, "name", json_of_name(function->key));
-    json_put(object, "symbol", json_of_text(function->key.symbol));
-    put_location(object, function->key.start);
-    json_put(object, "branches", json_of_count(function->branches));
-    json_put(object, "calls", json_of_count(function->calls));
-    return object;
-}
-
-static json_t *json_of_branch(const struct hot_branch *branch)
-{
-    json_t *object = json_object();
-    json_put(object, "function", json_of_name(function_at(branch->key)));
-    put_location(object, branch->key);
-    json_put(object, "count", json_of_count(branch->count));
-    json_put(object, "taken", json_of_count(branch->taken));
-    json_put(object, "bias", json_real((double)branch->taken / (double)branch->count));
-    return object;
-}
-
-static json_t *json_of_call(const struct hot_call *call)
-{
-    json_t *object = json_object();
-    json_put(object, "caller", json_of_name(call->key.caller));
-    put_location(object, call->site);
-    json_put(object, "callee", json_of_name(call->key.callee));
-    json_put(object, "callee_module", json_of_text(call->key.callee.start.binary->path));
-    json_put(object, "callee_address", json_of_address(call->key.callee.start.address));
-    json_put(object, "count", json_of_count(call->count));
-    return object;
-}
-
-static void print_json(const struct report *report)
-{
-    json_t *functions = json_array();
-    vec_each (function, &report->hot.functions)
-        json_array_append_new(functions, json_of_function(function));
-    json_t *branches = json_array();
-    vec_each (branch, &report->hot.branches)
-        json_array_append_new(branches, json_of_branch(branch));
-    json_t *calls = json_array();
-    vec_each (call, &report->hot.calls)
-        json_array_append_new(calls, json_of_call(call));
-
-    const struct scan_totals *totals = &report->profile->totals;
+    const struct trace *trace = report->input->trace;
+    const struct profile *profile = report->input->profile;
     json_t *root = json_object();
-    json_put(root, "complete", json_boolean(trace_is_complete(report->trace, totals)));
-    json_put(root, "lost", json_of_count(trace_count_lost(report->trace, totals)));
-    json_put(root, "total_branches", json_of_count(report->profile->branches));
-    json_put(root, "functions", functions);
-    json_put(root, "branches", branches);
-    json_put(root, "calls", calls);
+    json_put(root, "complete", json_boolean(trace_is_complete(trace, &profile->totals)));
+    json_put(root, "lost", json_of_count(trace_count_lost(trace, &profile->totals)));
+    json_put(root, "total_branches", json_of_count(profile->branches));
+    json_put(root, "scale", json_real(profile->scale));
+    views[view].put(report, root);
     json_print(root);
 }
 
-/* Prints untrusted text in no more than `width` columns, and returns how many it took. */
-static int print_within(const char *text, size_t width)
+static void print_heading(const struct trace *trace, const struct profile *profile)
 {
-    AUTO(mem_drop) char *printable = cli_printable(text);
-    AUTO(mem_drop) char *shortened = name_shorten(printable, width);
-    fputs(shortened, stdout);
-    int characters = 0;
-    for (const char *at = shortened; *at; at++)
-        characters += ((uint8_t)*at & 0xc0) != 0x80;
-    return characters;
-}
-
-static void print_column(const char *text, size_t width)
-{
-    printf("%*s", (int)width - print_within(text, width), "");
-}
-
-/* Ends a row with the source line, or else the module's name. */
-static void print_where(struct location location)
-{
-    struct source_line source = source_line_at(location);
-    fputs("  ", stdout);
-    print_within(source.file ? basename(source.file) : location.binary->name, FILE_WIDTH);
-    if (source.file)
-        printf(":%u", source.line);
-    putchar('\n');
-}
-
-static void print_count(uint64_t count, uint64_t total)
-{
-    printf("%6.2f%% %13" PRIu64, percent_of(count, total), count);
-}
-
-static void print_functions(const struct report *report)
-{
-    printf("\nHottest functions\n%7s %13s %11s  %-*s  %s\n", "share", "branches", "calls",
-           NAME_WIDTH, "function", "where");
-    vec_each (function, &report->hot.functions) {
-        AUTO(mem_drop) char *name = function_name(function->key, NAME_BRIEF);
-        print_count(function->branches, report->profile->branches);
-        printf(" %11" PRIu64 "  ", function->calls);
-        print_column(name, NAME_WIDTH);
-        print_where(function->key.start);
-    }
-}
-
-static void print_branches(const struct report *report)
-{
-    const uint64_t *counts = report->profile->by_transfer;
-    printf("\nHottest conditional branches\n%7s %13s %11s  %-*s  %s\n", "share", "executed",
-           "taken", NAME_WIDTH, "branch", "where");
-    vec_each (branch, &report->hot.branches) {
-        AUTO(mem_drop) char *name = location_name(branch->key);
-        print_count(branch->count, counts[TRANSFER_TAKEN] + counts[TRANSFER_NOT_TAKEN]);
-        printf(" %10.1f%%  ", percent_of(branch->taken, branch->count));
-        print_column(name, NAME_WIDTH);
-        print_where(branch->key);
-    }
-}
-
-static void print_calls(const struct report *report)
-{
-    const uint64_t *counts = report->profile->by_transfer;
-    printf("\nHottest calls\n%7s %13s  %-*s    %s\n", "share", "calls", CALL_NAME_WIDTH, "caller",
-           "callee");
-    vec_each (call, &report->hot.calls) {
-        AUTO(mem_drop) char *caller = function_name(call->key.caller, NAME_BRIEF);
-        AUTO(mem_drop) char *callee = function_name(call->key.callee, NAME_BRIEF);
-        print_count(call->count, counts[TRANSFER_CALL] + counts[TRANSFER_INDIRECT_CALL]);
-        fputs("  ", stdout);
-        print_column(caller, CALL_NAME_WIDTH);
-        fputs(" -> ", stdout);
-        print_within(callee, CALL_NAME_WIDTH);
-        putchar('\n');
-    }
-}
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static void print_text(const struct report *report)
-{
-    const struct trace *trace = report->trace;
-    uint64_t threads = trace->catalog.threads.count;
-    uint64_t windows = trace_count_windows(trace, &report->profile->totals);
-    uint64_t lost = trace_count_lost(trace, &report->profile->totals);
+    uint64_t recordings = trace->catalog.sum.recordings;
+    uint64_t windows = trace_count_windows(trace, &profile->totals);
+    uint64_t lost = trace_count_lost(trace, &profile->totals);
+    uint64_t threads = 0;
+    vec_each (thread, &trace->catalog.threads)
+        threads += !(*thread)->is_left_out;
     print_untrusted(trace->file.path);
-    printf(": %s branches of %" PRIu64 " thread%s in %" PRIu64 " window%s\n",
-           cli_count(report->profile->branches).text, threads, plural(threads), windows,
-           plural(windows));
+    printf(": %s branches of ", cli_count(profile->branches).text);
+    if (recordings)
+        printf("%" PRIu64 " recording%s\n", recordings, plural(recordings));
+    else
+        printf("%" PRIu64 " thread%s in %" PRIu64 " window%s\n", threads, plural(threads), windows,
+               plural(windows));
+    if (profile->scale != 1)
+        printf("This is a sample, of about 1 branch in %.3g. Counts are as recorded.\n",
+               profile->scale);
     if (lost)
         printf("Data was lost in %" PRIu64 " place%s; `perch info` says why.\n", lost,
                plural(lost));
-    if (!report->profile->branches) {
+}
+
+static void print_text(const struct report *report, enum view view)
+{
+    print_heading(report->input->trace, report->input->profile);
+    if (report->input->profile->branches)
+        views[view].print(report);
+    else if (input_has_filters(report->input->options))
+        puts("No branch passes the filters.");
+    else
         puts("Nothing ran while perch was recording. Record for longer, or under load.");
-        return;
-    }
-    print_functions(report);
-    print_branches(report);
-    print_calls(report);
+}
+
+static struct error *write_html(const struct report *report, const char *path)
+{
+    AUTO(draft_drop) struct draft draft = {0};
+    TRY(draft_open(path, &draft));
+    report_write_html(report, draft.file);
+    TRY(draft_keep(&draft));
+    if (strcmp(path, "-") != 0)
+        cli_note("wrote %s", path);
+    return NULL;
+}
+
+static struct error *check_trace(const struct trace *trace, enum view view)
+{
+    const struct trace_recording *recording = &trace->catalog.recording;
+    if (view == VIEW_PATHS && recording->mode != TRACE_MODE_PATHS)
+        return advise(fail("%s has counts, and no order of branches", trace->file.path),
+                      "read a single recording that was made without --edges");
+    if (view == VIEW_LATENCY && !recording->has_stamps)
+        return advise(fail("%s has no times of calls", trace->file.path),
+                      "record with --timestamps");
+    return NULL;
+}
+
+static void report_drop(struct report *report)
+{
+    vec_free(&report->functions);
 }
 
 static struct error *report_trace(const struct request *request)
 {
-    AUTO(trace_drop) struct trace *trace = NULL;
-    TRY(reading_open(request->path, &trace));
-    AUTO(profile_drop) struct profile *profile = profile_count(trace);
-    reading_warn(trace, &profile->totals);
+    AUTO(input_close) struct input input = {0};
+    AUTO(report_drop) struct report report = {.input = &input, .top = request->top};
+    TRY(input_open(request->path, &request->input, views[request->view].detail, &input));
+    TRY(check_trace(input.trace, request->view));
+    if (request->function)
+        TRY(focus_find_functions(&input.trace->catalog, request->function, &report.functions));
+    input_count(&input);
 
-    struct report report = {trace, profile, hot_rank(profile, request->top)};
-    if (request->as_json)
-        print_json(&report);
-    else
-        print_text(&report);
-    hot_drop(&report.hot);
+    if (!request->has_top && !request->as_json)
+        report.top = views[request->view].usual_top;
+    if (request->view == VIEW_HTML)
+        return write_html(&report, request->output);
+    (request->as_json ? print_json : print_text)(&report, request->view);
     return cli_flush_output();
+}
+
+static struct error *take_option(int option, char **argv, struct request *request)
+{
+    switch (option) {
+    case 't':
+        request->has_top = true;
+        return cli_parse_number("--top", optarg, 0, UINT32_MAX, &request->top);
+    case 'j':
+        request->as_json = true;
+        return NULL;
+    case 'o':
+        request->output = optarg;
+        return NULL;
+    case VIEW_PATHS ... VIEW_HTML:
+        if (request->view)
+            return advise(fail("--paths, --latency, --annotate and --html are different reports"),
+                          "give one of them, once");
+        request->view = (enum view)option;
+        request->function = option == VIEW_ANNOTATE ? optarg : NULL;
+        return NULL;
+    default:
+        return input_take_option(option, argv, &request->input);
+    }
+}
+
+static struct error *check_output(struct request *request)
+{
+    if (request->view != VIEW_HTML && request->output)
+        return advise(fail("-o is only for --html"), "other reports go to standard output");
+    if (request->view != VIEW_HTML)
+        return NULL;
+    if (request->as_json)
+        return advise(fail("both --html and --json are given"), "give one of them");
+    if (!request->output)
+        request->output = "perch.html";
+    return draft_check_against(request->output, request->path);
 }
 
 static int run(int argc, char **argv)
@@ -237,31 +199,32 @@ static int run(int argc, char **argv)
     static const struct option options[] = {
         {"top", required_argument, NULL, 't'},
         {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},
+        {"paths", no_argument, NULL, VIEW_PATHS},
+        {"latency", no_argument, NULL, VIEW_LATENCY},
+        {"annotate", required_argument, NULL, VIEW_ANNOTATE},
+        {"html", no_argument, NULL, VIEW_HTML},
+        {"output", required_argument, NULL, 'o'},
+        FILTER_OPTIONS,
+        FLEET_OPTIONS,
         {0},
     };
-    struct request request = {0};
-    const char *top = NULL;
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+    AUTO(request_free) struct request request = {0};
+    struct error *error = NULL;
+    for (int option; !error && (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
         if (option == 'h')
             return cli_help(&report_command);
-        if (option == 't')
-            top = optarg;
-        else if (option == 'j')
-            request.as_json = true;
-        else
-            return cli_misuse(&report_command, cli_bad_option(option, argv));
+        error = take_option(option, argv, &request);
     }
-    request.top = request.as_json ? 0 : DEFAULT_TOP;
-    struct error *error = reading_path(argc, argv, &request.path);
-    if (!error && top)
-        error = cli_parse_number("--top", top, 0, UINT32_MAX, &request.top);
+    if (!error)
+        error = input_path(argc, argv, &request.input, &request.path);
+    if (!error)
+        error = check_output(&request);
     return error ? cli_misuse(&report_command, error) : cli_finish(report_trace(&request));
 }
 
 const struct command report_command = {
     .name = "report",
-    .summary = "Rank the functions, branches and calls of a trace",
+    .summary = "Show the hot functions, branches, paths and instructions of a trace",
     .help = help,
     .run = run,
 };

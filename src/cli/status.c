@@ -123,7 +123,7 @@ static char *quoted(const char *path)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
-    AUTO(mem_drop) char *printable = cli_printable(path);
+    AUTO(mem_drop) char *printable = text_printable(path);
     if (!printable[strspn(printable, plain)])
         return text_format("%s%s", path[0] == '-' ? "./" : "", printable);
 

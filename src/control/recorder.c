@@ -93,6 +93,15 @@ static int copy_to_file(const struct process *process, struct range range)
     return fd;
 }
 
+/* A thread may be waiting, so only the start is read. That has the file's layout, Go's own build
+ * id, and all of a small program. */
+static uint64_t fingerprint_of(int file)
+{
+    AUTO(mem_drop) void *start = mem_resize(NULL, MIB(1), 1);
+    ssize_t size = pread(file, start, MIB(1), 0);
+    return size > 0 ? XXH3_64bits(start, (size_t)size) : 0;
+}
+
 void recorder_add_module(struct recorder *recorder, struct subject *subject, struct module *module)
 {
     const struct process *process = subject->process;
@@ -103,6 +112,10 @@ void recorder_add_module(struct recorder *recorder, struct subject *subject, str
     if (length > strlen(deleted) && !strcmp(path + length - strlen(deleted), deleted))
         path[length - strlen(deleted)] = '\0';
 
+    int file = -1;
+    if (module->is_elf)
+        file = strcmp(path, "[vdso]") ? maps_open_file(process, mapping)
+                                      : copy_to_file(process, mapping->range);
     module->id = ++recorder->module_id;
     struct trace_module record = {
         .id = module->id,
@@ -113,13 +126,10 @@ void recorder_add_module(struct recorder *recorder, struct subject *subject, str
         .first_load = module->layout.first_load,
         .path = path,
         .build_id = {module->layout.build_id, module->layout.build_id_size},
+        .fingerprint =
+            module->layout.build_id_size || recorder->tool == TOOL_NONE ? 0 : fingerprint_of(file),
     };
     trace_write_module(recorder->writer, &record);
-
-    int file = -1;
-    if (module->is_elf)
-        file = strcmp(path, "[vdso]") ? maps_open_file(process, mapping)
-                                      : copy_to_file(process, mapping->range);
     if (recorder->tool == TOOL_TRACE)
         module->frames = image_frames_read(file, record.build_id);
     namer_add_module(recorder->namer, &record, file, process->root);
@@ -204,7 +214,7 @@ void recorder_add_caller(struct recorder *recorder, const struct module *module,
     uint64_t words[] = {module->id, pc};
     if (!is_new(recorder, XXH3_64bits(words, sizeof words)))
         return;
-    namer_add_code(recorder->namer, module->id, (struct range){pc - 1, pc + 1});
+    namer_add_code(recorder->namer, module->id, (struct range){pc - 1, pc});
     struct range function = image_function_at(&module->layout, pc - 1);
     if (range_size(function))
         trace_write_function(recorder->writer,

@@ -13,6 +13,7 @@ struct stack {
     const struct maps *maps;
     struct range held;
     unsigned reads;
+    bool has_guessed; /* the latest step had only the frame pointer to go by */
     uint8_t page[READ_SIZE];
 };
 
@@ -46,13 +47,17 @@ static unsigned dwarf_number(unsigned reg)
     return number;
 }
 
-/* On both CPUs it points to the caller's frame pointer, and the return address follows. */
-static enum frame_step follow_frame_pointer(struct stack *stack, struct frame_state *state)
+/* On both CPUs it points to the caller's frame pointer, and the return address follows. A program
+ * or thread starts with none. */
+static enum frame_step follow_frame_pointer(struct stack *stack, bool is_in_module,
+                                            struct frame_state *state)
 {
     unsigned fp = dwarf_number(arch->frame_pointer);
     unsigned sp = dwarf_number(arch->sp);
     addr_t frame = state->regs[fp];
     struct frame_state caller = {.known = reg_bit(fp) | reg_bit(sp)};
+    if (state->known & reg_bit(fp) && !frame && is_in_module)
+        return FRAME_OUTERMOST;
     if (!(state->known & reg_bit(fp)) || frame - state->regs[sp] > MIB(1) ||
         !read_stack(stack, frame, &caller.regs[fp], sizeof(addr_t)) ||
         !read_stack(stack, frame + sizeof(addr_t), &caller.pc, sizeof(addr_t)))
@@ -70,8 +75,9 @@ static enum frame_step step(struct stack *stack, struct module *module, struct f
         result = image_frames_step(
             module->frames,
             (struct frame_request){&memory, module->layout.bias, dwarf_number(arch->sp)}, state);
-    if (result == FRAME_UNDESCRIBED)
-        result = follow_frame_pointer(stack, state);
+    stack->has_guessed = result == FRAME_UNDESCRIBED;
+    if (stack->has_guessed)
+        result = follow_frame_pointer(stack, module, state);
     state->pc &= arch->highest_address - 1; /* it may be signed */
     return result;
 }
@@ -92,9 +98,12 @@ void unwind(struct unwinder unwinder, const struct regs *regs, struct wire_serie
         const struct mapping *mapping = maps_find(unwinder.maps, state.pc);
         if (result != FRAME_STEPPED || !mapping || !mapping->executable)
             return;
-        wire_series_add(callers, state.pc);
+        if (!frames && stack.has_guessed)
+            wire_series_add(callers, TRACE_CALLER_MAY_LACK);
+        addr_t caller = state.pc + state.is_interrupted;
+        wire_series_add(callers, caller);
         module = translator_module_at(unwinder.translator, state.pc);
         if (module)
-            recorder_add_caller(unwinder.recorder, module, state.pc);
+            recorder_add_caller(unwinder.recorder, module, caller);
     }
 }

@@ -5,6 +5,8 @@
 static void begin_record(struct recording *r, uint64_t now)
 {
     r->window.start_time = now;
+    r->window.burst = r->settings->burst;
+    r->window.skip = r->settings->skip;
     r->recorder->progress->windows = ++r->window.number;
     if (r->started_at)
         return;

@@ -119,32 +119,34 @@ static void add_runs(struct records *records, const struct export_subject *subje
 {
     AUTO(plt_drop) struct plt plt = plt_survey(subject->profile);
     AUTO(flow_drop) struct flow flow = {0};
-    if (subject->file)
-        flow = flow_survey(subject->file, subject->profile, subject->binary);
+    Elf *file = debuginfo_module(subject->debuginfo, subject->binary);
+    if (file)
+        flow = flow_survey(file, subject->profile, subject->binary);
     vec_each (run, &subject->profile->runs) {
         /* BOLT has no control-flow graph for stubs, and would call their ranges mismatches. */
         struct location start = {run->key.binary, run->key.start};
         if (start.binary != subject->binary || plt_holds(&plt, start))
             continue;
-        if (subject->file && fits_file(&flow, run))
+        if (file && fits_file(&flow, run))
             add_run(records, &flow, *run);
         else
             add_range(records, run); /* if the file is not what ran, BOLT should say so */
     }
 }
 
-static void write_records(const struct records *records, FILE *out)
+static void write_records(const struct records *records, double scale, FILE *out)
 {
     vec_each (branch, &records->branches) {
         fputc('B', out);
         write_address(out, branch->key.from);
         write_address(out, branch->key.to);
-        fprintf(out, " %" PRIu64 " 0\n", branch->count); /* mispredictions are not known */
+        fprintf(out, " %" PRIu64 " 0\n",
+                scaled(branch->count, scale)); /* mispredictions are not known */
     }
     vec_each (range, &records->ranges)
         fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n",
                 range->key.after_return ? 'f' : 'F', range->key.start, range->key.last,
-                range->count);
+                scaled(range->count, scale));
 }
 
 static uint64_t write_bolt(const struct export_subject *subject, FILE *out)
@@ -152,11 +154,17 @@ static uint64_t write_bolt(const struct export_subject *subject, FILE *out)
     struct records records = {0};
     add_taken_branches(&records, subject);
     add_runs(&records, subject);
-    write_records(&records, out);
+    write_records(&records, subject->scale, out);
     uint64_t count = records.branches.count + records.ranges.count;
     tally_free(&records.branches);
     tally_free(&records.ranges);
+    if (count && !debuginfo_module(subject->debuginfo, subject->binary))
+        subject->warn(
+            "the recorded build of %s is not there, so BOLT may report mismatching traces; "
+            "name a copy of it with --module",
+            subject->binary->path);
     return count;
 }
 
-const struct export_format bolt_format = {.name = "bolt", .write = write_bolt};
+const struct export_format bolt_format = {
+    .name = "bolt", .is_of_one_module = true, .has_counts = true, .write = write_bolt};

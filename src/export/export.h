@@ -2,40 +2,59 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "debuginfo/debuginfo.h"
+#include "profile/scale.h"
+#include "profile/tree.h"
 
-#include <libelf.h>
 #include <stdio.h>
 
+/* The trace has been opened with DETAIL_CODE. */
 struct export_subject {
+    struct trace *trace;
     const struct profile *profile;
-    const struct binary *binary;
-    Elf *file; /* the binary's, or NULL if that is not at hand */
+    struct debuginfo *debuginfo;
+    const struct binary *binary; /* for a format of one module */
+    const struct tree *tree;     /* for a format of stacks */
+    double scale;
+    uint64_t shortest; /* call that a timeline shows */
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
 };
 
 struct export_format {
     const char *name;
-    /* Writes what the profile says about one binary, and returns the number of records.
-     * The caller checks the stream for errors. */
+    bool is_of_one_module;
+    bool has_stacks;
+    bool has_counts;
+    /* Says why the consumer would make nothing of it. May be NULL. */
+    struct error *(*check)(const struct export_subject *subject);
+    /* Returns the number of records. The caller checks the stream for errors. */
     uint64_t (*write)(const struct export_subject *subject, FILE *out);
 };
 
 extern const struct export_format bolt_format;
+extern const struct export_format llvm_format;
+extern const struct export_format gcc_format;
+extern const struct export_format pprof_format;
+extern const struct export_format folded_format;
+extern const struct export_format perfetto_format;
+extern const struct export_format callgrind_format;
+extern const struct export_format drcov_format;
+extern const struct export_format lcov_format;
 
 MUST_USE struct error *export_find_format(const char *name, const struct export_format **out);
 
 /* Finds the binary that the user means. A file that exists is matched by its build id; otherwise
- * the path, or its last part, is compared with those in the trace. NULL means the main executable,
- * or the busiest if there were several. */
-MUST_USE struct error *export_find_binary(const struct catalog *catalog,
-                                          const struct profile *profile, const char *path,
+ * the path, its last part or a build id is compared with those in the trace. */
+MUST_USE struct error *export_find_binary(const struct catalog *catalog, const char *path,
                                           const struct binary **out);
 
-struct export_file {
-    int fd;
-    Elf *elf; /* NULL if there is no file */
-};
+/* The main executable, or the busiest if there were several. */
+MUST_USE struct error *export_find_main(const struct catalog *catalog,
+                                        const struct profile *profile, const struct binary **out);
 
-/* Opens the recorded build of a binary: at `path`, which may be NULL, or else where it ran from. */
-struct export_file export_file_open(const struct binary *binary, const char *path);
-void export_file_drop(struct export_file *file);
+/* For formats with room for a remark: that the counts are estimates, or NULL. The caller frees it.
+ */
+char *export_remark(const struct export_subject *subject);
+
+/* Writes untrusted text that must stay on its line. */
+void export_put_text(FILE *out, const char *text);

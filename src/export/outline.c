@@ -159,7 +159,7 @@ struct outline outline_read(Elf *elf)
 {
     struct outline outline = {0};
     claims_t claims = {0};
-    for (struct image_section section = {0}; image_section_next(elf, &section);) {
+    for (struct image_section section = {0}; elf && image_section_next(elf, &section);) {
         add_section(&outline, &section);
         if (section.header.sh_type == SHT_SYMTAB)
             claim_symbols(&claims, elf, &section);

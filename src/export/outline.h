@@ -21,7 +21,8 @@ struct outline {
     VEC(addr_t) inner_entries;              /* symbols in the middle of a function */
 };
 
-/* A function comes out irregular if it is split in two, or if its extent is in dispute. */
+/* A function comes out irregular if it is split in two, or if its extent is in dispute.
+ * With no file the outline is empty. */
 struct outline outline_read(Elf *elf);
 void outline_free(struct outline *outline);
 

@@ -101,6 +101,14 @@ bool image_section_of_type(Elf *elf, uint32_t type, struct image_section *out)
     return false;
 }
 
+bool image_section_named(Elf *elf, const char *name, struct image_section *out)
+{
+    for (*out = (struct image_section){0}; image_section_next(elf, out);)
+        if (strcmp(out->name, name) == 0)
+            return true;
+    return false;
+}
+
 struct range image_section_code(const struct image_section *section)
 {
     const GElf_Shdr *header = &section->header;
@@ -115,4 +123,16 @@ Elf_Data *image_section_data(const struct image_section *section)
         return NULL;
     Elf_Data *data = elf_getdata(section->handle, NULL);
     return data && data->d_buf ? data : NULL;
+}
+
+bool image_strings_are_terminated(Elf *elf)
+{
+    for (struct image_section section = {0}; image_section_next(elf, &section);) {
+        if (strcmp(section.name, ".debug_str") != 0 && strcmp(section.name, ".debug_line_str") != 0)
+            continue;
+        const Elf_Data *data = elf_getdata(section.handle, NULL);
+        if (data && data->d_buf && data->d_size > 0 && ((char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
 }

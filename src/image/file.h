@@ -22,6 +22,7 @@ bool image_file_layout(Elf *elf, int fd, struct image_layout *out);
 bool image_section_next(Elf *elf, struct image_section *section);
 
 bool image_section_at(Elf *elf, size_t index, struct image_section *out);
+bool image_section_named(Elf *elf, const char *name, struct image_section *out);
 bool image_section_of_type(Elf *elf, uint32_t type, struct image_section *out);
 
 /* The addresses of a section of code, or {0, 0} for any other section. */
@@ -29,3 +30,7 @@ struct range image_section_code(const struct image_section *section);
 
 /* NULL if the section is empty, unreadable or absurdly large. Lives as long as the file. */
 Elf_Data *image_section_data(const struct image_section *section);
+
+/* libdw trusts the last string of a section to end, and would read on past the section. Ask once it
+ * has inflated them. */
+bool image_strings_are_terminated(Elf *elf);

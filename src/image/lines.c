@@ -63,23 +63,16 @@ static uint64_t size_in_memory(const struct image_section *section)
     return compression.ch_size;
 }
 
-static bool find_section(Elf *elf, const char *name, struct image_section *out)
-{
-    for (*out = (struct image_section){0}; image_section_next(elf, out);)
-        if (strcmp(out->name, name) == 0)
-            return true;
-    return false;
-}
-
 /* .debug_info says which program is for which code. If it is compressed, as in distributions' debug
  * files, running all the programs to find that out is several times faster than inflating it. */
 static bool can_do_with_programs(Elf *elf)
 {
     struct image_section section;
-    if (!find_section(elf, ".debug_info", &section) ||
+    if (!image_section_named(elf, ".debug_info", &section) ||
         !(section.header.sh_flags & SHF_COMPRESSED) ||
-        !find_section(elf, ".debug_line_str", &section) ||
-        !find_section(elf, ".debug_line", &section) || size_in_memory(&section) > MAX_DWARF_BYTES)
+        !image_section_named(elf, ".debug_line_str", &section) ||
+        !image_section_named(elf, ".debug_line", &section) ||
+        size_in_memory(&section) > MAX_DWARF_BYTES)
         return false;
     if (section.header.sh_flags & SHF_COMPRESSED && elf_compress(section.handle, 0, 0) < 0)
         return false;
@@ -111,19 +104,6 @@ static bool hide_unneeded_sections(Elf *elf, bool programs_stand_alone)
             if (!gelf_update_shdr(section.handle, &section.header))
                 return false;
         }
-    }
-    return true;
-}
-
-/* libdw trusts the last string of a section to end, and would read on past the section. */
-static bool strings_are_terminated(Elf *elf)
-{
-    for (struct image_section section = {0}; image_section_next(elf, &section);) {
-        if (strcmp(section.name, ".debug_str") != 0 && strcmp(section.name, ".debug_line_str") != 0)
-            continue;
-        const Elf_Data *data = elf_getdata(section.handle, NULL);
-        if (data && data->d_buf && data->d_size > 0 && ((char *)data->d_buf)[data->d_size - 1])
-            return false;
     }
     return true;
 }
@@ -216,7 +196,7 @@ struct image_lines *image_lines_read(Elf *elf)
     lines->dwarf = dwarf;
     lines->programs_stand_alone = stand_alone;
     survey_sections(lines, elf);
-    if (lines->programs.size > 0 && strings_are_terminated(elf))
+    if (lines->programs.size > 0 && image_strings_are_terminated(elf))
         (stand_alone ? index_programs : index_units)(lines);
     sort_spans(lines);
     if (lines->spans.count > 0)
@@ -283,8 +263,7 @@ static bool is_under(const char *path, const char *directory)
     return strncmp(path, directory, length) == 0 && path[length] == '/';
 }
 
-/* libdw puts the compiler's directory before some relative paths, but not all. */
-static char *path_complete(const char *directory, const char *path)
+char *image_lines_complete_path(const char *directory, const char *path)
 {
     if (path[0] == '/' || !directory || is_under(path, directory))
         return text_copy(path);
@@ -298,7 +277,7 @@ static const char *unit_path(struct unit *unit, uint32_t file)
     if (!unit->paths[file]) {
         const char *path = dwarf_filesrc(unit->files, file, NULL, NULL);
         if (path && strnlen(path, PATH_MAX) < PATH_MAX)
-            unit->paths[file] = path_complete(unit->directory, path);
+            unit->paths[file] = image_lines_complete_path(unit->directory, path);
     }
     return unit->paths[file];
 }

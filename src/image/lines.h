@@ -20,3 +20,7 @@ void image_lines_free(struct image_lines *lines);
 
 /* Finds the first line that overlaps `within`. Any two answers are the same or disjoint. */
 bool image_lines_find(struct image_lines *lines, struct range within, struct image_line *out);
+
+/* libdw puts the compiler's directory, which may be NULL, before some relative paths but not all.
+ * The caller frees the result. */
+char *image_lines_complete_path(const char *directory, const char *path);

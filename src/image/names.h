@@ -17,4 +17,7 @@ struct image_names {
  * and are not used again. */
 struct image_names *image_names_load(int file, int root, struct bytes build_id);
 
+/* The same with a debug file that the caller has found. */
+struct image_names *image_names_load_from(int file, int debug_file, struct bytes build_id);
+
 void image_names_free(struct image_names *names);

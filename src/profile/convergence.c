@@ -1,5 +1,7 @@
 #include "profile/convergence.h"
 
+#include "profile/scale.h"
+
 #include <math.h>
 
 enum {
@@ -22,18 +24,6 @@ struct sample {
 bool convergence_compares_windows(const struct catalog *catalog)
 {
     return catalog->recording.window || catalog->recording.budget || catalog->windows > 1;
-}
-
-static double recorded_share(const struct trace *trace, const struct scan_totals *totals)
-{
-    const struct catalog *catalog = &trace->catalog;
-    double share = 1;
-    if (convergence_compares_windows(catalog))
-        share =
-            fmin(1, (double)catalog->window_time / fmax(1, (double)trace_duration(trace, totals)));
-    double burst = (double)(catalog->has_cost ? catalog->cost.burst : catalog->recording.burst);
-    double skip = (double)(catalog->has_cost ? catalog->cost.skip : catalog->recording.skip);
-    return burst > 0 ? share * burst / (burst + skip) : share;
 }
 
 static double expected_error(const struct sample *sample, const struct parts *edge)
@@ -63,7 +53,7 @@ double convergence_estimate(const struct trace *trace, const struct scan_totals 
     if (branches == 0)
         return NAN;
 
-    struct sample sample = {.unseen = 1 - recorded_share(trace, totals)};
+    struct sample sample = {.unseen = 1 - scale_recorded_share(trace, totals)};
     if (sample.unseen == 0)
         return 1;
     for (size_t i = 0; i < PARTS; i++) {

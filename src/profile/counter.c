@@ -70,6 +70,7 @@ static void count_segment(void *context, const struct catalog_thread *thread,
     if (outcome.replays && segment->start_edge == TRACE_EDGE_CONTINUED)
         seams.first_taken = first_taken(start, tokens);
     counter->ledger->by_thread[thread->index] += outcome.branches;
+    ledger_add_to_window(counter->ledger, segment->window, outcome.branches);
     vec_push(&counter->seams, seams);
 }
 
@@ -91,13 +92,30 @@ static enum replay_fault join_segment(void *context, const struct catalog_thread
     return REPLAY_OK;
 }
 
+static void add_entry(struct ledger *ledger, const struct catalog_thread *thread, addr_t address,
+                      int64_t change)
+{
+    if (ledger->catalog->detail < DETAIL_CODE)
+        return;
+    struct location place = catalog_locate(ledger->catalog, thread->process->space, NULL, address);
+    tally_get(&ledger->entries, &place)->count += change;
+}
+
 static void begin_stretch(void *context, const struct catalog_thread *thread, addr_t address,
                           enum trace_edge edge)
 {
-    (void)address;
     (void)edge;
     struct counter *counter = context;
     counter->runs[thread->index] = (struct open_run){0};
+    add_entry(counter->ledger, thread, address, +1);
+}
+
+static void end_stretch(void *context, const struct catalog_thread *thread, addr_t address,
+                        enum trace_edge edge)
+{
+    (void)edge;
+    struct counter *counter = context;
+    add_entry(counter->ledger, thread, address, -1);
 }
 
 static void finish_counter(void *context)
@@ -120,8 +138,10 @@ struct scan_totals counter_run(struct trace *trace, struct ledger *ledgers,
             .runs = runs,
             .deals_windows = convergence_compares_windows(&trace->catalog),
         };
-        visitors[i] = (struct scan_visitor){
-            .context = &counters[i], .begin = begin_stretch, .segment = join_segment};
+        visitors[i] = (struct scan_visitor){.context = &counters[i],
+                                            .begin = begin_stretch,
+                                            .end = end_stretch,
+                                            .segment = join_segment};
     }
     struct scan_totals totals = trace_scan_together(trace, count_segment, visitors, effort.threads);
     crew_each(finish_counter, counters, effort.threads, sizeof *counters);

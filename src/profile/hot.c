@@ -6,7 +6,8 @@ static void add_call(struct hot *hot, struct plt *plt, struct function caller,
                      const struct edge *edge)
 {
     struct hot_call_key key = {caller, plt_callee(plt, edge->key.to)};
-    tally_get(&hot->functions, &key.callee)->calls += edge->count;
+    if (location_is_wanted(key.callee.start))
+        tally_get(&hot->functions, &key.callee)->calls += edge->count;
     struct hot_call *call = tally_get(&hot->calls, &key);
     call->count += edge->count;
     if (edge->count > call->site_count) {
@@ -27,8 +28,10 @@ static void add_edge(struct hot *hot, struct plt *plt, const struct edge *edge)
 {
     uint64_t transfer = edge->key.transfer;
     struct function function = function_at(edge->key.from);
-    tally_get(&hot->functions, &function)->branches += edge->count;
-    if (transfer == TRANSFER_TAKEN || transfer == TRANSFER_NOT_TAKEN)
+    bool is_wanted = location_is_wanted(edge->key.from);
+    if (is_wanted)
+        tally_get(&hot->functions, &function)->branches += edge->count;
+    if (is_wanted && (transfer == TRANSFER_TAKEN || transfer == TRANSFER_NOT_TAKEN))
         add_conditional(hot, edge);
     else if (transfer == TRANSFER_CALL || transfer == TRANSFER_INDIRECT_CALL)
         add_call(hot, plt, function, edge);

@@ -13,6 +13,8 @@ void ledger_close(struct ledger *ledger)
     tally_free(&ledger->edges);
     tally_free(&ledger->runs);
     tally_free(&ledger->landings);
+    tally_free(&ledger->entries);
+    map_free(&ledger->by_window);
     free(TAKE(ledger->by_thread));
 }
 
@@ -24,6 +26,10 @@ void ledger_absorb(struct ledger *ledger, struct ledger *other)
         ledger_add_run(ledger, &run->key, run->count);
     vec_each (landing, &other->landings)
         tally_get(&ledger->landings, &landing->key)->count += landing->count;
+    vec_each (entry, &other->entries)
+        tally_get(&ledger->entries, &entry->key)->count += entry->count;
+    map_each (entry, &other->by_window)
+        ledger_add_to_window(ledger, entry->key, entry->value);
     for (size_t i = 0; i < ledger->catalog->threads.count; i++)
         ledger->by_thread[i] += other->by_thread[i];
     ledger_close(other);
@@ -38,6 +44,12 @@ struct ledger_edge *ledger_edge_of(struct ledger *ledger, const struct replayed_
         .transfer = transfer_of(branch),
     };
     return tally_get(&ledger->edges, &key);
+}
+
+void ledger_add_to_window(struct ledger *ledger, uint64_t window, uint64_t branches)
+{
+    if (branches && ledger->catalog->detail == DETAIL_CODE)
+        map_set(&ledger->by_window, window, map_get(&ledger->by_window, window) + branches);
 }
 
 void ledger_add_run(struct ledger *ledger, const struct run_key *key, uint64_t count)

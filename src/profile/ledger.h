@@ -39,6 +39,8 @@ struct ledger {
     TALLY(struct ledger_edge) edges;
     TALLY(struct run) runs;
     TALLY(struct landing) landings;
+    TALLY(struct entry_balance) entries;
+    struct map by_window;
     uint64_t *by_thread; /* branches, by the thread's index */
 };
 
@@ -51,6 +53,7 @@ void ledger_absorb(struct ledger *ledger, struct ledger *other);
 /* The edge that a branch took, which lasts until the next is asked for. */
 struct ledger_edge *ledger_edge_of(struct ledger *ledger, const struct replayed_branch *branch);
 
+void ledger_add_to_window(struct ledger *ledger, uint64_t window, uint64_t branches);
 void ledger_add_run(struct ledger *ledger, const struct run_key *key, uint64_t count);
 
 static inline void parts_add(struct parts *parts, const struct parts *more)

@@ -64,6 +64,8 @@ static bool demangle_into(struct demangled *out, const char *symbol, int options
 
 char *function_name(struct function function, enum name_detail detail)
 {
+    if (!function.symbol && !function.start.address && function.start.binary->name[0] == '[')
+        return text_copy(function.start.binary->name);
     if (!function.symbol)
         return text_format("%s+0x%" PRIx64, function.start.binary->name, function.start.address);
 

@@ -12,18 +12,10 @@ static bool is_in_stub(struct location location)
 /* The jump that ends an entry of a PLT, if the location looks like the start of one. */
 static const struct edge *jump_of_entry(const struct profile *profile, struct location start)
 {
-    size_t low = 0;
-    size_t high = profile->edges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (location_compare(profile->edges.items[middle].key.from, start) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == profile->edges.count)
+    size_t first = profile_first_edge(profile, start);
+    if (first == profile->edges.count)
         return NULL;
-    const struct edge *edge = &profile->edges.items[low];
+    const struct edge *edge = &profile->edges.items[first];
     bool is_near = edge->key.from.binary == start.binary &&
                    edge->key.from.address - start.address < MAX_ENTRY_SIZE;
     bool leaves_module =

@@ -3,6 +3,7 @@
 #include "profile/convergence.h"
 #include "profile/counter.h"
 #include "profile/runs.h"
+#include "profile/scale.h"
 #include "profile/strides.h"
 #include "profile/sums.h"
 #include "trace/crew.h"
@@ -55,14 +56,25 @@ static int compare_runs(const void *left, const void *right)
 static void take_edges(struct profile *profile, const struct ledger *ledger)
 {
     vec_reserve(&profile->edges, ledger->edges.count);
-    vec_each (entry, &ledger->edges) {
-        struct edge edge = {entry->key, parts_total(&entry->parts)};
-        vec_push(&profile->edges, edge);
-        profile->branches += edge.count;
-        profile->by_transfer[edge.key.transfer] += edge.count;
-        profile->by_binary[edge.key.from.binary->index] += edge.count;
-    }
+    vec_each (entry, &ledger->edges)
+        vec_push(&profile->edges, (struct edge){entry->key, parts_total(&entry->parts)});
     vec_sort(&profile->edges, compare_edges);
+}
+
+static void keep_wanted_edges(struct profile *profile)
+{
+    size_t kept = 0;
+    vec_each (edge, &profile->edges) {
+        bool is_counted = location_is_wanted(edge->key.from);
+        if (is_counted) {
+            profile->branches += edge->count;
+            profile->by_transfer[edge->key.transfer] += edge->count;
+            profile->by_binary[edge->key.from.binary->index] += edge->count;
+        }
+        if (is_counted || location_is_wanted(edge->key.to))
+            profile->edges.items[kept++] = *edge;
+    }
+    profile->edges.count = kept;
 }
 
 struct profile *profile_count_with(struct trace *trace, struct profile_effort effort)
@@ -82,11 +94,18 @@ struct profile *profile_count_with(struct trace *trace, struct profile_effort ef
 
     profile->by_thread = TAKE(all->by_thread);
     profile->by_binary = mem_zeroed(catalog->binaries.count, sizeof(uint64_t));
+    profile->by_window = all->by_window;
+    all->by_window = (struct map){0};
+    profile->scale = scale_of(trace, &profile->totals);
     profile->overlap = convergence_estimate(trace, &profile->totals, all);
     take_edges(profile, all);
     runs_derive(all, profile);
+    keep_wanted_edges(profile);
     vec_each (run, &all->runs)
-        vec_push(&profile->runs, *run);
+        if (location_is_wanted((struct location){run->key.binary, run->key.start}))
+            vec_push(&profile->runs, *run);
+    vec_each (entry, &all->entries)
+        vec_push(&profile->entries, *entry);
     vec_sort(&profile->runs, compare_runs);
     ledger_close(all);
     return profile;
@@ -98,12 +117,28 @@ struct profile *profile_count(struct trace *trace)
                               (struct profile_effort){crew_size_for(trace->bulk), STRIDES_MAX});
 }
 
+size_t profile_first_edge(const struct profile *profile, struct location from)
+{
+    size_t low = 0;
+    size_t high = profile->edges.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (location_compare(profile->edges.items[middle].key.from, from) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void profile_drop(struct profile **profile)
 {
     if (!*profile)
         return;
     vec_free(&(*profile)->edges);
     vec_free(&(*profile)->runs);
+    vec_free(&(*profile)->entries);
+    map_free(&(*profile)->by_window);
     free((*profile)->by_thread);
     free((*profile)->by_binary);
     free(TAKE(*profile));

@@ -43,20 +43,41 @@ struct run {
     uint64_t count;
 };
 
+/* How many more stretches began at a place than ended there. */
+struct entry_balance {
+    struct location key;
+    int64_t count;
+};
+
+/* Where the reader has asked only for some code, it has the edges from or to that, and its totals
+ * count those from it. */
 struct profile {
     VEC(struct edge) edges; /* sorted by source, then by destination */
     VEC(struct run) runs;   /* likewise */
+    VEC(struct entry_balance) entries;
     uint64_t branches;
     uint64_t by_transfer[TRANSFERS];
-    uint64_t *by_thread; /* by the thread's index */
-    uint64_t *by_binary; /* by the index of the source's binary */
+    uint64_t *by_thread;  /* by the thread's index */
+    uint64_t *by_binary;  /* by the index of the source's binary */
+    struct map by_window; /* by its number; only for paths */
     struct scan_totals totals;
+    double scale;   /* see scale.h */
     double overlap; /* with a full trace, as convergence.h estimates it; NAN if it cannot */
 };
 
 /* The profile points into the trace's catalog. Segments that do not replay add nothing. */
 struct profile *profile_count(struct trace *trace);
 void profile_drop(struct profile **profile);
+
+/* The index of the first edge whose source is not before the location. */
+size_t profile_first_edge(const struct profile *profile, struct location from);
+
+/* Those from the start up to the end, in one binary. */
+#define each_edge(edge, profile, start, end)                                                    \
+    for (const struct edge *edge = (profile)->edges.items + profile_first_edge(profile, start); \
+         edge < (profile)->edges.items + (profile)->edges.count &&                              \
+         edge->key.from.binary == (start).binary && edge->key.from.address < (end);             \
+         edge++)
 
 /* These change only the time and memory that counting takes. */
 struct profile_effort {
@@ -65,10 +86,3 @@ struct profile_effort {
 };
 
 struct profile *profile_count_with(struct trace *trace, struct profile_effort effort);
-
-static inline int location_compare(struct location a, struct location b)
-{
-    if (a.binary != b.binary)
-        return ORDER(a.binary->index, b.binary->index);
-    return ORDER(a.address, b.address);
-}

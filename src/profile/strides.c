@@ -65,7 +65,7 @@ static void walk_branch(void *context, const struct replayed_branch *branch)
 {
     struct walk *walk = context;
     const struct linked_block *block = branch->block;
-    walk->branches++;
+    walk->branches += location_is_wanted(block_locate_branch(block));
     if (walk->total_credit)
         parts_add(&ledger_edge_of(walk->ledger, branch)->parts, &walk->credit);
     if (!branch->taken)

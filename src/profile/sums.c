@@ -33,7 +33,8 @@ static void add_count(void *context, const struct counted_branch *counted)
     struct ledger *ledger = context;
     struct ledger_edge *edge = ledger_edge_of(ledger, &counted->branch);
     edge->parts.counts[counted->round % PARTS] += counted->count;
-    ledger->by_thread[counted->thread->index] += counted->count;
+    if (location_is_wanted(edge->key.from))
+        ledger->by_thread[counted->thread->index] += counted->count;
     add_landing(ledger, &edge->key, counted);
 }
 

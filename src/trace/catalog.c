@@ -5,14 +5,11 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <xxhash.h>
 
 /* A few kilobytes can decompress to any number of records. This is some 20 million blocks. */
 #define MAX_MEMORY MIB(2048)
 
 enum {
-    MAX_BUILD_ID = 64,   /* bytes; more are ignored */
     ENTRY_OVERHEAD = 64, /* of malloc and a map */
     INDEX_OVERHEAD = 32, /* of the tables that find a block */
 };
@@ -23,19 +20,9 @@ static void *new_entry(struct catalog *catalog, size_t size)
     return mem_zeroed(1, size);
 }
 
-/* A lasting copy. Equal texts get the same one. */
-static char *keep_text(struct catalog *catalog, const char *text)
+static bool fits_memory(const struct catalog *catalog)
 {
-    size_t size = strlen(text) + 1;
-    for (uint64_t key = XXH3_64bits(text, size);; key++) {
-        char *kept = map_get_pointer(&catalog->texts, key);
-        if (!kept) {
-            kept = memcpy(new_entry(catalog, size), text, size);
-            map_set_pointer(&catalog->texts, key, kept);
-        }
-        if (strcmp(kept, text) == 0)
-            return kept;
-    }
+    return catalog->memory + catalog->texts.memory <= MAX_MEMORY;
 }
 
 static void note_time(struct catalog *catalog, uint64_t time)
@@ -54,8 +41,8 @@ static void add_recording(struct catalog *catalog, struct wire_in *in)
     wire_require(in, !catalog->has_recording);
     if (in->bad)
         return;
-    recording.recorder = keep_text(catalog, recording.recorder);
-    recording.cpu = keep_text(catalog, recording.cpu);
+    recording.recorder = texts_keep(&catalog->texts, recording.recorder);
+    recording.cpu = texts_keep(&catalog->texts, recording.cpu);
     catalog->recording = recording;
     catalog->has_recording = true;
     note_time(catalog, recording.time);
@@ -66,7 +53,7 @@ static void add_ending(struct catalog *catalog, struct wire_in *in)
     struct trace_ending ending = codec_get_ending(in);
     if (in->bad)
         return;
-    ending.reason = keep_text(catalog, ending.reason);
+    ending.reason = texts_keep(&catalog->texts, ending.reason);
     catalog->ending = ending;
     catalog->has_ending = true;
     catalog->max_pause = MAX(catalog->max_pause, ending.max_pause);
@@ -82,6 +69,13 @@ static void add_cost(struct catalog *catalog, struct wire_in *in)
     catalog->cost = cost;
     catalog->has_cost = true;
     note_time(catalog, cost.time);
+}
+
+static void add_sum(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_sum sum = codec_get_sum(in);
+    if (!in->bad)
+        catalog->sum = sum;
 }
 
 static struct catalog_space *new_space(struct catalog *catalog)
@@ -102,7 +96,7 @@ static void add_process(struct catalog *catalog, struct wire_in *in)
     struct catalog_process *process = new_entry(catalog, sizeof *process);
     process->pid = record.pid;
     process->space = lender ? lender->space : new_space(catalog);
-    process->command = keep_text(catalog, record.command);
+    process->command = texts_keep(&catalog->texts, record.command);
     vec_push(&catalog->processes, process);
     map_set_pointer(&catalog->process_ids, record.id, process);
     note_time(catalog, record.time);
@@ -123,20 +117,12 @@ static void add_thread(struct catalog *catalog, struct wire_in *in)
         vec_push(&catalog->threads, thread);
         map_set_pointer(&catalog->thread_ids, record.id, thread);
     }
-    thread->name = keep_text(catalog, record.name);
+    thread->name = texts_keep(&catalog->texts, record.name);
 }
 
 static bool is_anonymous(const struct trace_module *module)
 {
     return strcmp(module->path, "[anon]") == 0;
-}
-
-char *build_id_text(struct bytes build_id)
-{
-    char *hex = mem_zeroed(2 * build_id.size + 1, 1);
-    for (size_t i = 0; i < MIN(build_id.size, MAX_BUILD_ID); i++)
-        snprintf(hex + 2 * i, sizeof "ff", "%02x", build_id.data[i]);
-    return hex;
 }
 
 /* Modules whose addresses mean the same code have the same identity. */
@@ -149,7 +135,8 @@ static char *identity_of(const struct trace_module *module, const struct catalog
         return text_format("space %p", (const void *)space);
     /* In a file that is not ELF, addresses count from wherever the mapping starts. */
     uint64_t origin = module->bias == module->range.start ? module->file_offset : 0;
-    return text_format("file %" PRIu64 " %s", origin, module->path);
+    return text_format("file %" PRIu64 " %" PRIu64 " %s", module->fingerprint, origin,
+                       module->path);
 }
 
 static struct binary *binary_of(struct catalog *catalog, const struct trace_module *module,
@@ -157,19 +144,29 @@ static struct binary *binary_of(struct catalog *catalog, const struct trace_modu
 {
     AUTO(mem_drop) char *build_id = build_id_text(module->build_id);
     AUTO(mem_drop) char *identity = identity_of(module, space, build_id);
-    uint64_t key = (uintptr_t)keep_text(catalog, identity);
+    uint64_t key = (uintptr_t)texts_keep(&catalog->texts, identity);
     struct binary *binary = map_get_pointer(&catalog->binary_identities, key);
     if (binary)
         return binary;
 
     binary = new_entry(catalog, sizeof *binary);
     binary->index = catalog->binaries.count;
-    binary->path = keep_text(catalog, module->path);
+    binary->path = texts_keep(&catalog->texts, module->path);
     binary->name = basename(binary->path);
-    binary->build_id = keep_text(catalog, build_id);
+    binary->build_id = texts_keep(&catalog->texts, build_id);
+    const char *cpu = *module->cpu ? module->cpu : catalog->recording.cpu;
+    binary->cpu = texts_keep(&catalog->texts, cpu ? cpu : "");
+    binary->first_load = module->first_load;
+    binary->fingerprint = module->fingerprint;
+    binary->bias = is_anonymous(module) ? 0 : module->bias;
     vec_push(&catalog->binaries, binary);
     map_set_pointer(&catalog->binary_identities, key, binary);
     return binary;
+}
+
+static struct range in_binary(const struct catalog_module *module, struct range range)
+{
+    return (struct range){range.start - module->bias, range.end - module->bias};
 }
 
 static void add_module(struct catalog *catalog, struct wire_in *in)
@@ -186,6 +183,7 @@ static void add_module(struct catalog *catalog, struct wire_in *in)
         .range = record.range,
         .bias = is_anonymous(&record) ? 0 : record.bias,
     };
+    binary_add_mapping(module->binary, in_binary(module, record.range), record.file_offset);
     vec_push(&process->space->modules, module);
     map_set_pointer(&catalog->module_ids, record.id, module);
 }
@@ -198,11 +196,6 @@ static const struct catalog_module *require_module(struct catalog *catalog, stru
     return in->bad ? NULL : module;
 }
 
-static struct range in_binary(const struct catalog_module *module, struct range range)
-{
-    return (struct range){range.start - module->bias, range.end - module->bias};
-}
-
 static void add_span(struct catalog *catalog, struct spans *spans, struct range range,
                      const char *text, uint64_t number)
 {
@@ -213,9 +206,26 @@ static void add_span(struct catalog *catalog, struct spans *spans, struct range 
 static void add_to_function(struct catalog *catalog, const struct catalog_module *module,
                             struct range code, addr_t function)
 {
-    if (!catalog->skips_names)
+    if (catalog->detail >= DETAIL_NAMES)
         add_span(catalog, &module->binary->functions, in_binary(module, code), NULL,
                  function - module->bias);
+}
+
+static void add_function(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_function function = codec_get_function(in);
+    const struct catalog_module *module = require_module(catalog, in, function.module);
+    if (module)
+        add_to_function(catalog, module, function.range, function.start);
+}
+
+static void keep_block(struct catalog *catalog, const struct catalog_module *module,
+                       struct trace_block block)
+{
+    block.start -= module->bias;
+    block.target -= module->bias;
+    if (catalog->detail >= DETAIL_CODE && binary_add_block(module->binary, &block))
+        catalog->memory += sizeof block + sizeof(struct span) + block.size + ENTRY_OVERHEAD;
 }
 
 static void add_code(struct catalog *catalog, struct wire_in *in)
@@ -229,7 +239,7 @@ static void add_code(struct catalog *catalog, struct wire_in *in)
     for (size_t i = 0; i < code.block_count; i++) {
         block = codec_get_block(in, &block);
         catalog->memory += sizeof(struct linked_block) + INDEX_OVERHEAD;
-        wire_require(in, catalog->memory <= MAX_MEMORY);
+        wire_require(in, fits_memory(catalog));
         if (in->bad)
             break;
         struct linked_block linked = {
@@ -242,6 +252,7 @@ static void add_code(struct catalog *catalog, struct wire_in *in)
             .module = module,
         };
         vec_push(&module->space->blocks.all, linked);
+        keep_block(catalog, module, block);
         if (!code.function)
             code.function = block.start;
         if (linked.start != adjoining.end) {
@@ -257,18 +268,18 @@ static void add_symbol(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_symbol symbol = codec_get_symbol(in);
     const struct catalog_module *module = require_module(catalog, in, symbol.module);
-    if (module && !catalog->skips_names)
+    if (module && catalog->detail >= DETAIL_NAMES)
         add_span(catalog, &module->binary->symbols, in_binary(module, symbol.range),
-                 keep_text(catalog, symbol.name), 0);
+                 texts_keep(&catalog->texts, symbol.name), 0);
 }
 
 static void add_line(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_line line = codec_get_line(in);
     const struct catalog_module *module = require_module(catalog, in, line.module);
-    if (module && !catalog->skips_names)
+    if (module && catalog->detail >= DETAIL_NAMES)
         add_span(catalog, &module->binary->lines, in_binary(module, line.range),
-                 keep_text(catalog, line.file), line.line);
+                 texts_keep(&catalog->texts, line.file), line.line);
 }
 
 static void add_window(struct catalog *catalog, struct wire_in *in)
@@ -276,9 +287,19 @@ static void add_window(struct catalog *catalog, struct wire_in *in)
     struct trace_window window = codec_get_window(in);
     if (in->bad)
         return;
+    if (catalog->version < 3) {
+        window.burst = catalog->recording.burst;
+        window.skip = catalog->recording.skip;
+    }
+    if (catalog->detail >= DETAIL_CODE) {
+        vec_push(&catalog->window_list, window);
+        catalog->memory += sizeof window;
+    }
     catalog->windows++;
     catalog->last_window = MAX(catalog->last_window, window.number);
     catalog->window_time += time_between(window.start_time, window.end_time);
+    catalog->recorded_time += (double)time_between(window.start_time, window.end_time) *
+                              burst_share(window.burst, window.skip);
     catalog->max_pause = MAX(catalog->max_pause, window.max_pause);
     note_time(catalog, window.end_time);
 }
@@ -299,7 +320,7 @@ static void add_gap(struct catalog *catalog, struct wire_in *in)
     struct trace_gap gap = codec_get_gap(in);
     if (in->bad)
         return;
-    count_reason(&catalog->gaps, keep_text(catalog, gap.reason),
+    count_reason(&catalog->gaps, texts_keep(&catalog->texts, gap.reason),
                  time_between(gap.start_time, gap.end_time));
     note_time(catalog, gap.end_time);
 }
@@ -309,7 +330,7 @@ static void add_loss(struct catalog *catalog, struct wire_in *in)
     struct trace_loss loss = codec_get_loss(in);
     if (in->bad)
         return;
-    count_reason(&catalog->losses, keep_text(catalog, loss.reason), 0);
+    count_reason(&catalog->losses, texts_keep(&catalog->texts, loss.reason), 0);
     note_time(catalog, loss.time);
 }
 
@@ -326,6 +347,8 @@ static void (*const adders[])(struct catalog *, struct wire_in *) = {
     [RECORD_LOSS] = add_loss,
     [RECORD_ENDING] = add_ending,
     [RECORD_COST] = add_cost,
+    [RECORD_SUM] = add_sum,
+    [RECORD_FUNCTION] = add_function,
 };
 
 bool catalog_add(struct catalog *catalog, struct bytes records)
@@ -336,7 +359,7 @@ bool catalog_add(struct catalog *catalog, struct bytes records)
         struct wire_in fields = {.rest = wire_get_bytes(&in)};
         if (!in.bad && type < COUNT_OF(adders) && adders[type])
             adders[type](catalog, &fields);
-        wire_require(&in, !fields.bad && catalog->memory <= MAX_MEMORY);
+        wire_require(&in, !fields.bad && fits_memory(catalog));
     }
     return !in.bad;
 }
@@ -369,14 +392,15 @@ static void link_all_spaces(const struct catalog *catalog)
 
 void catalog_finish(struct catalog *catalog)
 {
-    catalog->unknown = (struct binary){
-        .index = catalog->binaries.count, .path = "[unknown]", .name = "[unknown]", .build_id = ""};
+    catalog->unknown = (struct binary){.index = catalog->binaries.count,
+                                       .path = "[unknown]",
+                                       .name = "[unknown]",
+                                       .build_id = "",
+                                       .cpu = ""};
+    catalog->wanted_time = (struct range){0, UINT64_MAX};
     link_all_spaces(catalog);
-    vec_each (binary, &catalog->binaries) {
-        spans_index(&(*binary)->symbols);
-        spans_index(&(*binary)->lines);
-        spans_index(&(*binary)->functions);
-    }
+    vec_each (binary, &catalog->binaries)
+        binary_index(*binary);
 }
 
 static void free_with_values(struct map *map)
@@ -399,11 +423,8 @@ void catalog_free(struct catalog *catalog)
         vec_free(&(*space)->modules);
         free(*space);
     }
-    vec_each (binary, &catalog->binaries) {
-        spans_free(&(*binary)->symbols);
-        spans_free(&(*binary)->lines);
-        spans_free(&(*binary)->functions);
-    }
+    vec_each (binary, &catalog->binaries)
+        binary_free(*binary);
     vec_free(&catalog->spaces);
     vec_free(&catalog->processes);
     vec_free(&catalog->threads);
@@ -414,7 +435,8 @@ void catalog_free(struct catalog *catalog)
     free_with_values(&catalog->thread_ids);
     free_with_values(&catalog->module_ids);
     free_with_values(&catalog->binary_identities);
-    free_with_values(&catalog->texts);
+    texts_free(&catalog->texts);
+    vec_free(&catalog->window_list);
 }
 
 struct location catalog_locate(const struct catalog *catalog, const struct catalog_space *space,

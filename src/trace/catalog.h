@@ -3,29 +3,9 @@
  * is empty. Add every chunk of records, call catalog_finish once, then read it. */
 #pragma once
 
+#include "base/texts.h"
+#include "trace/binary.h"
 #include "trace/blocks.h"
-#include "trace/records.h"
-#include "trace/spans.h"
-
-/* A file of code, however often and wherever it was mapped. Its addresses are ELF addresses,
- * except that code with no file keeps its run-time addresses. */
-struct binary {
-    size_t index; /* in catalog.binaries */
-    const char *path;
-    const char *name;       /* the last part of the path */
-    const char *build_id;   /* in hex; may be empty */
-    struct spans symbols;   /* text: the mangled name */
-    struct spans lines;     /* text: the file; number: the line */
-    struct spans functions; /* number: the start of the function that this code belongs to */
-};
-
-/* A build id as struct binary has it. The caller frees it. */
-char *build_id_text(struct bytes build_id);
-
-struct location {
-    const struct binary *binary; /* never NULL */
-    addr_t address;
-};
 
 struct catalog_module {
     struct catalog_space *space;
@@ -51,6 +31,7 @@ struct catalog_thread {
     const struct catalog_process *process;
     uint32_t tid;
     const char *name; /* its last */
+    bool is_left_out; /* by the reader */
 };
 
 struct reason {
@@ -64,14 +45,23 @@ struct reasons {
     struct map positions; /* by the name's address, counting from 1 */
 };
 
+/* How much is kept. The rest is only checked, which is quicker. */
+enum detail {
+    DETAIL_COUNTS,
+    DETAIL_NAMES, /* symbols, lines and functions too */
+    DETAIL_CODE,  /* and each binary's blocks, and a list of the windows */
+};
+
 struct catalog {
-    bool skips_names; /* set beforehand: symbols, lines and functions are checked, and not kept */
+    enum detail detail; /* set beforehand */
+    uint32_t version;   /* the file's, likewise */
     bool has_recording;
     bool has_cost;
     bool has_ending;
     struct trace_recording recording;
     struct trace_cost cost; /* the latest */
     struct trace_ending ending;
+    struct trace_sum sum; /* all zero in a recording */
 
     /* In the order of their records. */
     VEC(struct catalog_process *) processes;
@@ -83,6 +73,8 @@ struct catalog {
     uint64_t windows;
     uint32_t last_window;
     uint64_t window_time;
+    double recorded_time; /* the part of that in bursts, if there are any */
+    VEC(struct trace_window) window_list;
     uint64_t max_pause;
     struct trace_pauses pauses;
     uint64_t last_time; /* the latest in any record */
@@ -93,8 +85,10 @@ struct catalog {
     struct map thread_ids;
     struct map module_ids;
     struct map binary_identities;
-    struct map texts; /* owns each text once, by hash */
-    uint64_t memory;  /* roughly what the tables take */
+    struct texts texts;
+    uint64_t memory; /* roughly what the other tables take */
+
+    struct range wanted_time; /* all of it, unless the reader says otherwise */
 };
 
 /* Returns false at a record that makes no sense, or when there is more than memory should hold.
@@ -102,6 +96,11 @@ struct catalog {
 MUST_USE bool catalog_add(struct catalog *catalog, struct bytes records);
 void catalog_finish(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
+
+static inline double burst_share(uint64_t burst, uint64_t skip)
+{
+    return burst ? (double)burst / ((double)burst + (double)skip) : 1;
+}
 
 static inline struct location module_locate(const struct catalog_module *module, addr_t address)
 {

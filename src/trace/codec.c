@@ -98,6 +98,7 @@ void codec_put_module(struct wire_out *out, const struct trace_module *module)
     wire_put_text(out, module->path);
     wire_put_bytes(out, module->build_id);
     wire_put_text(out, module->cpu ? module->cpu : "");
+    wire_put_number(out, module->fingerprint);
 }
 
 struct trace_module codec_get_module(struct wire_in *in)
@@ -112,6 +113,7 @@ struct trace_module codec_get_module(struct wire_in *in)
     module.path = wire_get_text(in);
     module.build_id = wire_get_bytes(in);
     module.cpu = in->rest.size ? wire_get_text(in) : "";
+    module.fingerprint = in->rest.size ? wire_get_number(in) : 0;
     return module;
 }
 
@@ -240,6 +242,8 @@ void codec_put_window(struct wire_out *out, const struct trace_window *window)
     wire_put_number(out, window->start_time);
     wire_put_near(out, window->end_time, window->start_time);
     wire_put_number(out, window->max_pause);
+    wire_put_number(out, window->burst);
+    wire_put_number(out, window->skip);
 }
 
 struct trace_window codec_get_window(struct wire_in *in)
@@ -249,6 +253,8 @@ struct trace_window codec_get_window(struct wire_in *in)
     window.start_time = wire_get_number(in);
     window.end_time = wire_get_near(in, window.start_time);
     window.max_pause = wire_get_number(in);
+    window.burst = in->rest.size ? wire_get_number(in) : 0;
+    window.skip = in->rest.size ? wire_get_number(in) : 0;
     return window;
 }
 

@@ -45,6 +45,9 @@ static bool read_record(struct member *member, struct wire_in *in)
         counted.thread = map_get_pointer(&member->catalog->thread_ids, counts.thread);
         counted.generation = counts.generation;
         member->last_time = MAX(member->last_time, counts.time);
+        if ((counted.thread && counted.thread->is_left_out) ||
+            !range_has(member->catalog->wanted_time, counts.time))
+            return true;
     }
     struct trace_count count = {0};
     for (size_t i = 0; i < counts.count && !in->bad; i++) {
@@ -96,7 +99,7 @@ struct scan_totals trace_scan_counts(const struct trace *trace, counts_visitor *
                                      .context = (char *)contexts + i * size,
                                      .totals = &totals};
     struct crew_task task = {
-        .type = CHUNK_COUNTS,
+        .type = trace->reads_estimates ? CHUNK_ESTIMATED_COUNTS : CHUNK_COUNTS,
         .offsets = {FORMAT_HEADER_SIZE, trace->end},
         .work = read_chunk,
         .finish = finish_chunk,

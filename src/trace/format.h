@@ -15,8 +15,10 @@ enum {
 enum chunk_type {
     CHUNK_RECORDS = 1,
     CHUNK_PATHS = 2,
-    CHUNK_COUNTS = 3, /* records too, but only those of counts */
-    CHUNK_TREE = 4,   /* likewise for those of a call tree */
+    CHUNK_COUNTS = 3,           /* records too, but only those of counts */
+    CHUNK_TREE = 4,             /* likewise for those of a call tree */
+    CHUNK_ESTIMATED_COUNTS = 5, /* a sum's two again, with each part scaled by its own factor */
+    CHUNK_ESTIMATED_TREE = 6,
 };
 
 enum {

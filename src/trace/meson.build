@@ -1,12 +1,12 @@
-trace_dependencies = [base, threads, dependency('libzstd'), dependency('libxxhash')]
+trace_dependencies = [base, threads, dependency('libzstd')]
 trace_sources = files(
   # The format
   'codec.c', 'format.c', 'wire.c',
   # Writing
   'book.c', 'packer.c', 'spool.c', 'writer.c',
   # Reading
-  'blocks.c', 'catalog.c', 'counts.c', 'crew.c', 'file.c', 'paths.c', 'reader.c', 'replay.c',
-  'scan.c', 'spans.c',
+  'binary.c', 'blocks.c', 'catalog.c', 'counts.c', 'crew.c', 'file.c', 'paths.c', 'reader.c',
+  'replay.c', 'scan.c', 'spans.c',
 )
 trace = declare_dependency(
   link_with: static_library('trace', trace_sources, dependencies: trace_dependencies),

@@ -3,6 +3,7 @@
 static enum chunk_state read_records(struct trace *trace)
 {
     struct trace_file *file = &trace->file;
+    trace->catalog.version = trace->file.version;
     AUTO(chunk_loader_drop) struct chunk_loader loader = {0};
     struct chunk chunk;
     for (trace->end = FORMAT_HEADER_SIZE; !trace->catalog.has_ending; trace->end = chunk.end) {
@@ -18,11 +19,11 @@ static enum chunk_state read_records(struct trace *trace)
     return trace->end == file->size ? CHUNK_SOUND : CHUNK_DAMAGED;
 }
 
-static struct error *open_with(const char *path, bool skips_names, struct trace **out)
+struct error *trace_open(const char *path, enum detail detail, struct trace **out)
 {
     AUTO(trace_drop) struct trace *trace = NEW(struct trace);
     TRY(trace_file_open(&trace->file, path));
-    trace->catalog.skips_names = skips_names;
+    trace->catalog.detail = detail;
     trace->state = read_records(trace);
     if (!trace->catalog.has_recording && trace->state == CHUNK_CUT_OFF)
         return advise(fail("%s is cut off before its first record", path),
@@ -33,16 +34,6 @@ static struct error *open_with(const char *path, bool skips_names, struct trace 
     catalog_finish(&trace->catalog);
     *out = TAKE(trace);
     return NULL;
-}
-
-struct error *trace_open(const char *path, struct trace **out)
-{
-    return open_with(path, false, out);
-}
-
-struct error *trace_open_without_names(const char *path, struct trace **out)
-{
-    return open_with(path, true, out);
 }
 
 void trace_drop(struct trace **trace)

@@ -12,12 +12,16 @@ struct trace {
      * even if they are whole, since they might be replayed against the wrong code. */
     uint64_t end;
     enum chunk_state state;
-    uint64_t bulk; /* the bytes of its paths and counts, once decompressed */
+    uint64_t bulk;        /* the bytes of its paths and counts, once decompressed */
+    bool reads_estimates; /* in place of the counts; only for a trace that has them */
 };
 
-/* Fails only if not even the first record can be read. */
-MUST_USE struct error *trace_open(const char *path, struct trace **out);
+/* A sum of samples does, since no one factor would scale all its counts. */
+static inline bool trace_has_estimates(const struct trace *trace)
+{
+    return trace->catalog.sum.scale > TRACE_SCALE_UNIT;
+}
 
-/* Quicker, for a reader that has no use for symbols, lines and functions. */
-MUST_USE struct error *trace_open_without_names(const char *path, struct trace **out);
+/* Fails only if not even the first record can be read. */
+MUST_USE struct error *trace_open(const char *path, enum detail detail, struct trace **out);
 void trace_drop(struct trace **trace);

@@ -56,6 +56,7 @@ struct trace_module {
     const char *path;      /* as the target sees it; "[vdso]" and "[anon]" have no file */
     struct bytes build_id; /* may be empty */
     const char *cpu;       /* NULL or empty for the recording's */
+    uint64_t fingerprint;  /* tells apart files that have no build id; or 0 */
 };
 
 /* Straight-line code. Its last instruction is the branch, unless the kind is BRANCH_NONE. */
@@ -113,6 +114,12 @@ enum trace_edge {
     TRACE_EDGES
 };
 
+/* May come first among a segment's callers: the innermost function may have no frame of its own,
+ * and then its caller is missing from the list. */
+enum {
+    TRACE_CALLER_MAY_LACK = 1
+};
+
 /* An unbroken stretch of one thread's path. It replays on its own, given the code.
  * Replay starts at `start`, always the start of a block unless it equals `end`, and stops
  * when no step is left and `end` is the current address or lies in the current block. */
@@ -154,6 +161,8 @@ struct trace_window {
     uint64_t start_time;
     uint64_t end_time;
     uint64_t max_pause; /* the longest that a thread was held, opening and closing included */
+    uint64_t burst;     /* as in struct trace_recording */
+    uint64_t skip;
 };
 
 /* A thread ran natively inside a window. */
@@ -187,10 +196,14 @@ struct trace_cost {
     uint64_t skip;
 };
 
+enum {
+    TRACE_SCALE_UNIT = 1000 * 1000
+};
+
 /* What a trace that sums up others has of theirs. */
 struct trace_sum {
     uint64_t recordings;
-    uint64_t scale; /* in millionths: see profile/scale.h */
+    uint64_t scale; /* on average, in that unit: see profile/scale.h */
     uint64_t lost;
 };
 
@@ -198,7 +211,7 @@ struct trace_sum {
  */
 struct trace_call {
     uint32_t parent;
-    addr_t site; /* the address that it returns to, or 0 */
+    addr_t site; /* the last byte of the branch that makes it, or 0 */
     addr_t function;
     uint64_t count;
 };

@@ -100,3 +100,14 @@ enum replay_fault replay_tokens(struct replay *replay, struct tokens tokens)
             return fault;
     }
 }
+
+enum replay_fault
+replay_if_sound(struct replay *replay, struct tokens tokens,
+                void (*visit)(void *context, const struct replayed_branch *branch), void *context)
+{
+    struct replay visiting = *replay;
+    visiting.visit = visit;
+    visiting.context = context;
+    enum replay_fault fault = replay_tokens(replay, tokens);
+    return fault ? fault : replay_tokens(&visiting, tokens);
+}

@@ -23,6 +23,7 @@ enum replay_fault {
 const char *replay_fault_describe(enum replay_fault fault);
 
 struct replay {
+    const struct trace_segment *segment; /* for a visitor of a scan */
     const struct blocks *blocks;
     uint32_t generation;
     addr_t address;                   /* the next instruction; after a fault, the block at fault */
@@ -37,3 +38,8 @@ enum replay_fault replay_token(struct replay *replay, struct token token);
 
 /* Goes through a whole segment. */
 enum replay_fault replay_tokens(struct replay *replay, struct tokens tokens);
+
+/* Likewise, and then if it was sound once more with the visitor. */
+enum replay_fault
+replay_if_sound(struct replay *replay, struct tokens tokens,
+                void (*visit)(void *context, const struct replayed_branch *branch), void *context);

@@ -7,6 +7,7 @@ struct thread_state {
     uint64_t skipped_before; /* scan.skipped at the first of those */
     bool in_stretch;
     bool after_bad_segment;
+    bool after_unwanted;
     addr_t address;   /* where its last segment ended */
     uint64_t skipped; /* scan.skipped at that time */
 };
@@ -70,6 +71,13 @@ static const struct catalog_thread *thread_of(const struct scan *scan,
     return map_get_pointer(&scan->trace->catalog.thread_ids, segment->thread);
 }
 
+static bool is_wanted(const struct scan *scan, const struct catalog_thread *thread,
+                      const struct trace_segment *segment)
+{
+    return !thread->is_left_out && (scan->members[0].visitor->sees_all_times ||
+                                    range_has(scan->trace->catalog.wanted_time, segment->time));
+}
+
 static bool prepare_chunk(void *argument, struct bytes body)
 {
     struct member *member = argument;
@@ -80,7 +88,7 @@ static bool prepare_chunk(void *argument, struct bytes body)
     struct tokens tokens;
     while (scan->prepare && paths_next(&member->paths, &segment, &tokens)) {
         const struct catalog_thread *thread = thread_of(scan, &segment);
-        if (thread)
+        if (thread && is_wanted(scan, thread, &segment))
             scan->prepare(member->visitor->context, thread, &segment, tokens);
     }
     paths_rewind(&member->paths);
@@ -129,7 +137,9 @@ static void join(struct scan *scan, const struct catalog_thread *thread,
     struct thread_state *state = &scan->threads[thread->index];
     bool after_loss = state->after_bad_segment || state->skipped != scan->skipped;
     enum trace_edge edge = segment->start_edge;
-    if (edge == TRACE_EDGE_CONTINUED) {
+    if (edge == TRACE_EDGE_CONTINUED && state->after_unwanted) {
+        edge = TRACE_EDGE_WINDOW;
+    } else if (edge == TRACE_EDGE_CONTINUED) {
         if (state->in_stretch && state->address == segment->start && !after_loss)
             return;
         scan->totals.broken_joins += !after_loss;
@@ -146,8 +156,15 @@ static void join(struct scan *scan, const struct catalog_thread *thread,
 static void visit(struct scan *scan, const struct catalog_thread *thread,
                   const struct trace_segment *segment, struct tokens tokens)
 {
+    struct thread_state *state = &scan->threads[thread->index];
+    if (!is_wanted(scan, thread, segment)) {
+        end_stretch(scan, thread, TRACE_EDGE_WINDOW);
+        state->after_unwanted = true;
+        return;
+    }
     join(scan, thread, segment);
     struct replay replay = {
+        .segment = segment,
         .blocks = &thread->process->space->blocks,
         .generation = segment->generation,
         .address = segment->start,
@@ -155,8 +172,8 @@ static void visit(struct scan *scan, const struct catalog_thread *thread,
     enum replay_fault fault =
         scan->visitor->segment(scan->visitor->context, thread, &replay, tokens);
 
-    struct thread_state *state = &scan->threads[thread->index];
     state->skipped = scan->skipped;
+    state->after_unwanted = false;
     state->after_bad_segment = fault != REPLAY_OK;
     if (fault) {
         note_bad_segment(scan,
@@ -234,14 +251,13 @@ struct scan_totals trace_scan_together(struct trace *trace, scan_preparer *prepa
     return scan.totals;
 }
 
-struct scan_totals trace_scan_by_thread(struct trace *trace, uint32_t tid,
-                                        const struct scan_visitor *visitor)
+struct scan_totals trace_scan_by_thread(struct trace *trace, const struct scan_visitor *visitor)
 {
     AUTO(scan_drop) struct scan scan = {0};
     scan_open(&scan, trace, visitor, 1);
     read_all_segments(&scan, survey);
     vec_each (thread, &trace->catalog.threads) {
-        if (tid && (*thread)->tid != tid)
+        if ((*thread)->is_left_out)
             continue;
         struct thread_state *state = &scan.threads[(*thread)->index];
         scan.only = *thread;
@@ -254,8 +270,8 @@ struct scan_totals trace_scan_by_thread(struct trace *trace, uint32_t tid,
 
 uint64_t trace_count_lost(const struct trace *trace, const struct scan_totals *totals)
 {
-    uint64_t lost =
-        totals->damaged_chunks + totals->broken_joins + totals->bad_segments + totals->bad_counts;
+    uint64_t lost = trace->catalog.sum.lost + totals->damaged_chunks + totals->broken_joins +
+                    totals->bad_segments + totals->bad_counts;
     vec_each (reason, &trace->catalog.losses.all)
         lost += reason->count;
     return lost;

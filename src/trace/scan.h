@@ -1,6 +1,7 @@
 /* Goes through the segments of a trace, and joins them into stretches: unbroken runs of one thread.
  * A visitor sees, for each thread, begin, one or more segments, end, and so on. Where a segment is
- * missing or does not replay, the stretch ends with TRACE_EDGE_LOST and the next begins with it. */
+ * missing or does not replay, the stretch ends with TRACE_EDGE_LOST and the next begins with it.
+ * Threads and times that the reader has left out are passed over, as if no window had been open. */
 #pragma once
 
 #include "trace/reader.h"
@@ -17,6 +18,7 @@ struct scan_visitor {
      * except for the address of the fault in `replay`. */
     enum replay_fault (*segment)(void *context, const struct catalog_thread *thread,
                                  struct replay *replay, struct tokens tokens);
+    bool sees_all_times;
     const bool *stop; /* if not NULL, the scan ends soon after this turns true */
 };
 
@@ -52,9 +54,8 @@ typedef void scan_preparer(void *context, const struct catalog_thread *thread,
 struct scan_totals trace_scan_together(struct trace *trace, scan_preparer *prepare,
                                        const struct scan_visitor *visitors, size_t count);
 
-/* All of one thread, then the next; only those with the given tid, unless it is 0. */
-struct scan_totals trace_scan_by_thread(struct trace *trace, uint32_t tid,
-                                        const struct scan_visitor *visitor);
+/* All of one thread, then the next. */
+struct scan_totals trace_scan_by_thread(struct trace *trace, const struct scan_visitor *visitor);
 
 /* Whether the file is whole, from its header to its ending. */
 static inline bool trace_is_complete(const struct trace *trace, const struct scan_totals *totals)

@@ -20,6 +20,7 @@ struct trace_writer {
     struct wire_out bulk_fields;
     uint32_t round;
     bool round_has_counts;
+    bool is_estimating;
     bool flush_after_segment; /* a flush came while one was under way */
 
     /* The lock guards the rest. Nobody waits for the file while holding it. */
@@ -102,8 +103,10 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
 void trace_writer_flush(struct trace_writer *writer)
 {
     send_records(writer);
-    spool_add(writer->spool, CHUNK_COUNTS, &writer->counts);
-    spool_add(writer->spool, CHUNK_TREE, &writer->tree);
+    spool_add(writer->spool, writer->is_estimating ? CHUNK_ESTIMATED_COUNTS : CHUNK_COUNTS,
+              &writer->counts);
+    spool_add(writer->spool, writer->is_estimating ? CHUNK_ESTIMATED_TREE : CHUNK_TREE,
+              &writer->tree);
     writer->flush_after_segment = packer_is_mid_segment(writer->packer);
     if (!writer->flush_after_segment) {
         spool_recycle(writer->spool, &writer->spare);
@@ -111,6 +114,12 @@ void trace_writer_flush(struct trace_writer *writer)
         spool_add(writer->spool, CHUNK_PATHS, &paths);
     }
     spool_wait(writer->spool);
+}
+
+void trace_write_estimates(struct trace_writer *writer)
+{
+    trace_writer_flush(writer);
+    writer->is_estimating = true;
 }
 
 bool trace_writer_has_room(struct trace_writer *writer)

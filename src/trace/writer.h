@@ -54,6 +54,9 @@ void trace_write_sum(struct trace_writer *writer, const struct trace_sum *sum);
 void trace_write_call(struct trace_writer *writer, const struct trace_call *call);
 void trace_write_work(struct trace_writer *writer, const struct trace_work *work);
 
+/* The counts, calls and work that follow are its estimates. */
+void trace_write_estimates(struct trace_writer *writer);
+
 enum {
     TRACE_MAX_STEP_BYTES = 1 << 16, /* in one segment */
     TRACE_STEP_OVERREAD = 16,       /* this many bytes past the steps must be readable */

@@ -1,5 +1,6 @@
 #include "arch/x86_64/decode.h"
 
+#include <Zydis/Zydis.h>
 #include <elf.h>
 #include <string.h>
 
@@ -26,10 +27,33 @@ static addr_t plt_slot(struct bytes code, addr_t address)
     return address + (code.size - rest.size) + (uint64_t)(int64_t)displacement;
 }
 
+static char *disassemble(struct bytes code, addr_t pc)
+{
+    ZydisDecoder decoder;
+    ZydisFormatter formatter;
+    ZydisDecodedInstruction insn;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    char text[256];
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    const ZydisFormatterProperty paddings[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                                               ZYDIS_FORMATTER_PROP_DISP_PADDING,
+                                               ZYDIS_FORMATTER_PROP_IMM_PADDING};
+    for (size_t i = 0; i < COUNT_OF(paddings); i++)
+        ZydisFormatterSetProperty(&formatter, paddings[i], ZYDIS_PADDING_DISABLED);
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &insn, operands)) ||
+        ZYAN_FAILED(ZydisFormatterFormatInstruction(
+            &formatter, &insn, operands, insn.operand_count_visible, text, sizeof text, pc, NULL)))
+        return text_copy("(unknown)");
+    return text_copy(text);
+}
+
 const struct isa isa_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .decode = x64_decode,
+    .disassemble = disassemble,
     .plt_slot = plt_slot,
     .longest_stub = 16,
     .irelative = R_X86_64_IRELATIVE,

@@ -66,6 +66,7 @@ static void close_window(struct scene *scene, struct path_end end)
 static struct story finish(struct scene *scene)
 {
     finish_trace(scene->recorder.writer);
+    vec_free(&scene->recorder.stamps.out);
     struct story story = story_read(&scene->file);
     assert_int_equal(story.overflows + story.corruptions, scene->progress.losses);
     return story;

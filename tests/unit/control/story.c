@@ -79,7 +79,8 @@ struct story story_read(const struct scratch *file)
     AUTO(trace_drop) struct trace *trace = open_trace(file);
     struct story story = {.overflows = count_losses(trace, "ring_full"),
                           .corruptions = count_losses(trace, "corrupted")};
-    struct scan_visitor visitor = {&story, read_begin, read_end, read_steps, NULL};
+    struct scan_visitor visitor = {
+        .context = &story, .begin = read_begin, .end = read_end, .segment = read_steps};
     struct scan_totals totals = trace_scan(trace, &visitor);
     assert_true(trace_is_complete(trace, &totals));
     assert_int_equal(totals.bad_segments, 0);

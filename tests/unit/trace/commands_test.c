@@ -1,4 +1,5 @@
-/* What the four commands print, for traces written now and for samples of each version. */
+/* What info, report, dump and export print, for traces written now and for samples of each version.
+ */
 #include "shop.h"
 
 #include <elfutils/libdwelf.h>
@@ -190,7 +191,7 @@ TEST(info_shows_the_budget_and_the_cost)
     AUTO(json_drop) json_t *info = json_from(RUN(info, SHOP_TRACE, "--json"));
     assert_members(info, "'complete': true, 'mode': 'edges', 'budget': 0.01, 'cost': 0.015,"
                          "'target_cpu_us': 200000, 'in_target_us': 1000, 'branches': 21, 'lost': 0,"
-                         "'estimated_overlap': null, 'format_version': 3,"
+                         "'estimated_overlap': null,"
                          "'dials': {'budget': 0.02, 'window_us': 3000, 'every_us': 60000,"
                          "          'burst': 5, 'skip': 95}");
     AUTO(outcome_drop) struct outcome text = RUN(info, SHOP_TRACE);

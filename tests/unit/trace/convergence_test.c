@@ -68,7 +68,8 @@ static void write_sample(const struct scratch *file, const struct sampling *samp
             write_draw(writer, sampling, unit, draw(&seed), i == 0);
         uint64_t start = (uint64_t)unit * EVERY;
         if (!sampling->in_bursts)
-            trace_write_window(writer, &(struct trace_window){unit, start, start + WINDOW, 0});
+            trace_write_window(writer,
+                               &(struct trace_window){unit, start, start + WINDOW, 0, 0, 0});
     }
     finish_trace(writer);
 }

@@ -47,7 +47,7 @@ static void pieces_drop(struct pieces *pieces)
 static void put_together(const struct scratch *scratch, const struct pieces *pieces)
 {
     AUTO(wire_drop) struct wire_out file = {0};
-    wire_put_raw(&file, (struct bytes){(const uint8_t *)FORMAT_MAGIC "\2\0\0", FORMAT_HEADER_SIZE});
+    wire_put_raw(&file, (struct bytes){(const uint8_t *)FORMAT_MAGIC "\3\0\0", FORMAT_HEADER_SIZE});
     vec_each (piece, pieces) {
         size_t room = ZSTD_compressBound(piece->body.count);
         vec_reserve(&file, CHUNK_HEADER_SIZE + room);
@@ -66,19 +66,19 @@ static void assert_unreadable(const char *content, size_t size, const char *word
     AUTO(scratch_drop) struct scratch file = scratch_new();
     scratch_set(&file, (struct bytes){(const uint8_t *)content, size});
     struct trace *trace;
-    assert_fails(trace_open(file.path, &trace), words);
+    assert_fails(trace_open(file.path, DETAIL_CODE, &trace), words);
 }
 
 TEST(other_files_are_refused)
 {
     struct trace *trace;
-    assert_fails(trace_open(TEST_DATA "/missing", &trace), "No such file");
-    assert_fails(trace_open(TEST_DATA, &trace), "is a directory");
-    assert_fails(trace_open("/dev/null", &trace), "not a regular file");
+    assert_fails(trace_open(TEST_DATA "/missing", DETAIL_CODE, &trace), "No such file");
+    assert_fails(trace_open(TEST_DATA, DETAIL_CODE, &trace), "is a directory");
+    assert_fails(trace_open("/dev/null", DETAIL_CODE, &trace), "not a regular file");
     assert_unreadable("", 0, "is empty");
     assert_unreadable("hi", 2, "not a perch trace");
     assert_unreadable("PERFILE2 and so on", 18, "not a perch trace");
-    assert_unreadable(FORMAT_MAGIC "\3\0\0", FORMAT_HEADER_SIZE, "format version 3");
+    assert_unreadable(FORMAT_MAGIC "\4\0\0", FORMAT_HEADER_SIZE, "format version 4");
 }
 
 /* Each thread's branches in `part` must be the first of its branches in `whole`. */
@@ -138,7 +138,7 @@ TEST(a_change_to_any_byte_is_noticed)
         scratch_set(&file, wire_written(&content));
         content.items[i] ^= (uint8_t)(1 << i % 8);
         AUTO(trace_drop) struct trace *trace = NULL;
-        if (succeeded(trace_open(file.path, &trace))) {
+        if (succeeded(trace_open(file.path, DETAIL_CODE, &trace))) {
             AUTO(profile_drop) struct profile *profile = profile_count(trace);
             assert_false(trace_is_complete(trace, &profile->totals));
         }
@@ -330,11 +330,37 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
     assert_int_equal(a->totals.first_bad_count, b->totals.first_bad_count);
 }
 
+/* These may refuse the file, but not crash. */
+static void read_in_one_more_way(const struct scratch *file, uint64_t choice)
+{
+    static const struct {
+        const struct command *command;
+        const char *options[2];
+    } ways[] = {
+        {&report_command, {"--html", "-o-"}},
+        {&report_command, {"--paths"}},
+        {&report_command, {"--latency"}},
+        {&report_command, {"--annotate=*"}},
+        {&merge_command, {"-o-"}},
+        {&export_command, {"--format=llvm", "-o-"}},
+        {&export_command, {"--format=pprof", "-o-"}},
+        {&export_command, {"--format=folded", "-o-"}},
+        {&export_command, {"--format=callgrind", "-o-"}},
+        {&export_command, {"--format=perfetto", "-o-"}},
+        {&export_command, {"--format=drcov", "-o-"}},
+    };
+    choice %= COUNT_OF(ways);
+    const char *const words[] = {ways[choice].command->name, file->path, ways[choice].options[0],
+                                 ways[choice].options[1], NULL};
+    AUTO(outcome_drop) struct outcome outcome = outcome_of(ways[choice].command, -1, words);
+    assert_in_range(outcome.status, 0, 1);
+}
+
 /* Whatever the file says, the ways of reading it must agree, and nothing may crash. */
 static bool read_every_way(const struct scratch *file)
 {
     AUTO(trace_drop) struct trace *trace = NULL;
-    if (!succeeded(trace_open(file->path, &trace)))
+    if (!succeeded(trace_open(file->path, DETAIL_CODE, &trace)))
         return false;
     AUTO(profile_drop) struct profile *profile = profile_count(trace);
     AUTO(outcome_drop) struct outcome dump = RUN(dump, file->path);
@@ -353,7 +379,7 @@ static bool read_every_way(const struct scratch *file)
 
 TEST(changes_behind_right_checksums_do_no_harm)
 {
-    const uint64_t rounds = fuzz_rounds(3000);
+    const uint64_t rounds = fuzz_rounds(2000);
     AUTO(scratch_drop) struct scratch shop = scratch_new();
     AUTO(scratch_drop) struct scratch program = scratch_new();
     AUTO(scratch_drop) struct scratch shop_edges = scratch_new();
@@ -362,7 +388,12 @@ TEST(changes_behind_right_checksums_do_no_harm)
     shop_record(&shop, SHOP_BUILD_ID);
     shop_record_edges(&shop_edges);
     AUTO(model_drop) struct model counted = model_record_edges(&program_edges, 5, 20, 30);
-    const struct scratch *originals[] = {&shop, &program, &shop_edges, &program_edges};
+    AUTO(scratch_drop) struct scratch stamped = scratch_new();
+    AUTO(scratch_drop) struct scratch sum = scratch_new();
+    shop_record_stamped(&stamped);
+    shop_record_sum(&sum);
+    const struct scratch *originals[] = {&shop,    &program, &shop_edges, &program_edges,
+                                         &stamped, &sum,     &stamped};
     AUTO(model_drop) struct model model = model_record(&program, 5, 20, 30);
 
     uint64_t replayed = 0;
@@ -374,6 +405,7 @@ TEST(changes_behind_right_checksums_do_no_harm)
             mutate(&pieces.items[random_below(&random, pieces.count)].body, &random);
         put_together(&file, &pieces);
         replayed += read_every_way(&file);
+        read_in_one_more_way(&file, seed);
     }
     assert_in_range(replayed, rounds / 4, rounds - 1);
 }

@@ -3,7 +3,8 @@ trace_test_support = static_library('trace-test-support',
   'model.c', 'shop.c', 'support.c', cli_reading_sources,
   dependencies: trace_test_dependencies)
 
-foreach name : ['commands', 'containers', 'convergence', 'damage', 'round_trip', 'text', 'writer']
+foreach name : [
+  'commands', 'containers', 'convergence', 'damage', 'round_trip', 'stacks', 'text', 'writer']
   test('trace-' + name,
     executable('test-trace-' + name, name + '_test.c',
       c_args: [

@@ -52,8 +52,9 @@ struct trace_writer *shop_describe(struct trace_writer *writer, struct bytes bui
          0,
          "/opt/shop",
          build_id,
-         ""},
-        {LIBC_MODULE, 1, {LIBC(0), LIBC(0x1000)}, 0, LIBC(0), 0, "/lib/libc.so.6", {0}, ""},
+         "",
+         0},
+        {LIBC_MODULE, 1, {LIBC(0), LIBC(0x1000)}, 0, LIBC(0), 0, "/lib/libc.so.6", {0}, "", 0},
     };
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         trace_write_module(writer, &modules[i]);
@@ -117,7 +118,7 @@ void shop_record(const struct scratch *scratch, struct bytes build_id)
                     &(struct trace_gap){1, 3000000, 3004000, SHOP(0x1144), "writable_code"});
     trace_write_gap(writer, &(struct trace_gap){1, 3100000, 3101000, 0, "writable_code"});
     trace_write_loss(writer, &(struct trace_loss){1, 3200000, "ring_full"});
-    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000});
+    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000, 0, 0});
     trace_writer_flush(writer);
     write_names(writer);
     trace_write_thread(writer, &(struct trace_thread){1, 1, 101, "till\x1b[2J\xff"});
@@ -149,7 +150,7 @@ void shop_record_edges(const struct scratch *scratch)
     trace_write_thread(writer, &(struct trace_thread){2, 2, 201, "worker"});
     shop_describe(writer, SHOP_BUILD_ID);
     trace_write_counts(writer, &(struct trace_counts){2, 0, 2000000, counts, COUNT_OF(counts)});
-    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000});
+    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000, 0, 0});
     trace_write_cost(writer, &(struct trace_cost){.time = 4000000,
                                                   .target_cpu = 1000000,
                                                   .recorder_cpu = 900000,
@@ -160,4 +161,40 @@ void shop_record_edges(const struct scratch *scratch)
                                                   3000000, 60000000, 5, 95});
     write_names(writer);
     finish_trace(writer);
+}
+
+void shop_record_stamped(const struct scratch *scratch)
+{
+    static const uint64_t callers[] = {SHOP(0x1110), LIBC(0x520), 0};
+    static const uint64_t times[] = {2000100, 2000200, 2000500, 2000600, 2001000};
+    struct wire_series series[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(callers); i++)
+        wire_series_add(&series[0], callers[i]);
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        wire_series_add(&series[1], times[i]);
+
+    struct trace_writer *writer = shop_describe(
+        start_trace_as(scratch, (struct trace_recording){.has_stamps = true}), SHOP_BUILD_ID);
+    AUTO(wire_drop) struct wire_out steps = parse_steps("s1110 t t s1110 n t l600 s1130 n");
+    trace_write_function(
+        writer, &(struct trace_function){LIBC_MODULE, {LIBC(0x51f), LIBC(0x520)}, LIBC(0x4f0)});
+    assert_int_equal(trace_write_steps(writer, wire_written(&steps)), steps.count);
+    trace_write_segment(writer, &(struct trace_segment){
+                                    1, 1, 0, 2002000, SHOP(0x1200), SHOP(0x1144), TRACE_EDGE_WINDOW,
+                                    TRACE_EDGE_WINDOW, wire_written(&series[0].out),
+                                    wire_written(&series[1].out)});
+    trace_write_window(writer, &(struct trace_window){1, 1500000, 3500000, 50000, 0, 0});
+    write_names(writer);
+    finish_trace(writer);
+    for (size_t i = 0; i < COUNT_OF(series); i++)
+        vec_free(&series[i].out);
+}
+
+void shop_record_sum(const struct scratch *scratch)
+{
+    AUTO(scratch_drop) struct scratch part = scratch_new();
+    shop_record_stamped(&part);
+    AUTO(outcome_drop)
+    struct outcome merge = RUN_TO(scratch->fd, merge, part.path, part.path, "-o-");
+    assert_int_equal(merge.status, 0);
 }

@@ -34,4 +34,11 @@ void shop_record(const struct scratch *scratch, struct bytes build_id);
 /* The same run as a trace of edges, under a budget, by a process that shares the first's code. */
 void shop_record_edges(const struct scratch *scratch);
 
+/* Another run, with callers and times. It starts in sell, calls that again for 300 ns, and then
+ * puts for 400. The dynamic linker has called main. */
+void shop_record_stamped(const struct scratch *scratch);
+
+/* What `perch merge` makes of two of those. */
+void shop_record_sum(const struct scratch *scratch);
+
 #define SHOP_BUILD_ID ((struct bytes){(const uint8_t *)"\xab\xcd\xef\x01", 4})

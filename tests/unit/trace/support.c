@@ -93,7 +93,7 @@ void finish_trace(struct trace_writer *writer)
 struct trace *open_trace(const struct scratch *scratch)
 {
     struct trace *trace = NULL;
-    assert_ok(trace_open(scratch->path, &trace));
+    assert_ok(trace_open(scratch->path, DETAIL_CODE, &trace));
     return trace;
 }
 

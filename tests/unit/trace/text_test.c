@@ -61,14 +61,14 @@ TEST(long_names_lose_their_least_telling_parts)
 
 TEST(untrusted_text_cannot_drive_a_terminal)
 {
-    assert_text(cli_printable("naïve € 𝄞"), "naïve € 𝄞");
-    assert_text(cli_printable("a\x1b[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
-    assert_text(cli_printable("\xc2\x9b"), "\\xc2\\x9b");                   /* a C1 control */
-    assert_text(cli_printable("\xe2\x80\xa8"), "\\xe2\\x80\\xa8");          /* a line separator */
-    assert_text(cli_printable("\xc0\xaf"), "\\xc0\\xaf");                   /* overlong */
-    assert_text(cli_printable("\xed\xa0\x80"), "\\xed\\xa0\\x80");          /* a surrogate */
-    assert_text(cli_printable("\xf4\x90\x80\x80"), "\\xf4\\x90\\x80\\x80"); /* beyond Unicode */
-    assert_text(cli_printable("\xe2\x82"), "\\xe2\\x82");                   /* cut off */
+    assert_text(text_printable("naïve € 𝄞"), "naïve € 𝄞");
+    assert_text(text_printable("a\x1b[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
+    assert_text(text_printable("\xc2\x9b"), "\\xc2\\x9b");                   /* a C1 control */
+    assert_text(text_printable("\xe2\x80\xa8"), "\\xe2\\x80\\xa8");          /* a line separator */
+    assert_text(text_printable("\xc0\xaf"), "\\xc0\\xaf");                   /* overlong */
+    assert_text(text_printable("\xed\xa0\x80"), "\\xed\\xa0\\x80");          /* a surrogate */
+    assert_text(text_printable("\xf4\x90\x80\x80"), "\\xf4\\x90\\x80\\x80"); /* beyond Unicode */
+    assert_text(text_printable("\xe2\x82"), "\\xe2\\x82");                   /* cut off */
 }
 
 static void assert_quantity(struct cli_quantity quantity, const char *expected)
