@@ -7,14 +7,14 @@ ARGS ?=
 TEST_BUILD := $(BUILD)-test
 SANITIZED_BUILD := $(BUILD)-sanitized
 ARM64_BUILD := $(BUILD)-arm64
-INSTALLED := $(DESTDIR)$(PREFIX)/bin/perch
 KILLER := tests/soak/kill_at_step.so
 PYTHON := /usr/bin/python3 -B
 
 # An x86-64 host also lints and tests the other CPU's code.
 CROSS_BUILD := $(if $(filter x86_64,$(shell uname -m)),$(ARM64_BUILD))
 
-.PHONY: all demo test test-arm64 soak suites bench bench-arm64 pauses lint format install uninstall clean help
+.PHONY: all demo test test-arm64 soak suites bench bench-pgo bench-arm64 pauses lint format \
+	install uninstall deb clean help
 .NOTPARALLEL:
 
 # The lists of hot code that these leave must not reach the user's.
@@ -46,6 +46,9 @@ bench: need-bench all ## Measure perch against its goals; ARGS=--help lists the 
 	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json \
 		--plot $(BUILD)/accuracy.svg $(ARGS)
 
+bench-pgo: need-pgo all ## Measure what profiles gain with BOLT and AutoFDO; ARGS=--help
+	@$(PYTHON) -m bench.pgo --perch $(BUILD)/perch --json $(BUILD)/bench-pgo.json $(ARGS)
+
 bench-arm64: need-arm64 ## Count the instructions that perch costs in an AArch64 guest
 	@$(PYTHON) -m bench.arm64 $(ARM64_BUILD) $(ARGS)
 
@@ -59,11 +62,14 @@ lint: need-lint $(TEST_BUILD)/build.ninja $(CROSS_BUILD:=/build.ninja) ## Check 
 format: need-format ## Format the C code
 	@scripts/lint.sh format
 
-install: all ## Install perch under PREFIX (/usr/local), within DESTDIR if set
-	install -D -m 755 $(BUILD)/perch "$(INSTALLED)"
+install: need-install all ## Install perch, its manual, completion and unit under PREFIX (/usr/local)
+	DESTDIR="$(DESTDIR)" packaging/install.sh install $(BUILD)/perch "$(PREFIX)"
 
-uninstall: ## Remove what install put there
-	rm -f "$(INSTALLED)"
+uninstall: all ## Remove what install put there
+	DESTDIR="$(DESTDIR)" packaging/install.sh uninstall $(BUILD)/perch "$(PREFIX)"
+
+deb: need-deb all ## Make a Debian package in build/
+	packaging/deb.sh $(BUILD)/perch $(BUILD)
 
 clean: ## Remove the build directories
 	rm -rf $(BUILD) $(TEST_BUILD) $(SANITIZED_BUILD) $(ARM64_BUILD) $(BUILD)-lists
