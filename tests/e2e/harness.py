@@ -24,6 +24,7 @@ Process = subprocess.Popen[str]
 
 SLOWDOWN = int(os.environ.get("TEST_SLOWDOWN", 1))  # of an emulated machine
 HANG_SECONDS = 60 * SLOWDOWN
+SOURCES = Path(__file__).resolve().parent / "programs"
 FULL = ("--full",)
 FAST_WINDOWS = ("--window", "5ms", "--every", "15ms")
 CHILDREN = ("--children",)
@@ -163,6 +164,31 @@ def background(*command: Word, **options: Any) -> Iterator[Process]:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def folded(trace: Path, *options: Word) -> dict[tuple[str, ...], int]:
+    """Maps each stack, from its root, to the instructions that were recorded in its last frame."""
+    text = perch("export", trace, "--format=folded", "--unscaled", "-o-", *options)
+    return {tuple(stack.split(";")): int(count)
+            for stack, _, count in (line.rpartition(" ") for line in text.splitlines())}
+
+
+def edges_in(*arguments: Word, scaled: bool = False) -> Counter[tuple[str, ...]]:
+    """Every edge of the main module that `perch export` finds with these arguments.
+
+    Those from and to other modules are added up, and so rounded, in different orders when scaled.
+    """
+    text = perch("export", *arguments, "--format=bolt", *["--unscaled"] * (not scaled), "-o-")
+    edges = Counter[tuple[str, ...]]()
+    for kind, source, target, count, *_ in map(str.split, text.splitlines()):
+        if kind == "B" and not (scaled and "X:0" in (source, target)):
+            edges[source, target] += int(count)
+    return edges
+
+
+def line_of(source: str, text: str) -> int:
+    """The first line of a test program that has the text."""
+    return 1 + [text in line for line in (SOURCES / source).read_text().splitlines()].index(True)
+
+
 def symbols(executable: Path) -> dict[str, range]:
     """Maps names to ELF addresses. A label without a size gives an empty range."""
     found = {}
@@ -183,6 +209,18 @@ class TestCase(unittest.TestCase):
         """Puts a copy in the test's folder, where any user can run it and write files."""
         self.folder.chmod(0o1777)
         return Path(shutil.copy(executable, self.folder))
+
+    def build(self, source: str | Path, *flags: Word, compiler: str | None = None) -> Path:
+        path = SOURCES / source
+        executable = self.folder / path.stem
+        output_of(compiler or ("c++" if path.suffix == ".cc" else "cc"), "-O2", "-D_GNU_SOURCE",
+                  "-Wl,--build-id", *flags, path, "-o", executable)
+        return executable
+
+    def export(self, form: str, *options: Word) -> Path:
+        path = self.folder / f"export.{form}"
+        perch("export", self.trace, "--format", form, "-o", path, *options)
+        return path
 
     def record(self, *command: Word, options: Sequence[Word] = FULL) -> str:
         """Records a command that must succeed, and returns its output."""

@@ -100,6 +100,7 @@ e2e_programs = [
         test_program['include_directories'], include_directories('../hazards/support')]}),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('spin', 'programs/spin.c', kwargs: test_program),
+  executable('tower', 'programs/tower.c', c_args: '-fomit-frame-pointer', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
   executable('family', 'programs/family.c', kwargs: static_program),
   executable('many_checks', 'programs' / test_cpu / 'many_checks.S', kwargs: bare_program),
@@ -139,7 +140,8 @@ endforeach
 foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
   'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
-  'forked_workers']
+  'forked_workers', 'formats', 'stacks', 'timestamps', 'names', 'views', 'page', 'agent', 'fleet',
+  'packaging']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

@@ -10,7 +10,6 @@ from harness import TestCase, Word, output_of, perch, perch_path, program, run, 
 
 BOLT = "llvm-bolt-19"
 SERVE, SELL, REFUND = "_ZN4shop5serveEj", "_ZN4shop4sellEj", "_ZN4shop6refundEj"
-SOURCES = Path(__file__).parent / "programs"
 LINKINGS = (("-fPIE", "-pie"), ("-fno-PIE", "-no-pie"))
 # BOLT analyses code differently with relocations, with only symbols, and with neither.
 KEEPINGS = ("-Wl,--emit-relocs", "-g0", "-s")
@@ -47,12 +46,6 @@ class Bolt(TestCase):
         fdata, mismatches = self.convert(executable, executable)
         self.assertEqual(mismatches, 0)
         return fdata
-
-    def build(self, source: Path, *flags: str) -> Path:
-        executable = self.folder / source.stem
-        output_of("c++" if source.suffix == ".cc" else "cc", "-O2", "-D_GNU_SOURCE",
-                  "-Wl,--build-id", *flags, source, "-o", executable)
-        return executable
 
     def check_against_ranges(self, executable: Path, *arguments: Word) -> Edges:
         """Without its file the export is all ranges. It must keep every edge that they yield."""
@@ -99,7 +92,7 @@ class Bolt(TestCase):
     def test_compiled_code_however_linked(self) -> None:
         for name, linking, keeping in product(("irregular.c", "exceptions.cc"), LINKINGS, KEEPINGS):
             with self.subTest(program=name, linking=linking, keeping=keeping):
-                executable = self.build(SOURCES / name, *linking, keeping)
+                executable = self.build(name, *linking, keeping)
                 self.check_against_ranges(executable)
                 if keeping == KEEPINGS[0]:
                     # BOLT cannot move a computed goto in a PIE, whatever the profile.
@@ -107,7 +100,7 @@ class Bolt(TestCase):
                                        "--skip-funcs=interpret.*")
 
     def test_each_kind_of_irregular_function(self) -> None:
-        executable = self.build(SOURCES / platform.machine() / "irregular_flow.S")
+        executable = self.build(f"{platform.machine()}/irregular_flow.S")
         edges = self.check_against_ranges(executable)
         for name in ("tail_jump", "entered_twice", "split", "unsized", "runs_on", "run_into",
                      "unreadable"):

@@ -2,17 +2,23 @@
 
 from harness import TestCase, perch
 
-OPTIONS = {
+FILTERS = ["--module", "--function", "--thread", "--from", "--to"]
+OPTIONS: dict[str, list[str]] = {
     "record": ["-p", "-o", "-d", "-q", "--full", "--window", "--every", "--burst", "--skip",
-               "--children", "--budget", "--no-bursts", "--edges", "--cache-size", "--cold"],
+               "--children", "--budget", "--no-bursts", "--edges", "--cache-size", "--cold",
+               "--timestamps"],
     "adjust": ["-p", "--budget", "--window", "--every", "--burst", "--skip", "--no-bursts"],
     "run": ["-p", "-d", "-q", "--children", "--cache-size", "--cold"],
     "check": ["-p", "--children"],
     "clean": ["-p", "--children"],
-    "info": ["--json"],
-    "report": ["--json"],
-    "dump": ["--raw"],
-    "export": ["--format", "--module", "-o"],
+    "agent": ["--exe", "--pid-file", "--cgroup", "--period", "--max-disk", "--clickhouse"],
+    "info": ["--json", *FILTERS],
+    "report": ["--json", "--paths", "--latency", "--annotate", "--html", *FILTERS],
+    "dump": ["--raw", *FILTERS],
+    "export": ["--format", "-o", "--unscaled", "--clickhouse", *FILTERS],
+    "merge": ["-o", *FILTERS],
+    "diff": ["--json", *FILTERS],
+    "repair-afdo": [],
 }
 
 

@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 import paths
-from harness import (FULL, TestCase, background, info_and_warnings, names_in, output_of, perch,
-                     perch_path, program, report, run, sound_info, symbols, wait_until)
+from harness import (FULL, TestCase, background, info_and_warnings, line_of, names_in, output_of,
+                     perch, perch_path, program, report, run, sound_info, symbols, wait_until)
 from spinner import spinning
 
-SOURCE = Path(__file__).parent / "programs" / "biased.cc"
+SOURCE = "biased.cc"
 ESCAPES = "\x1b]0;x\x07\x1b[2J\r\n"
 PYTHON = ("/usr/bin/python3", "-S", "-c",
           "for n in range(300): sorted(str(i ** 3 % 9973 >> i % 13) for i in range(n * 10))")
@@ -25,10 +25,6 @@ def branch_shares(trace: Path) -> dict[tuple[str, str, bool], float]:
                                  (False, branch["count"] - branch["taken"]))}
 
 
-def line_of(text: str) -> int:
-    return 1 + [text in line for line in SOURCE.read_text().splitlines()].index(True)
-
-
 class Reading(TestCase):
     def test_report(self) -> None:
         self.record(program("biased"))
@@ -37,15 +33,15 @@ class Reading(TestCase):
         self.assertEqual((hottest["name"], hottest["calls"]), ("shop::serve(unsigned int)", 1))
         self.assertEqual([(call["callee"], call["count"], call["line"])
                           for call in ranking["calls"][:2]],
-                         [("shop::sell(unsigned int)", 900_000, line_of("sell(2)")),
-                          ("shop::refund(unsigned int)", 100_000, line_of("refund(1)"))])
+                         [("shop::sell(unsigned int)", 900_000, line_of(SOURCE, "sell(2)")),
+                          ("shop::refund(unsigned int)", 100_000, line_of(SOURCE, "refund(1)"))])
         (choice,) = (branch for branch in ranking["branches"]
-                     if branch["count"] == 1_000_000 and branch["line"] == line_of("% 10"))
-        self.assertEqual(Path(choice["file"]).name, SOURCE.name)
+                     if branch["count"] == 1_000_000 and branch["line"] == line_of(SOURCE, "% 10"))
+        self.assertEqual(Path(choice["file"]).name, SOURCE)
         self.assertIn((choice["taken"], choice["bias"]), [(100_000, 0.1), (900_000, 0.9)])
 
         text = perch("report", self.trace)
-        self.assertRegex(text, rf"[19]0\.0%.*shop::serve.*biased\.cc:{line_of('% 10')}\b")
+        self.assertRegex(text, rf"[19]0\.0%.*shop::serve.*biased\.cc:{choice['line']}\b")
         self.assertRegex(text, r"900,?000 .*shop::serve.*shop::sell")
 
     def test_pauses(self) -> None:
