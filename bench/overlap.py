@@ -17,8 +17,9 @@ def profile(rig: Rig) -> Profile:
     counts = Counter[tuple[str, ...]]()
     for branch in report["branches"]:
         counts[branch["module"], branch["address"]] += branch["count"] - branch["taken"]
-    for module in {function["module"] for function in report["functions"]}:
-        records = rig.perch.run("export", rig.trace, "--format=bolt", "--module", module, "-o", "-")
+    for module in {function["module"] for function in report["functions"] if function["branches"]}:
+        records = rig.perch.run("export", rig.trace, "--format=bolt", "--unscaled", "--module",
+                                module, "-o", "-")
         for kind, source, target, count, *_ in map(str.split, records.splitlines()):
             if kind == "B" and source != "X:0":
                 counts[module, source, target] += int(count)

@@ -19,7 +19,8 @@ from scripts.processes import (Word, background, output_of, require, run_script,
 
 SCALES = {"bzip2": 0.04, "lua5.4": 0.08, "sqlite3": 0.1}
 GOALS = {"base": 1.2, "full": 1.8}
-RECORDING_SECONDS = 30
+RECORDING_SECONDS = 60
+BUDGET = "4%"  # of a CPU so slow that 1% would hardly pay for translation
 SLICE_SECONDS = 3
 
 
@@ -81,7 +82,8 @@ def _undisturbed(db: Database, slices: int) -> list[float]:
 def measure_mariadb(rig: Rig, rival: Sequence[Word] | None) -> None:
     with database() as db:
         slices = _undisturbed(db, 3)[1:]
-        command = record_command(rig, "-d", duration(RECORDING_SECONDS), "-p", db.server.pid)
+        command = record_command(rig, "--budget", BUDGET, "-d", duration(RECORDING_SECONDS), "-p",
+                                 db.server.pid)
         recorded = _per_transaction(db, lambda: output_of(*command))
         slices += _undisturbed(db, 2)
         sampled = overlap.profile(rig)

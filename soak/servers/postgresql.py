@@ -107,7 +107,7 @@ def _program(name: str) -> Path:
     return max(versions, key=lambda path: float(path.parts[-3])).with_name(name)
 
 
-def _leave_root(folder: Path) -> list[Word]:
+def leave_root(folder: Path) -> list[Word]:
     """PostgreSQL refuses to run as root. Returns what to put before its commands."""
     if os.geteuid() != 0:
         return []
@@ -137,7 +137,7 @@ def _running_pgbench(server: Server) -> Iterator[None]:
 @contextmanager
 def start() -> Iterator[Server]:
     with scratch_folder() as folder:
-        as_user = _leave_root(folder)
+        as_user = leave_root(folder)
         output_of(*as_user, _program("initdb"), "--no-sync", "--no-locale", "--auth=trust",
                   f"--username={USER}", folder / "data")
         command = [*as_user, _program("postgres"), "-D", folder / "data", "-k", folder,
