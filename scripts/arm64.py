@@ -64,10 +64,13 @@ def cross_build(build: Path, packages: Sequence[str] = MORE_PROGRAMS,
 
 def in_guest(*command: Word, cpu: str = "neoverse-n1", pages: str = "4k",
              tcg: str = "single") -> int:
-    """Runs a command at the top of the source tree, which holds all that it can write for good."""
+    """Runs a command at the top of the source tree, which holds all that it can write for good.
+
+    It gets one CPU. Emulated ones take turns of 0.1 s, for which interrupts and the clock wait.
+    """
     settings = {"ARM64_VM_CPU": cpu, "ARM64_VM_PAGES": pages, "ARM64_VM_TCG": tcg,
                 "ARM64_VM_TIMEOUT": "0"}
-    launcher: list[Word] = [VM, "run", ROOT, "env", f"TEST_SLOWDOWN={SLOWDOWN}"]
+    launcher: list[Word] = [VM, "run", ROOT, "taskset", 1, "env", f"TEST_SLOWDOWN={SLOWDOWN}"]
     return subprocess.call([str(word) for word in (*launcher, *command)],
                            env=os.environ | settings)
 

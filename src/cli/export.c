@@ -37,7 +37,6 @@ struct request {
     const char *path;
     struct input_options input;
     name_list modules;
-    const char *format_name;
     const struct export_format *format;
     const char *output;
     uint64_t shortest;
@@ -52,9 +51,6 @@ static void request_free(struct request *request)
 
 static struct error *check_request(struct request *request)
 {
-    if (!request->format_name)
-        return advise(fail("no format is given"), "add one, such as --format bolt");
-    TRY(export_find_format(request->format_name, &request->format));
     if (!request->output)
         return advise(fail("no output is given"), "add -o FILE, or -o - for standard output");
     if (request->format->is_of_one_module && request->modules.count > 1)
@@ -192,8 +188,7 @@ static struct error *take_option(int option, char **argv, struct request *reques
 {
     switch (option) {
     case 'f':
-        request->format_name = optarg;
-        return NULL;
+        return export_find_format(optarg, &request->format);
     case 'o':
         request->output = optarg;
         return NULL;
@@ -231,6 +226,9 @@ static int run(int argc, char **argv)
     }
     if (!error)
         error = input_path(argc, argv, &request.input, &request.path);
+    if (!error && !request.format)
+        return cli_misuse(&export_command,
+                          advise(fail("no format is given"), "add one, such as --format bolt"));
     if (!error)
         error = check_request(&request);
     return error ? cli_misuse(&export_command, error) : cli_finish(export_trace(&request));

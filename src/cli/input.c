@@ -43,15 +43,9 @@ static struct error *parse_moment(const char *option, const char *text, struct m
 
 struct error *input_take_option(int option, char **argv, struct input_options *options)
 {
-    name_list *lists[] = {
-        [OPTION_MODULE - OPTION_MODULE] = &options->modules,
-        [OPTION_FUNCTION - OPTION_MODULE] = &options->functions,
-        [OPTION_THREAD - OPTION_MODULE] = &options->threads,
-        [OPTION_DEBUG_FILE - OPTION_MODULE] = &options->debug_files,
-        [OPTION_HOST - OPTION_MODULE] = &options->hosts,
-        [OPTION_SERVICE - OPTION_MODULE] = &options->services,
-    };
-    if (option < OPTION_MODULE || option > OPTION_SERVICE)
+    name_list *lists[] = {&options->modules,     &options->functions, &options->threads,
+                          &options->debug_files, &options->hosts,     &options->services};
+    if (option < OPTION_MODULE || option > OPTION_CLICKHOUSE)
         return cli_bad_option(option, argv);
     if (option == OPTION_FROM)
         return parse_moment("--from", optarg, &options->from);

@@ -29,15 +29,15 @@ struct input_options {
 };
 
 enum {
-    OPTION_MODULE = 512,
+    OPTION_MODULE = 512, /* those that may be repeated come first */
     OPTION_FUNCTION,
     OPTION_THREAD,
-    OPTION_FROM,
-    OPTION_TO,
     OPTION_DEBUG_FILE,
-    OPTION_CLICKHOUSE,
     OPTION_HOST,
     OPTION_SERVICE,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_CLICKHOUSE,
 };
 
 /* clang-format off */

@@ -96,7 +96,7 @@ size_t coverage_first(const struct coverage *coverage, struct location location)
 uint64_t coverage_at(const struct coverage *coverage, struct location location)
 {
     size_t index = coverage_first(coverage, location);
-    if (index == coverage->count || location_compare(coverage->items[index].start, location) > 0)
+    if (index >= coverage->count || location_compare(coverage->items[index].start, location) > 0)
         return 0;
     return coverage->items[index].count;
 }

@@ -45,8 +45,8 @@ def on_model(options: argparse.Namespace, model: str) -> bool:
 
 
 def soak_servers(build: Path) -> bool:
-    return not arm64.in_guest("taskset", "1", "python3", "-B", "-m", "soak", "--perch",
-                              build / "perch", "--killer", build / "tests/soak/kill_at_step.so",
+    return not arm64.in_guest("python3", "-B", "-m", "soak", "--perch", build / "perch",
+                              "--killer", build / "tests/soak/kill_at_step.so",
                               "--windows=2000", "--attachments=8", "--kills=12", "--stride=0",
                               "--jobs=1", "mariadb", "redis")
 
