@@ -372,6 +372,7 @@ void windows_finish(struct recording *r);
 void volunteer_find(struct attachment *a, bool patient);
 void volunteer_give_up(struct attachment *a, struct error *error); /* on unmapping the cache */
 bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle);
+bool volunteer_press(struct attachment *a, struct thread *thread);
 
 /* departure.c */
 void departure_begin(struct attachment *a);

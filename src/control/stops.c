@@ -62,7 +62,7 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
     if (!a->space.cache) {
         /* Even if the window or the recording has ended since the thread was interrupted. */
         a->wants_volunteer |= a->has_own_memory && !a->space.is_refused;
-        return volunteer_use(a, thread, true);
+        return volunteer_press(a, thread);
     }
     thread_finish_transfer(a, thread, regs);
     if (thread->state != THREAD_PARKED)

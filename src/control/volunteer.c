@@ -139,3 +139,10 @@ bool volunteer_use(struct attachment *a, struct thread *thread, bool is_idle)
     }
     return true;
 }
+
+/* For a thread that needs the cache before it goes on. A system call has just ended its vectors. */
+bool volunteer_press(struct attachment *a, struct thread *thread)
+{
+    a->volunteers_declined = MAX(a->volunteers_declined, (unsigned)MOST_WITH_VECTORS);
+    return volunteer_use(a, thread, true);
+}

@@ -14,7 +14,7 @@ from tests.arm64 import across, decoder
 MODELS = {"max": {"cpu": "max,pauth-impdef=on", "pages": "16k"}, "a72": {"cpu": "cortex-a72"}}
 PARTS = [*MODELS, "decoder", "across", "servers"]
 SHORT_FORM = {
-    "max": ["exact_authenticated", "exact_literals", "exact_signals", "vector_state", "real_eintr"],
+    "max": ["exact_authenticated", "exact_literals", "exact_signals", "vector_state"],
     "a72": ["oracle", "exact_exclusives", "exact_returns", "exact_busy_registers",
             "exclusive_counters", "attach_in_wait"],
 }

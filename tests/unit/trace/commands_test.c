@@ -53,7 +53,7 @@ static struct scratch fresh;
 /* The trace that the test is about. */
 #define SHOP_TRACE ((const char *)*state)
 
-#define BOLT(...) RUN(export, "--format=bolt", "-o-", __VA_ARGS__)
+#define BOLT(...) RUN(export, "--format=bolt", "--unscaled", "-o-", __VA_ARGS__)
 
 static void json_drop(json_t **value)
 {
