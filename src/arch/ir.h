@@ -38,12 +38,13 @@ struct insn {
     regset_t uses;   /* read or written; known at least for the registers that perch borrows */
     regset_t writes; /* likewise */
     uint8_t size;
-    uint8_t branch;        /* enum branch_kind */
-    uint8_t role;          /* enum insn_role */
-    bool kills_flags;      /* writes all of them, reads none and cannot fault: they are dead here */
-    bool pops_more;        /* a return that takes arguments off the stack */
-    bool is_page;          /* `target` is only the page of what the code goes on to address */
-    uint8_t monitor;       /* enum monitor_use */
+    uint8_t branch;   /* enum branch_kind */
+    uint8_t role;     /* enum insn_role */
+    bool kills_flags; /* writes all of them, reads none and cannot fault: they are dead here */
+    bool pops_more;   /* a return that takes arguments off the stack */
+    bool begins_transaction; /* a conditional branch, taken if the CPU aborts that */
+    bool is_page;            /* `target` is only the page of what the code goes on to address */
+    uint8_t monitor;         /* enum monitor_use */
     uint8_t sequence_rest; /* instructions that follow in the exclusive sequence that starts here */
     bool sequence_turns;   /* that goes on where its branch is taken */
     bool is_in_sequence;   /* and not its first */

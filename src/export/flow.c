@@ -114,6 +114,7 @@ static void survey_function(struct survey *survey, struct outline_function *func
         struct insn insn;
         if (flow_decode(survey->flow, pc, &insn)) {
             note_insn(survey, function, &insn);
+            function->irregular |= insn.begins_transaction;
             jumps_indirectly |= insn.branch == BRANCH_INDIRECT_JUMP;
             pc = insn_end(&insn);
         } else {

@@ -32,6 +32,7 @@ hazards = [
   test_cpu / 'red_zone.S',
   test_cpu / 'guard_page.S',
   'x86_64/uses_gs.c',
+  'x86_64/transactions.c',
   'x86_64/forbidden_counter.c',
   'aarch64/exclusive_counters.c',
   'aarch64/signed_pointers.S',

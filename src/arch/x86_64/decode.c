@@ -154,9 +154,10 @@ static enum insn_role role_of(const ZydisDecodedInstruction *insn)
     case ZYDIS_MNEMONIC_IRETQ:
     case ZYDIS_MNEMONIC_UIRET:
     case ZYDIS_MNEMONIC_SYSENTER:
-    case ZYDIS_MNEMONIC_XBEGIN:
     case ZYDIS_MNEMONIC_ENCLU:
         return INSN_NATIVE;
+    case ZYDIS_MNEMONIC_XBEGIN:
+        return insn->raw.prefix_count ? INSN_NATIVE : INSN_PLAIN;
     default:
         break;
     }
@@ -216,6 +217,7 @@ void x64_decode(struct bytes code, addr_t pc, struct insn *out)
     out->branch = (uint8_t)branch_of(insn);
     out->pops_more = out->branch == BRANCH_RETURN && insn->raw.imm[0].size;
     out->kills_flags = kills_flags(insn);
+    out->begins_transaction = insn->mnemonic == ZYDIS_MNEMONIC_XBEGIN;
     out->detail[DETAIL_MODRM] = insn->raw.modrm.offset;
     out->detail[DETAIL_EXTENSION] = extension_of(insn);
     if (insn->raw.imm[0].is_relative) {

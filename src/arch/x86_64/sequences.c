@@ -182,10 +182,22 @@ void cpu_return(struct emitter *e, const struct insn *insn)
     emit_exit(e, EXIT_UNFORESEEN_RETURN);
 }
 
+/* A transaction cannot wait for the controller, and an abort would take back its steps. But any may
+ * abort, so each does at once. A CPU that has none faults on the xbegin, as it would natively. */
+static addr_t abort_transaction(struct emitter *e, const struct ir_op *op, struct aim aim)
+{
+    static const uint8_t xbegin_and_ud2[] = {0xc7, 0xf8, 2, 0, 0, 0, 0x0f, 0x0b};
+    emit_instruction(e, xbegin_and_ud2, sizeof xbegin_and_ud2);
+    emit_arrive(e, op->target);
+    return x64_branch(e, ALWAYS, aim);
+}
+
 addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim)
 {
     const struct insn *insn = op->insn;
     emit_settle(e, e->layout);
+    if (insn->begins_transaction)
+        return abort_transaction(e, op, aim);
     if (insn->detail[DETAIL_CONDITION] != CONDITION_ON_RCX)
         return x64_branch(e, insn->detail[DETAIL_CONDITION], aim);
 

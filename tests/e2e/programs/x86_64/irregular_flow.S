@@ -58,7 +58,7 @@ begin run_into
     ret
     .size run_into, . - run_into
 
-/* Only a jump that lies beyond the xbegin, and never runs, shows the last boundary. */
+/* Only a jump that lies beyond the int3, and never runs, shows the last boundary. */
 begin unreadable
     test bl, 3
     jz 2f
@@ -66,6 +66,7 @@ begin unreadable
 1:  inc eax
     ret
     xbegin 2f
+    int3
 2:  ret
     jmp 1b
     .size unreadable, . - unreadable
