@@ -1,4 +1,4 @@
-"""Runs all tests in one Meson build and the unit tests in a sanitized one, and adds them up.
+"""Runs the unit tests in a sanitized Meson build and the others in a plain one, and adds them up.
 
 A test that skips itself, or any of its cases, has failed: it has shown nothing.
 """
@@ -37,7 +37,8 @@ def main() -> int:
     parser.add_argument("sanitized_build", type=Path)
     options = parser.parse_args()
 
-    outcomes = run_tests(options.sanitized_build, "--suite", "unit") + run_tests(options.build)
+    outcomes = (run_tests(options.sanitized_build, "--suite", "unit")
+                + run_tests(options.build, "--no-suite", "unit"))
     failed = [name for name, passed in outcomes if not passed]
     for name in failed:
         print(f"failed or skipped: {name}")
