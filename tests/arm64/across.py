@@ -21,8 +21,12 @@ def _output_of(*command: Word) -> str:
 
 
 def _readings(perch: Path, folder: Path) -> str:
-    return json.dumps([_output_of(perch, "report", folder / f"{cpu}.trace", "--json")
-                       for cpu in ("host", "guest")])
+    """Inlined frames come from debug files, which only one machine may have."""
+    reports = [json.loads(_output_of(perch, "report", folder / f"{cpu}.trace", "--json"))
+               for cpu in ("host", "guest")]
+    for branch in (branch for report in reports for branch in report["branches"]):
+        del branch["inlined"]
+    return json.dumps(reports)
 
 
 def _bolt(perch: Path, trace: Path, executable: Path) -> str | None:
