@@ -6,6 +6,7 @@ build=(gcc libc6-dev binutils meson ninja-build pkgconf
     libzydis-dev libzstd-dev libdw-dev libelf-dev libjansson-dev libiberty-dev libxxhash-dev
     libcurl4-gnutls-dev libdebuginfod-dev libcapstone-dev)
 manual=(help2man)
+browser=(chromium chromium-driver python3-selenium fonts-dejavu-core)
 # The -core packages hold only programs: they neither set up nor start a system server.
 mariadb=(python3 mariadb-server-core mariadb-client-core sysbench)
 # redis-tools holds the server's program, without its service.
@@ -14,11 +15,12 @@ runtimes=(default-jdk-headless golang-go nodejs)
 tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 luajit stress-ng libpython3.11-testsuite)
 # What reads each exported format, and what the fleet's and the page's tests talk to.
 consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind
-    clickhouse-server chromium chromium-driver python3-selenium fonts-dejavu-core zsh man-db)
+    clickhouse-server "${browser[@]}" zsh man-db)
 packaging=("${manual[@]}" dpkg-dev)
 optimizers=(bolt-19 libbolt-19-dev clang-19 llvm-19 libclang-rt-19-dev linux-perf dpkg-dev bison flex tcl
     postgresql-common postgresql)
-benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox)
+benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox
+    "${browser[@]}")
 cross=(qemu-system-arm g++-aarch64-linux-gnu llvm-19 cpio kmod)
 linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)
 # The services that come with packages. The tests use none of them.

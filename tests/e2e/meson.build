@@ -125,7 +125,7 @@ endforeach
 test_environment = {
   'PERCH': perch.full_path(),
   'PROGRAMS': meson.current_build_dir(),
-  'PYTHONPATH': meson.current_source_dir(),
+  'PYTHONPATH': ':'.join([meson.current_source_dir(), meson.project_source_root()]),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 e2e_test = {

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 import recorder
-from browser import chromium
 from harness import FAST_WINDOWS, FULL, TestCase, output_of, perch, program
+from scripts.chromium import chromium
 from spinner import spinning
 
 HOSTILE = "</script><script>window.hacked=1</script><img/src/onerror=window.hacked=2><!--"

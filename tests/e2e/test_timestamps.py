@@ -5,7 +5,7 @@ from collections import Counter
 
 import paths
 import recorder
-from browser import calls_in_devtools
+from devtools import calls_in_devtools
 from harness import FAST_WINDOWS, FULL, TestCase, perch, perch_path, program, run
 from spinner import spinning
 

@@ -1,17 +1,8 @@
-"""A headless Chromium that can reach nothing but files and its own DevTools."""
+"""Has Chromium's DevTools read a timeline."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from harness import HANG_SECONDS
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-
-ARGUMENTS = ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-             "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1280,1000")
+from scripts.chromium import chromium
 
 # DevTools' performance panel reads a timeline with this code.
 READ_TIMELINE = """
@@ -30,17 +21,6 @@ import("./models/trace/trace.js").then(async ({ TraceModel }) => {
   return roots.flatMap((root) => walk(root, []));
 }).then(done, (error) => done(`${error}`));
 """
-
-
-@contextmanager
-def chromium() -> Iterator[Any]:
-    options: Any = webdriver.ChromeOptions()
-    for argument in ARGUMENTS:
-        options.add_argument(argument)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
-        driver.set_script_timeout(HANG_SECONDS)
-        yield driver
 
 
 def calls_in_devtools(timeline: Path) -> list[tuple[tuple[str, ...], float]]:
