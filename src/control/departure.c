@@ -7,7 +7,7 @@
 /* The same, for a thread that perch can also leave by ending. That is unseen, unless an ignored
  * signal wakes the thread at that very moment. */
 #define BRIEF_PATIENCE (200 * MILLISECOND)
-/* How long to wait for a thread to stop. One that sleeps in the kernel cannot. */
+/* How long to wait for one more thread to stop. One that sleeps in the kernel cannot. */
 #define LONGEST_WAIT (10 * SECOND)
 
 /* A watched thread must not be at the entry of a call when the tracer ends, and no interrupt or
@@ -120,7 +120,8 @@ void departure_begin(struct attachment *a)
     if (a->phase != PHASE_IDLE)
         window_close(a);
     a->phase = PHASE_DEPARTING;
-    a->departing_since = a->last_awaited_at = clock_now();
+    a->departing_since = a->hopeful_at = clock_now();
+    a->fewest_inside = a->threads_inside;
     a->next_look = 0;
     a->end_requests_seen = wakeup_end_requests();
     a->wants_volunteer = a->space.cache;
@@ -148,11 +149,14 @@ static void look_again(struct attachment *a, uint64_t now)
         a->recorder->progress->awaited_for = now - a->departing_since;
     }
 
-    /* A transfer may take any time. Only the user cuts that wait short. */
-    if (awaited && wakeup_end_requests() == a->end_requests_seen)
-        a->last_awaited_at = now;
+    /* A transfer may take any time, and so may thousands of threads. Only the user cuts the wait
+     * for a transfer short. */
+    bool is_cut_short = awaited && wakeup_end_requests() != a->end_requests_seen;
+    if (awaited || a->threads_inside < a->fewest_inside)
+        a->hopeful_at = now;
+    a->fewest_inside = MIN(a->fewest_inside, a->threads_inside);
     bool is_patient = now - a->departing_since < PATIENCE;
-    bool is_overdue = awaited ? a->last_awaited_at != now : now - a->last_awaited_at > LONGEST_WAIT;
+    bool is_overdue = is_cut_short || now - a->hopeful_at > LONGEST_WAIT;
     bool is_settled_down = !a->threads_inside && all_are_settled(a);
 
     if (!process_live_thread(a->process)) {

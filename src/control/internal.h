@@ -185,8 +185,9 @@ struct attachment {
     uint64_t closes_at;
     uint64_t dumps_core_by; /* a fatal signal is on its way until then */
     uint64_t departing_since;
-    uint64_t last_awaited_at;   /* when a transfer last kept perch from leaving */
     unsigned end_requests_seen; /* by then; one more means not to wait for a transfer */
+    size_t fewest_inside;       /* since then */
+    uint64_t hopeful_at;        /* when that last fell, or a transfer kept perch from leaving */
     uint64_t next_chores;
     uint64_t next_retry;
     uint64_t next_look; /* for a volunteer, or at how leaving goes */
