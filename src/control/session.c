@@ -38,6 +38,7 @@ struct session {
     process_list launched;
     pid_t command;
     pid_t controller;
+    bool has_hung;
     int launch_pipe;
     sigset_t original_mask;
 };
@@ -258,7 +259,7 @@ static uint64_t cpu_before_exec(void)
 }
 
 /* Returns the controller's wait status. */
-static int supervise(const struct session *session, struct session_result *result)
+static int supervise(struct session *session, struct session_result *result)
 {
     struct channel *channel = session->channel;
     struct progress *progress = &channel->progress;
@@ -291,7 +292,8 @@ static int supervise(const struct session *session, struct session_result *resul
         bool is_silent = progress->heartbeat == heartbeat && progress->stage != STAGE_FINISHING;
         heartbeat = progress->heartbeat;
         silence = is_silent ? silence + (number < 0 ? tick : 0) : 0;
-        if (silence >= HANG)
+        session->has_hung |= silence >= HANG;
+        if (session->has_hung)
             kill(session->controller, SIGKILL);
         remote_serve(&remote);
         session->request->on_progress(session->request->context, progress);
@@ -343,8 +345,9 @@ static struct error *after_controller(const struct session *session, int status)
     }
 
     pid_t unclean = rescue_all(&channel->roster);
+    const char *cause = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited";
     struct error *error = fail("perch's controller died (%s); the target goes on natively",
-                               WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+                               session->has_hung ? "it hung, and perch ended it" : cause);
     if (!unclean)
         return advise(error, "the trace can be read up to that point");
     return advise(error,

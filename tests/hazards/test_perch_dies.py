@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from signal import SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGUSR1
 
 import procfs
 from harness import (CHILDREN, FAST_WINDOWS, FULL, HANG_SECONDS, TestCase, Word, perch, program,
-                     require, sound_info, symbols, wait_until)
+                     require, sound_info, succeed, symbols, wait_until)
 from recorder import Recorder, attached, started
 from spinner import spinning
 from target import running
@@ -137,6 +138,29 @@ class PerchDiesOverATree(PerchDies):
     def test_either_is_asked_to_end(self) -> None:
         for victim in (FIRST, SECOND):
             self.strike(victim, SIGTERM)
+
+
+class ControllerHangs(TestCase):
+    """Held by a tracer, it neither works nor shows as stopped to its parent."""
+
+    HOLD = """if True:
+        import ctypes, os, sys
+        SEIZE, INTERRUPT, ALL_THREADS = 0x4206, 0x4207, 0x40000000
+        for tid in map(int, os.listdir(f"/proc/{sys.argv[1]}/task")):
+            for request in SEIZE, INTERRUPT:
+                assert ctypes.CDLL(None).ptrace(request, tid, None, None) == 0
+        while os.WIFSTOPPED(os.waitpid(-1, ALL_THREADS)[1]):
+            pass"""
+
+    def test_front_ends_it_and_says_so(self) -> None:
+        with running(program("steady_pie")) as target:
+            with attached(target.pid, self.trace, FULL) as recorder:
+                recorder.wait_for_branches({target.pid})
+                succeed(sys.executable, "-c", self.HOLD, recorder.controller())
+                status, complaints = recorder.wait()
+            self.assertEqual(status, 1)
+            self.assertIn("it hung", complaints)
+            target.require_released()
 
 
 class CleaningATree(TestCase):
