@@ -33,7 +33,7 @@ def _corpus(folder: Path, size: int) -> Path:
 
 
 def _xz(folder: Path, scale: float) -> Command:
-    return ["xz", "-6", "--threads=1", "--stdout", _corpus(folder, _scaled(9_500_000, scale))]
+    return ["xz", "-6", "--threads=1", "--stdout", _corpus(folder, _scaled(10_500_000, scale))]
 
 
 def _bzip2(folder: Path, scale: float) -> Command:
@@ -42,7 +42,7 @@ def _bzip2(folder: Path, scale: float) -> Command:
 
 
 def _lua(_: Path, scale: float) -> Command:
-    return ["lua5.4", WORKLOADS / "mix.lua", _scaled(125, scale)]
+    return ["lua5.4", WORKLOADS / "mix.lua", _scaled(132, scale)]
 
 
 def _python(_: Path, scale: float) -> Command:
@@ -51,12 +51,12 @@ def _python(_: Path, scale: float) -> Command:
 
 def _sqlite(_: Path, scale: float) -> Command:
     return ["sqlite3", "-bail", "-init", "/dev/null", ":memory:", "PRAGMA temp_store = MEMORY",
-            f".parameter set :orders {10 * _scaled(42_000, scale)}",
+            f".parameter set :orders {10 * _scaled(48_000, scale)}",
             f".read '{WORKLOADS / 'shop.sql'}'"]
 
 
 def _cc1(folder: Path, scale: float) -> Command:
-    functions = _scaled(350, scale)
+    functions = _scaled(365, scale)
     source = _kept(folder / f"functions-{functions}.c",
                    lambda: inputs.CProgram().source(functions).encode())
     cc1 = output_of("gcc", "-print-prog-name=cc1").strip()
