@@ -5,7 +5,7 @@ import struct
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from scripts.sysbench import Load, running_load
 CPUS = 2
 WARM_UP_TRANSACTIONS = 500
 SETTLING_SECONDS = 0.2
+PLACING_SECONDS = 10
 LOG_ENTRY = struct.Struct("4l")
 
 
@@ -58,6 +59,16 @@ def microseconds(transactions: Sequence[Span]) -> list[int]:
     return [round(each.seconds * 1e6) for each in transactions]
 
 
+def _last_cpu(tid: int) -> int:
+    return int(Path(f"/proc/{tid}/stat").read_text().rpartition(")")[2].split()[36])
+
+
+def _confine(threads: Sequence[int], cpus_of: Callable[[int], set[int]]) -> None:
+    for tid in threads:
+        with suppress(ProcessLookupError, FileNotFoundError):
+            os.sched_setaffinity(tid, cpus_of(tid))
+
+
 @dataclass(frozen=True)
 class Stretch:
     span: Span
@@ -83,6 +94,19 @@ class Database:
             self.load.pause()
         self.load.check()
         self.transactions.update()
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Keeps each thread on the CPU where the scheduler has come to put it."""
+        with self.running():
+            time.sleep(PLACING_SECONDS)
+            threads = [int(name) for pid in (self.server.pid, self.load.pid)
+                       for name in os.listdir(f"/proc/{pid}/task")]
+            _confine(threads, lambda tid: {_last_cpu(tid)})
+        try:
+            yield
+        finally:
+            _confine(threads, lambda _: os.sched_getaffinity(0))
 
     def _stretch(self, action: Callable[[], object]) -> Stretch:
         def load_cpu() -> float:

@@ -47,7 +47,7 @@ def plot(results: Results, path: Path) -> bool:
     own, model = results.of(ROW, Recording), budget.cost_model(results)
     if not own or not model:
         return False
-    everything = sorted(own + results.of(budget.ROW, Recording), key=lambda each: each.duty)
+    everything = sorted(own + budget.usual_recordings(results), key=lambda each: each.duty)
     script, curves = [PLOT_SETTINGS], []
     for number, seconds in enumerate(sorted({each.duration for each in everything}), 1):
         script.append(f"$curve{number} << END")

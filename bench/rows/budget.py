@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bench import coverage, duties, recordings
 from bench.database import Database, database
@@ -39,10 +40,17 @@ def measure(rig: Rig) -> Samples:
             recording = recordings.record(rig, db, PERCENT, seconds, full)
             windows += recording.windows
             yield recording
+            with db.pinned():
+                yield replace(recordings.record(rig, db, PERCENT, seconds, full), is_pinned=True)
         window = statistics.fmean(windows)  # so that a second in windows opens as many
         slice_seconds = max(SLICE_SECONDS, 8 * window)
         yield from duties.measure(rig, db, window, rig.rounds(15, 6), slice_seconds)
         yield from coverage.if_wanted(rig, lambda: _coverages(rig, db, window, slice_seconds))
+
+
+def usual_recordings(results: Results) -> list[Recording]:
+    """The pinned ones are a control: they show what is lost when no thread changes its CPU."""
+    return [each for each in results.of(ROW, Recording) if not each.is_pinned]
 
 
 def cost_model(results: Results) -> CostModel | None:
@@ -52,7 +60,8 @@ def cost_model(results: Results) -> CostModel | None:
 
 def as_table(all_recordings: Sequence[Recording], model: CostModel | None) -> str:
     columns = [{
-        "recording": f"{each.budget_percent:g}% for {each.duration:g} s",
+        "recording": f"{each.budget_percent:g}% for {each.duration:g} s"
+                     + (", pinned" if each.is_pinned else ""),
         "windows": f"{len(each.windows)} of {each.window * 1000:.0f} ms",
         "duty": f"{each.duty:.2%}",
         "perch's CPU time": f"{each.perch_cpu:.2f} s, {each.perch_cpu_share:.2%}",
@@ -72,9 +81,9 @@ def summarise(results: Results, summary: Summary) -> None:
     def worst(figures: Iterator[Estimate]) -> Estimate:
         return max(figures, key=lambda each: each.mean)
 
-    own, model = results.of(ROW, Recording), cost_model(results)
+    own, model = usual_recordings(results), cost_model(results)
     if own:
-        summary.say(as_table(own, model))
+        summary.say(as_table(results.of(ROW, Recording), model))
         summary.at_least("length of the recording, s", SECONDS,
                          Estimate(min(each.duration for each in own)), "g")
         if model:
@@ -83,6 +92,8 @@ def summarise(results: Results, summary: Summary) -> None:
             model.summarise(summary)
         summary.at_most("throughput lost around windows", PERCENT / 100,
                         worst(each.local_loss for each in own), ".2%")
+        summary.at_most("throughput lost against native", PERCENT / 100,
+                        worst(each.direct_loss for each in own), ".1%")
         summary.at_most("rise of the 99th-percentile latency", MOST_LATENCY_RISE,
                         worst(each.latency_rise for each in own), ".1%")
         summary.at_least("overlap with a full trace", LEAST_OVERLAP,

@@ -2,7 +2,6 @@
 
 from bench import throughput
 from bench.estimates import Estimate
-from bench.recordings import Recording
 from bench.results import Results, Samples
 from bench.rig import Rig
 from bench.rows import budget
@@ -33,7 +32,7 @@ def _reduction(theirs: Estimate, ours: Estimate) -> Estimate:
 def summarise(results: Results, summary: Summary) -> None:
     measure = "reduction against clean calls"
     turns = results.of(ROW, throughput.Turn)
-    recordings, model = results.of(budget.ROW, Recording), budget.cost_model(results)
+    recordings, model = budget.usual_recordings(results), budget.cost_model(results)
     if turns:
         summary.say(throughput.as_table(turns))
     if not (turns and recordings and model):
