@@ -30,7 +30,7 @@ static void discard_steps(struct path *path)
 static void write_segment(struct path *path)
 {
     struct recorder *recorder = path->recorder;
-    path->next.time = clock_now();
+    path->next.time = recorder->stamps.out.count ? recorder->stamps.last : clock_now();
     path->next.callers = wire_written(&path->callers.out);
     path->next.stamps = wire_written(&recorder->stamps.out);
     trace_write_segment(recorder->writer, &path->next);

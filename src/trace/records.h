@@ -127,7 +127,7 @@ struct trace_segment {
     uint32_t thread;
     uint32_t window; /* counts from 1; the window's record comes when it has ended */
     uint32_t generation;
-    uint64_t time; /* when the recorder collected it */
+    uint64_t time; /* of its last stamp, or else when the recorder collected it */
     addr_t start;  /* the first instruction that ran */
     addr_t end;    /* the first that did not */
     enum trace_edge start_edge;
