@@ -12,7 +12,7 @@ add_project_arguments(
   '-Wmissing-prototypes', '-Wstrict-prototypes',
   language: 'c')
 
-src_include = include_directories('src')
+src_include = include_directories('src', 'include')
 threads = dependency('threads')
 
 # Each folder gives a dependency named after it, and uses only those above it.

@@ -1,0 +1,120 @@
+/* The target's instructions, and the operations that a tool puts among them. */
+#ifndef PERCH_CODE_H
+#define PERCH_CODE_H
+
+#include <perch/handler.h>
+#include <perch/module.h>
+
+/* Instructions that run one after another: from where a branch leads, up to and with the next branch
+ * or system call. Blocks may overlap. A block, its instructions and the values that were made
+ * meanwhile last until the callback returns. */
+struct perch_block;
+struct perch_insn;
+
+PERCH_API size_t perch_block_length(const struct perch_block *block);
+PERCH_API struct perch_insn *perch_block_insn(struct perch_block *block, size_t index);
+
+/* A set of these says what an instruction is. */
+enum perch_class {
+    PERCH_CONDITIONAL = 1 << 0,
+    PERCH_JUMP = 1 << 1,
+    PERCH_CALL = 1 << 2,
+    PERCH_RETURN = 1 << 3,
+    PERCH_INDIRECT = 1 << 4, /* with one of the three above */
+    PERCH_SYSCALL = 1 << 5,
+    PERCH_LOAD = 1 << 6,
+    PERCH_STORE = 1 << 7,
+    PERCH_VECTOR = 1 << 8, /* or floating point */
+};
+
+PERCH_API perch_addr perch_insn_address(const struct perch_insn *insn);
+PERCH_API size_t perch_insn_size(const struct perch_insn *insn);
+PERCH_API const uint8_t *perch_insn_bytes(const struct perch_insn *insn);
+PERCH_API struct perch_process *perch_insn_process(const struct perch_insn *insn);
+
+/* Which of these classes it is in. Its operands are decoded only for the last three, and for the
+ * functions below. */
+PERCH_API unsigned perch_insn_is(struct perch_insn *insn, unsigned classes);
+
+/* Sets of general registers. */
+PERCH_API uint32_t perch_insn_reads(struct perch_insn *insn);
+PERCH_API uint32_t perch_insn_writes(struct perch_insn *insn);
+PERCH_API const char *perch_insn_text(struct perch_insn *insn);
+
+/* Something to be worked out in the target, each time that an operation needs it. */
+struct perch_value;
+
+struct perch_access {
+    const struct perch_value *address; /* NULL if it is not one, as for a gather */
+    uint32_t size;                     /* of one element, if the instruction repeats */
+    bool reads;
+    bool writes;
+};
+
+/* Its memory operands, those of pushes and pops too. NULL after the last. */
+PERCH_API const struct perch_access *perch_insn_access(struct perch_insn *insn, size_t index);
+
+/* Where a branch goes if it is taken. NULL for another instruction. */
+PERCH_API const struct perch_value *perch_insn_target(struct perch_insn *insn);
+
+/* Comparisons give 0 or 1. */
+enum perch_operator {
+    PERCH_ADD = 1,
+    PERCH_SUBTRACT = 2,
+    PERCH_MULTIPLY = 3,
+    PERCH_AND = 4,
+    PERCH_OR = 5,
+    PERCH_XOR = 6,
+    PERCH_SHIFT_LEFT = 7, /* these three by a constant */
+    PERCH_SHIFT_RIGHT = 8,
+    PERCH_SHIFT_SIGNED = 9,
+    PERCH_EQUAL = 10,
+    PERCH_UNEQUAL = 11,
+    PERCH_BELOW = 12, /* unsigned */
+    PERCH_ABOVE = 13,
+    PERCH_LESS = 14, /* signed */
+    PERCH_GREATER = 15,
+};
+
+/* A value has 64 bits, and at most 32 parts. */
+PERCH_API const struct perch_value *perch_constant(uint64_t constant);
+PERCH_API const struct perch_value *perch_register(unsigned reg);
+PERCH_API const struct perch_value *perch_compute(const struct perch_value *left,
+                                                  enum perch_operator operation,
+                                                  const struct perch_value *right);
+
+/* Of 1, 2, 4 or 8 bytes. An operation whose load or store faults is left out. */
+PERCH_API const struct perch_value *perch_load(const struct perch_value *address, size_t size);
+
+/* Addresses in the target of the memory of perch_shared_new and perch_thread_data_new. */
+PERCH_API const struct perch_value *perch_shared_address(size_t offset);
+PERCH_API const struct perch_value *perch_thread_address(perch_thread_data_id data, size_t offset);
+
+/* Operations. Each runs in front of the instruction, in the order given, once for each time that the
+ * instruction does. Registers and flags are kept. */
+
+/* The operations that follow for this instruction run only if the value is not 0. NULL ends that. */
+PERCH_API void perch_when(struct perch_insn *insn, const struct perch_value *condition);
+
+PERCH_API void perch_count(struct perch_insn *insn, perch_counter_id counter, uint64_t amount);
+PERCH_API void perch_sum(struct perch_insn *insn, perch_counter_id counter,
+                         const struct perch_value *amount);
+
+/* These two take up to PERCH_OPERANDS values. */
+PERCH_API void perch_record(struct perch_insn *insn, uint16_t kind, size_t count,
+                            const struct perch_value *const *values);
+PERCH_API void perch_call(struct perch_insn *insn, perch_handler *handler, size_t count,
+                          const struct perch_value *const *values);
+
+PERCH_API void perch_store(struct perch_insn *insn, const struct perch_value *address, size_t size,
+                           const struct perch_value *value);
+PERCH_API void perch_assign(struct perch_insn *insn, unsigned reg, const struct perch_value *value);
+
+/* One instruction of this CPU's, which is no branch and does not depend on its address. */
+PERCH_API void perch_insert(struct perch_insn *insn, const void *code, size_t size);
+
+/* These two are for an instruction that is no branch or system call, and take no condition. */
+PERCH_API void perch_replace(struct perch_insn *insn, const void *code, size_t size);
+PERCH_API void perch_remove(struct perch_insn *insn);
+
+#endif

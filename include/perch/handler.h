@@ -1,0 +1,105 @@
+/* Handlers: functions of a tool that run in the target, at once, in the thread that comes by.
+ *
+ * A handler is freestanding. It may call other functions of its tool, memcpy, memmove, memset,
+ * memcmp and those of this header, and read constants. It has no globals, no floating point, no
+ * recursion, no calls through pointers, and 256 KiB of stack; perch checks all but the last before
+ * it lets one in. Signals wait until it returns. If it faults or takes more than a second, it is cut
+ * short, the thread goes on, and the run ends with an error. */
+#ifndef PERCH_HANDLER_H
+#define PERCH_HANDLER_H
+
+#include <perch/base.h>
+
+/* For a handler and what it calls: keeps the compiler from using vectors or the target's canary. */
+#if defined(__clang__)
+#define PERCH_HANDLER __attribute__((no_stack_protector))
+#else
+#define PERCH_HANDLER __attribute__((no_stack_protector, target("general-regs-only")))
+#endif
+
+/* The thread, as it stands in front of an instruction. */
+struct perch_state;
+typedef void perch_handler(struct perch_state *state);
+
+/* These three are numbers, so that handlers can be given them. None is 0. */
+typedef uint64_t perch_counter_id;
+typedef uint64_t perch_probe_id;
+typedef uint64_t perch_thread_data_id;
+
+/* General registers have the numbers that instructions give them. These stand for those with a role.
+ */
+enum perch_role {
+    PERCH_STACK_POINTER = 64,
+    PERCH_FRAME_POINTER = 65,
+    PERCH_RESULT = 66,
+    PERCH_SYSCALL_NUMBER = 67,
+    PERCH_ARGUMENT = 72,         /* plus 0 to 5, by the C calling convention */
+    PERCH_SYSCALL_ARGUMENT = 80, /* likewise */
+};
+
+enum {
+    PERCH_OPERANDS = 4,
+    PERCH_CALL_WORDS = 3,
+    PERCH_LONGEST_RECORD = 4096,
+};
+
+PERCH_API uint64_t perch_get(const struct perch_state *state, unsigned reg);
+PERCH_API void perch_set(struct perch_state *state, unsigned reg, uint64_t value);
+PERCH_API perch_addr perch_pc(const struct perch_state *state);
+
+/* The thread goes on there, and not with its instruction. */
+PERCH_API void perch_jump(struct perch_state *state, perch_addr pc);
+
+/* At a function's entry: an integer or pointer argument, counted from 0, also from the stack. */
+PERCH_API uint64_t perch_argument(struct perch_state *state, unsigned index);
+
+/* At a function's entry or return. */
+PERCH_API perch_addr perch_return_address(const struct perch_state *state);
+
+/* At a function's entry: it returns this at once. Before a system call: it is not made, and has
+ * this result, such as -EACCES. */
+PERCH_API void perch_return(struct perch_state *state, uint64_t result);
+
+/* PERCH_CALL_WORDS words that belong to the call, for passing something from its entry to its
+ * return, or from before a system call to after it. They are zero at first, and after the call has
+ * moved to another thread or stack. All tools share them. */
+PERCH_API uint64_t *perch_call_data(struct perch_state *state);
+
+/* What came with the handler: the values of perch_call, or a probe's data and its function's start.
+ */
+PERCH_API uint64_t perch_operand(const struct perch_state *state, unsigned index);
+
+static inline PERCH_HANDLER uint64_t perch_data(const struct perch_state *state)
+{
+    return perch_operand(state, 0);
+}
+
+/* As perch sees them, which in a container is not as the target does. */
+PERCH_API int perch_pid(const struct perch_state *state);
+PERCH_API int perch_tid(const struct perch_state *state);
+
+/* Nanoseconds of CLOCK_MONOTONIC, from the CPU's counter. It may drift by ten in a million. */
+PERCH_API uint64_t perch_now(const struct perch_state *state);
+
+/* Copies from any address, by a system call, and returns how many bytes could be read. */
+PERCH_API size_t perch_read(struct perch_state *state, void *out, perch_addr address, size_t size);
+
+/* The return addresses on the stack, innermost first, by the unwind tables. Returns how many. The
+ * controller finds them, which takes tens of microseconds. */
+PERCH_API size_t perch_callers(struct perch_state *state, perch_addr *out, size_t most);
+
+/* Adds to the thread's part of a counter. */
+PERCH_API void perch_tally(struct perch_state *state, perch_counter_id counter, uint64_t amount);
+
+/* Sends the tool a record of up to PERCH_LONGEST_RECORD bytes. If the controller is behind, it
+ * waits. */
+PERCH_API void perch_emit(struct perch_state *state, uint16_t kind, const void *data, size_t size);
+
+/* The memory of perch_shared_new, and this thread's of perch_thread_data_new. */
+PERCH_API void *perch_shared(const struct perch_state *state);
+PERCH_API void *perch_thread_data(struct perch_state *state, perch_thread_data_id data);
+
+/* Inserts or removes a probe. For this thread's process, that holds when the handler returns. */
+PERCH_API void perch_switch(struct perch_state *state, perch_probe_id probe, bool is_on);
+
+#endif

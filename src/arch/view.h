@@ -1,0 +1,37 @@
+/* All that tools can know of an instruction. The translator needs less, and does not pay for this. */
+#pragma once
+
+#include "arch/ir.h"
+
+enum index_form {
+    INDEX_WHOLE,
+    INDEX_UNSIGNED_32,
+    INDEX_SIGNED_32,
+};
+
+/* The address is base + (index << shift) + displacement, from the registers as they are in front of
+ * the instruction. So a push has a negative displacement, and a PC-relative operand no base. */
+struct memory_operand {
+    uint64_t displacement;
+    uint32_t size;
+    uint8_t base; /* these two may be NO_REGISTER */
+    uint8_t index;
+    uint8_t shift;
+    uint8_t index_form;
+    bool is_narrow;          /* the sum is cut to 32 bits */
+    bool is_thread_relative; /* and then the thread pointer is added */
+    bool is_unknown;         /* no such sum gives the address */
+    bool reads;
+    bool writes;
+};
+
+struct insn_view {
+    regset_t reads; /* the stack pointer too */
+    regset_t writes;
+    struct memory_operand operands[3]; /* not of an instruction that only names an address */
+    uint8_t operand_count;
+    /* Where an indirect branch finds its target; NO_REGISTER if that is in the first operand. */
+    uint8_t target_register;
+    bool uses_vectors; /* any register of the vector or floating-point units, or their state */
+    bool uses_thread_pointer;
+};

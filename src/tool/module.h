@@ -1,0 +1,23 @@
+/* The modules that tools see. What is read from a file is read once, when it is first needed, and
+ * serves every module of that file. */
+#pragma once
+
+#include "base/core.h"
+
+#include <perch/module.h>
+
+struct perch_module {
+    struct perch_process *process;
+    char *path;
+    uint64_t bias;
+    struct range code; /* from the first executable segment to the end of the last */
+    uint64_t device;
+    uint64_t inode;
+    bool is_unloaded;
+    struct module_file *file;
+};
+
+/* Takes over `file`, which may be -1. `root` is the process's root directory or -1, and stays the
+ * caller's. The module has its own copy of the path. */
+struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
+                                     struct bytes build_id);
