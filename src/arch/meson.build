@@ -11,7 +11,7 @@ if not import('fs').is_dir(cpu)
   error('perch has no back end for @0@; it runs on x86_64 and aarch64'.format(cpu))
 endif
 
-# Gives arch_sources and runtime_cpu_flags.
+# Gives arch_sources, runtime_cpu_flags and tool_cpu_flags.
 subdir(cpu)
 arch_directory = meson.current_source_dir() / cpu
 

@@ -1,3 +1,4 @@
 arch_sources = files(
   'arch.c', 'encode.c', 'inserted.c', 'relocate.c', 'routines.c', 'sequences.c', 'thread.c')
 runtime_cpu_flags = ['-mno-red-zone', '-fcf-protection=none']
+tool_cpu_flags = []
