@@ -2,10 +2,20 @@
  * that a trace from either CPU reads on the other. */
 #pragma once
 
-#include "arch/ir.h"
+#include "arch/view.h"
 
 enum {
     MAX_INSN_SIZE = 15
+};
+
+/* symbol + offset + base + index * scale, or the memory there. */
+struct written_operand {
+    struct bytes symbol; /* a part of the text; may be empty */
+    int64_t offset;
+    uint8_t base; /* these two may be NO_REGISTER */
+    uint8_t index;
+    uint8_t scale;
+    bool is_in_memory;
 };
 
 struct isa {
@@ -17,6 +27,12 @@ struct isa {
 
     /* The same as assembly, which the caller frees. */
     char *(*disassemble)(struct bytes code, addr_t pc);
+
+    /* The rest of a decoded instruction. One that is INSN_NATIVE gets view_of_unknown. */
+    void (*view)(const struct insn *insn, struct insn_view *out);
+
+    /* Reads an operand as a compiler writes it for the assembler. False if it is no such sum. */
+    bool (*parse_operand)(const char *text, struct written_operand *out);
 
     /* The GOT slot that a PLT stub jumps through, or 0 if no stub starts at the address. */
     addr_t (*plt_slot)(struct bytes code, addr_t address);

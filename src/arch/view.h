@@ -1,4 +1,5 @@
-/* All that tools can know of an instruction. The translator needs less, and does not pay for this. */
+/* All that tools can know of an instruction. The translator needs less, and does not pay for this.
+ */
 #pragma once
 
 #include "arch/ir.h"
@@ -26,8 +27,8 @@ struct memory_operand {
 };
 
 struct insn_view {
-    regset_t reads; /* the stack pointer too */
-    regset_t writes;
+    regset_t reads;                    /* the stack pointer too, and what a system call may take */
+    regset_t writes;                   /* perhaps only in part, or on a condition */
     struct memory_operand operands[3]; /* not of an instruction that only names an address */
     uint8_t operand_count;
     /* Where an indirect branch finds its target; NO_REGISTER if that is in the first operand. */
@@ -35,3 +36,14 @@ struct insn_view {
     bool uses_vectors; /* any register of the vector or floating-point units, or their state */
     bool uses_thread_pointer;
 };
+
+/* Of an instruction that might do anything. */
+static inline struct insn_view view_of_unknown(unsigned register_count)
+{
+    regset_t all = reg_bit(register_count) - 1;
+    return (struct insn_view){.reads = all,
+                              .writes = all,
+                              .target_register = NO_REGISTER,
+                              .uses_vectors = true,
+                              .uses_thread_pointer = true};
+}

@@ -1,12 +1,6 @@
 /* Native words to struct insn. */
 #include "arch/aarch64/decode.h"
 
-static uint64_t sign_extend(uint64_t value, unsigned bits)
-{
-    uint64_t sign = UINT64_C(1) << (bits - 1);
-    return (value ^ sign) - sign;
-}
-
 static addr_t relative_target(uint32_t word, addr_t pc)
 {
     struct distance_field field = distance_field_of(word);

@@ -40,6 +40,12 @@ static inline unsigned bits_at(uint32_t word, unsigned low, unsigned count)
     return word >> low & ((1U << count) - 1);
 }
 
+static inline uint64_t sign_extend(uint64_t value, unsigned bits)
+{
+    uint64_t sign = UINT64_C(1) << (bits - 1);
+    return (value ^ sign) - sign;
+}
+
 static inline unsigned register_at(uint32_t word, unsigned field)
 {
     return bits_at(word, field, 5);
@@ -71,3 +77,7 @@ void a64_decode(struct bytes code, addr_t pc, struct insn *out);
 
 /* operands.c: false unless the word is of a class that is known to run anywhere. */
 bool a64_find_registers(uint32_t word, regset_t *out);
+
+/* view.c and syntax.c */
+void a64_view(const struct insn *insn, struct insn_view *out);
+bool a64_parse_operand(const char *text, struct written_operand *out);

@@ -3,22 +3,7 @@
  * No instruction is rewritten to use other registers, so this is all that copying one needs. A
  * class is listed only if none of its members can depend on the PC, other than those that decode.c
  * knows. Whatever no row matches runs natively. */
-#include "arch/aarch64/decode.h"
-
-enum operands {
-    NONE = 0,
-    D = 1 << 0,
-    N = 1 << 1,
-    A = 1 << 2,
-    M = 1 << 3,
-    D_PAIR = 1 << 4, /* the register after D too */
-    M_PAIR = 1 << 5,
-    LR = 1 << 6,
-    IP0 = 1 << 7,      /* x16 */
-    IP1 = 1 << 8,      /* x17 */
-    SELECTOR = 1 << 9, /* one of w12 to w15 */
-    REFUSED = 1 << 10,
-};
+#include "arch/aarch64/operands.h"
 
 struct row {
     struct pattern pattern;
@@ -205,7 +190,7 @@ static struct group group_of(uint32_t word)
     return code == 2 ? GROUP(scalable_vectors) : GROUP(reserved);
 }
 
-static regset_t registers_named(uint32_t word, enum operands operands)
+regset_t a64_registers_named(uint32_t word, enum operands operands)
 {
     const unsigned named[] = {register_at(word, FIELD_D),
                               register_at(word, FIELD_N),
@@ -220,17 +205,21 @@ static regset_t registers_named(uint32_t word, enum operands operands)
     regset_t regs = 0;
     for (unsigned left = operands; left; left &= left - 1)
         regs |= reg_bit(named[__builtin_ctz(left)]);
-    return regs & ~reg_bit(SP);
+    return regs;
+}
+
+enum operands a64_operands_of(uint32_t word)
+{
+    struct group group = group_of(word);
+    for (const struct row *row = group.rows; row < group.rows + group.count; row++)
+        if (matches(word, row->pattern))
+            return row->operands;
+    return REFUSED;
 }
 
 bool a64_find_registers(uint32_t word, regset_t *out)
 {
-    struct group group = group_of(word);
-    for (const struct row *row = group.rows; row < group.rows + group.count; row++) {
-        if (!matches(word, row->pattern))
-            continue;
-        *out = registers_named(word, row->operands & (REFUSED - 1));
-        return row->operands != REFUSED;
-    }
-    return false;
+    enum operands operands = a64_operands_of(word);
+    *out = a64_registers_named(word, operands & (REFUSED - 1)) & ~reg_bit(SP);
+    return operands != REFUSED;
 }
