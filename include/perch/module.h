@@ -43,7 +43,11 @@ struct perch_function {
 };
 
 /* Visits the functions of which some name, mangled or not, fits the shell pattern: each once, in
- * the order of their addresses. Returns how many. `visit` may be NULL. */
+ * the order of their addresses, and under that name. Returns how many. `visit` may be NULL.
+ *
+ * The pattern may have parameters, as in "Queue::push(char*)", or a version, as in
+ * "glob@GLIBC_2.27". If it is some function's very name, it is taken literally. PLT stubs, the
+ * resolvers of IFUNCs and the cold parts of functions are not found. */
 PERCH_API size_t perch_module_functions(struct perch_module *module, const char *pattern,
                                         void (*visit)(const struct perch_function *, void *),
                                         void *context);
@@ -61,8 +65,8 @@ PERCH_API size_t perch_module_line(struct perch_module *module, const char *file
 PERCH_API const char *perch_line_at(struct perch_module *module, perch_addr address,
                                     uint32_t *line);
 
-/* Where a marker's argument is: the sum of `offset`, `base` and `index` times `scale`, or the memory
- * at that sum. Registers have their numbers, or are -1. */
+/* Where a marker's argument is: the sum of `offset`, `base` and `index` times `scale`, or the
+ * memory at that sum. Registers have their numbers, or are -1. */
 struct perch_marker_argument {
     int64_t offset;
     int32_t base;

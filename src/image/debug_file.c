@@ -39,3 +39,21 @@ int image_debug_file_open(int root, struct bytes build_id)
     AUTO(mem_drop) char *path = path_for(build_id);
     return open_regular(root, path);
 }
+
+static Elf *find_under(int root, struct bytes build_id, int *fd)
+{
+    *fd = image_debug_file_open(root, build_id);
+    Elf *elf = image_file_open(*fd, build_id);
+    if (!elf)
+        fd_drop(fd);
+    return elf;
+}
+
+Elf *image_debug_file_find(int root, struct bytes build_id, int *fd)
+{
+    Elf *elf = find_under(root, build_id, fd);
+    if (elf)
+        return elf;
+    AUTO(fd_drop) int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return find_under(own_root, build_id, fd);
+}

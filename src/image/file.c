@@ -30,14 +30,23 @@ static bool has_build_id(Elf *elf, struct bytes expected)
     return (size_t)size == expected.size && memcmp(id, expected.data, expected.size) == 0;
 }
 
-Elf *image_file_open(int fd, struct bytes build_id)
+static Elf *open_module(int fd)
 {
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    if (elf && is_module(elf) && has_build_id(elf, build_id))
+    if (elf && is_module(elf))
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
+Elf *image_file_open(int fd, struct bytes build_id)
+{
+    Elf *elf = open_module(fd);
+    if (elf && has_build_id(elf, build_id))
         return elf;
     elf_end(elf);
     return NULL;
@@ -67,6 +76,22 @@ bool image_file_layout(Elf *elf, int fd, struct image_layout *out)
     bool found = image_layout_read(&memory, header, out);
     vec_free(&file.loads);
     return found;
+}
+
+bool image_file_identify(int fd, struct image_layout *out)
+{
+    *out = (struct image_layout){0};
+    Elf *elf = open_module(fd);
+    if (!elf)
+        return false;
+    image_file_layout(elf, fd, out);
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    out->build_id_size = size > 0 ? MIN((size_t)size, sizeof out->build_id) : 0;
+    if (size > 0)
+        memcpy(out->build_id, id, out->build_id_size);
+    elf_end(elf);
+    return true;
 }
 
 static bool section_describe(Elf *elf, Elf_Scn *handle, struct image_section *out)

@@ -18,6 +18,9 @@ Elf *image_file_open(int fd, struct bytes build_id);
 /* The layout that the file would have with a bias of 0. */
 bool image_file_layout(Elf *elf, int fd, struct image_layout *out);
 
+/* The same for a file of any build, with the id that image_file_open wants. False if no module. */
+bool image_file_identify(int fd, struct image_layout *out);
+
 /* Steps to the next section, or from all zero to the first. */
 bool image_section_next(Elf *elf, struct image_section *section);
 

@@ -44,6 +44,7 @@ static uint64_t take_leb128(struct bytes *cursor, bool is_signed)
 struct header {
     unsigned version;
     uint8_t instruction_size;
+    bool starts_with_statement;
     int8_t line_base;
     uint8_t line_range;
     uint8_t first_special;
@@ -68,7 +69,7 @@ static bool header_read(struct bytes section, struct header *out)
 
     out->instruction_size = take_byte(&fields);
     bool is_vliw = out->version >= 4 && take_byte(&fields) > 1;
-    take(&fields, 1); /* default_is_stmt */
+    out->starts_with_statement = take_byte(&fields);
     out->line_base = (int8_t)take_byte(&fields);
     out->line_range = take_byte(&fields);
     out->first_special = take_byte(&fields);
@@ -83,6 +84,7 @@ struct registers {
     addr_t address;
     uint32_t file;
     uint32_t line;
+    bool is_negated; /* whether it starts a statement, against the header's default */
 };
 
 static const struct registers INITIAL = {.file = 1, .line = 1};
@@ -93,6 +95,7 @@ struct machine {
     struct registers now;
     struct registers open; /* the last row, whose end is not known yet */
     bool wants_outline;
+    uint32_t wanted_line; /* if not 0, the rows are its statements */
     bool in_sequence;
     bool sequence_is_live;
     struct line_table table;
@@ -115,18 +118,36 @@ static void add_row(struct machine *machine, struct line_row row)
     vec_push(&machine->table.rows, row);
 }
 
+static void add_statement(struct machine *machine, const struct registers *row)
+{
+    if (row->line == machine->wanted_line &&
+        row->is_negated != machine->header.starts_with_statement)
+        vec_push(&machine->table.rows,
+                 (struct line_row){{row->address, row->address}, row->file, row->line});
+}
+
+/* What is at the very end of a sequence is at the start of other code. */
+static void drop_trailing_rows(struct machine *machine)
+{
+    while (machine->table.rows.count > machine->complete_rows &&
+           vec_last(&machine->table.rows)->range.start == machine->now.address)
+        machine->table.rows.count--;
+}
+
 static void emit(struct machine *machine)
 {
     const struct registers *open = &machine->open;
     addr_t address = machine->now.address;
     if (!machine->in_sequence)
         machine->sequence_is_live = range_has(machine->code, address);
+    else if (machine->sequence_is_live && machine->wanted_line)
+        add_statement(machine, open);
     else if (machine->sequence_is_live)
         add_row(machine, (struct line_row){{open->address, address}, open->file, open->line});
     machine->in_sequence = true;
     machine->open = machine->now;
     if (machine->wants_outline)
-        machine->open = (struct registers){address, INITIAL.file, INITIAL.line};
+        machine->open = (struct registers){address, INITIAL.file, INITIAL.line, false};
 }
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -151,6 +172,7 @@ static void run_extended(struct machine *machine, struct bytes operation)
         machine->now.address = take_number(&operation, operation.size);
     } else if (opcode == DW_LNE_end_sequence) {
         emit(machine);
+        drop_trailing_rows(machine);
         machine->now = INITIAL;
         machine->in_sequence = false;
         machine->complete_rows = machine->table.rows.count;
@@ -172,6 +194,9 @@ static void run_standard(struct machine *machine, uint8_t opcode, struct bytes *
         break;
     case DW_LNS_set_file:
         machine->now.file = (uint32_t)take_leb128(operands, false);
+        break;
+    case DW_LNS_negate_stmt:
+        machine->now.is_negated = !machine->now.is_negated;
         break;
     case DW_LNS_const_add_pc:
         advance(machine, (uint64_t)((UINT8_MAX - header->first_special) / header->line_range));
@@ -196,9 +221,9 @@ static void sort_rows(struct line_table *table)
     table->rows.count = kept;
 }
 
-static struct line_table run(struct bytes program, struct range code, bool wants_outline)
+static struct line_table run(struct bytes program, struct machine machine)
 {
-    struct machine machine = {.code = code, .now = INITIAL, .wants_outline = wants_outline};
+    machine.now = INITIAL;
     if (!header_read(program, &machine.header))
         return machine.table;
     for (struct bytes rest = machine.header.program; rest.size > 0;) {
@@ -211,18 +236,24 @@ static struct line_table run(struct bytes program, struct range code, bool wants
             run_standard(&machine, opcode, &rest);
     }
     machine.table.rows.count = machine.complete_rows;
-    sort_rows(&machine.table);
+    if (!machine.wanted_line)
+        sort_rows(&machine.table);
     return machine.table;
 }
 
 struct line_table line_program_run(struct bytes program, struct range code)
 {
-    return run(program, code, false);
+    return run(program, (struct machine){.code = code});
 }
 
 struct line_table line_program_outline(struct bytes program, struct range code)
 {
-    return run(program, code, true);
+    return run(program, (struct machine){.code = code, .wants_outline = true});
+}
+
+struct line_table line_program_statements(struct bytes program, struct range code, uint32_t line)
+{
+    return run(program, (struct machine){.code = code, .wanted_line = line});
 }
 
 size_t line_program_standalone_size(struct bytes program)

@@ -22,6 +22,10 @@ struct line_table line_program_run(struct bytes program, struct range code);
 /* The same, but faster and with one row for each sequence, of which only the range counts. */
 struct line_table line_program_outline(struct bytes program, struct range code);
 
+/* The same with an empty row for each statement that starts on the line, which is not 0, of any
+ * file. They are in no order. */
+struct line_table line_program_statements(struct bytes program, struct range code, uint32_t line);
+
 /* The size of the unit that `program` starts with, if its header names its files in full, which
  * they do from version 5. Otherwise 0. */
 size_t line_program_standalone_size(struct bytes program);

@@ -4,7 +4,6 @@
 #include "image/spans.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <limits.h>
 #include <string.h>
 
@@ -20,6 +19,7 @@ struct unit {
     Dwarf_Word offset;     /* of its program */
     const char *directory; /* the compiler's, or NULL */
     bool decoded;
+    bool has_read_files;
     struct line_table table;
     Dwarf_Files *files;
     size_t file_count;
@@ -185,11 +185,22 @@ static void index_programs(struct image_lines *lines)
     }
 }
 
+static Dwarf *open_dwarf(Elf *elf, bool programs_stand_alone)
+{
+    return hide_unneeded_sections(elf, programs_stand_alone)
+               ? dwarf_begin_elf(elf, DWARF_C_READ, NULL)
+               : NULL;
+}
+
+Dwarf *image_dwarf_open(Elf *elf)
+{
+    return open_dwarf(elf, false);
+}
+
 struct image_lines *image_lines_read(Elf *elf)
 {
     bool stand_alone = can_do_with_programs(elf);
-    Dwarf *dwarf =
-        hide_unneeded_sections(elf, stand_alone) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = open_dwarf(elf, stand_alone);
     if (!dwarf)
         return NULL;
     struct image_lines *lines = NEW(struct image_lines);
@@ -221,14 +232,19 @@ void image_lines_free(struct image_lines *lines)
     free(lines);
 }
 
-static bool read_files_by_unit(const struct image_lines *lines, struct unit *unit, size_t *count)
+static bool find_program(const struct image_lines *lines, struct unit *unit)
+{
+    Dwarf_Attribute attribute;
+    return lines->programs_stand_alone ||
+           (!dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &unit->offset) &&
+            unit->offset < lines->programs.size);
+}
+
+static bool read_files_by_unit(struct unit *unit, size_t *count)
 {
     Dwarf_Attribute attribute;
     unit->directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-    return dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &unit->offset) ==
-               0 &&
-           unit->offset < lines->programs.size &&
-           dwarf_getsrcfiles(&unit->die, &unit->files, count) == 0;
+    return dwarf_getsrcfiles(&unit->die, &unit->files, count) == 0;
 }
 
 static bool read_files_by_program(const struct image_lines *lines, struct unit *unit, size_t *count)
@@ -245,15 +261,25 @@ static bool read_files_by_program(const struct image_lines *lines, struct unit *
     return true;
 }
 
-static void unit_decode(const struct image_lines *lines, struct unit *unit)
+static void unit_read_files(const struct image_lines *lines, struct unit *unit)
 {
-    unit->decoded = true;
+    if (unit->has_read_files)
+        return;
+    unit->has_read_files = true;
     size_t file_count;
     if (!(lines->programs_stand_alone ? read_files_by_program(lines, unit, &file_count)
-                                      : read_files_by_unit(lines, unit, &file_count)))
+                                      : read_files_by_unit(unit, &file_count)))
         return;
     unit->file_count = file_count;
     unit->paths = mem_zeroed(file_count, sizeof unit->paths[0]);
+}
+
+static void unit_decode(const struct image_lines *lines, struct unit *unit)
+{
+    unit->decoded = true;
+    if (!find_program(lines, unit))
+        return;
+    unit_read_files(lines, unit);
     unit->table = line_program_run(program_at(lines, unit->offset), lines->code);
 }
 
@@ -313,4 +339,76 @@ bool image_lines_find(struct image_lines *lines, struct range within, struct ima
         within.start = span->range.end;
     }
     return false;
+}
+
+/* Takes the last component off a path, and those that "." and ".." undo. Empty if none is left. */
+static struct bytes take_last_component(struct bytes *path)
+{
+    for (size_t undone = 0; path->size > 0;) {
+        const uint8_t *slash = memrchr(path->data, '/', path->size);
+        const uint8_t *start = slash ? slash + 1 : path->data;
+        struct bytes last = {start, (size_t)(path->data + path->size - start)};
+        path->size -= last.size + (slash != NULL);
+        if (last.size <= 2 && memcmp(last.data, "..", last.size) == 0)
+            undone += last.size == 2;
+        else if (undone-- == 0)
+            return last;
+    }
+    return (struct bytes){0};
+}
+
+static bool path_ends_with(const char *path, const char *ending)
+{
+    struct bytes rest = {(const uint8_t *)path, strlen(path)};
+    struct bytes wanted = {(const uint8_t *)ending, strlen(ending)};
+    for (bool is_first = true;; is_first = false) {
+        struct bytes a = take_last_component(&rest);
+        struct bytes b = take_last_component(&wanted);
+        if (b.size == 0)
+            return !is_first && (ending[0] != '/' || a.size == 0);
+        if (a.size != b.size || memcmp(a.data, b.data, a.size) != 0)
+            return false;
+    }
+}
+
+static void add_statements(struct image_lines *lines, struct unit *unit, const char *file,
+                           uint32_t line, struct image_statements *out)
+{
+    struct line_table table =
+        line_program_statements(program_at(lines, unit->offset), lines->code, line);
+    vec_each (row, &table.rows) {
+        unit_read_files(lines, unit);
+        addr_t address = row->range.start;
+        const char *path = unit_path(unit, row->file);
+        if (!path || !path_ends_with(path, file) || !range_has(lines->code, address))
+            continue;
+        struct image_line there;
+        bool has_code = image_lines_find(lines, (struct range){address, address + 1}, &there) &&
+                        there.line == line && strcmp(there.file, path) == 0;
+        vec_push(&out->sorted, (struct image_statement){address, path, .has_code = has_code});
+    }
+    vec_free(&table.rows);
+}
+
+static int statement_compare(const void *left, const void *right)
+{
+    const struct image_statement *a = left;
+    const struct image_statement *b = right;
+    return ORDER(a->address, b->address);
+}
+
+struct image_statements image_lines_statements(struct image_lines *lines, const char *file,
+                                               uint32_t line)
+{
+    struct image_statements found = {0};
+    vec_each (unit, &lines->units)
+        if (line != 0 && find_program(lines, unit))
+            add_statements(lines, unit, file, line, &found);
+    vec_sort(&found.sorted, statement_compare);
+    size_t kept = 0;
+    vec_each (statement, &found.sorted)
+        if (kept == 0 || found.sorted.items[kept - 1].address != statement->address)
+            found.sorted.items[kept++] = *statement;
+    found.sorted.count = kept;
+    return found;
 }

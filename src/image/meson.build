@@ -3,5 +3,5 @@ image = declare_dependency(
   dependencies: image_dependencies,
   link_with: static_library('image',
     'debug_file.c', 'file.c', 'frames.c', 'layout.c', 'line_program.c', 'lines.c', 'names.c', 'notes.c',
-    'plt.c', 'symbols.c',
+    'plt.c', 'scopes.c', 'symbols.c',
     dependencies: image_dependencies))

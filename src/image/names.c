@@ -2,27 +2,6 @@
 
 #include "image/debug_file.h"
 
-#include <fcntl.h>
-
-/* On success, `fd` is what the result reads from. */
-static Elf *open_debug_under(int root, struct bytes build_id, int *fd)
-{
-    *fd = image_debug_file_open(root, build_id);
-    Elf *elf = image_file_open(*fd, build_id);
-    if (!elf)
-        fd_drop(fd);
-    return elf;
-}
-
-static Elf *open_debug(int root, struct bytes build_id, int *fd)
-{
-    Elf *elf = open_debug_under(root, build_id, fd);
-    if (elf)
-        return elf;
-    AUTO(fd_drop) int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return open_debug_under(own_root, build_id, fd);
-}
-
 static bool is_complete(const struct image_names *names)
 {
     struct image_section symbols;
@@ -42,8 +21,8 @@ static struct image_names *load(int file, int debug_file, const int *root, struc
 
     AUTO(fd_drop) int found = -1;
     if (!is_complete(names))
-        names->debug =
-            root ? open_debug(*root, build_id, &found) : image_file_open(debug_file, build_id);
+        names->debug = root ? image_debug_file_find(*root, build_id, &found)
+                            : image_file_open(debug_file, build_id);
     if (names->debug && !names->lines)
         names->lines = image_lines_read(names->debug);
     names->symbols = image_symbols_read(names->module, names->debug, &layout);

@@ -15,10 +15,12 @@ struct candidate {
     struct image_symbol symbol; /* if not sized, it ends as late as it might */
     bool sized;
     uint8_t binding;
+    const char *version; /* of one from .dynsym, if asked for */
 };
 
 struct candidates {
     VEC(struct candidate) all;
+    bool wants_versions;
 };
 
 struct table {
@@ -113,11 +115,51 @@ static bool candidate_from(const struct table *table, const GElf_Sym *symbol, st
 
     out->sized = symbol->st_size != 0;
     out->binding = (uint8_t)GELF_ST_BIND(symbol->st_info);
+    out->symbol.is_local = out->binding == STB_LOCAL;
     addr_t end = out->sized ? start + MIN(symbol->st_size, code.end - start)
                             : unsized_end(table, start, code.end);
     out->symbol.range = (struct range){start, end};
     out->symbol.stem = elf_strptr(table->elf, table->section.header.sh_link, symbol->st_name);
     return start < end && is_usable_name(out->symbol.stem);
+}
+
+struct versions {
+    Elf_Data *of_symbols; /* NULL if there are none */
+    struct map names;     /* by their numbers */
+};
+
+static struct versions versions_read(Elf *elf)
+{
+    struct versions versions = {0};
+    struct image_section section;
+    if (image_section_of_type(elf, SHT_GNU_versym, &section))
+        versions.of_symbols = image_section_data(&section);
+    if (!image_section_of_type(elf, SHT_GNU_verdef, &section))
+        return versions;
+    Elf_Data *data = image_section_data(&section);
+    GElf_Verdef version;
+    GElf_Verdaux first;
+    for (uint64_t at = 0; data && at + sizeof version <= data->d_size; at += version.vd_next) {
+        memcpy(&version, (const char *)data->d_buf + at, sizeof version);
+        if (at + version.vd_aux + sizeof first > data->d_size)
+            break;
+        memcpy(&first, (const char *)data->d_buf + at + version.vd_aux, sizeof first);
+        char *name = elf_strptr(elf, section.header.sh_link, first.vda_name);
+        if (name && !(version.vd_flags & VER_FLG_BASE))
+            map_set_pointer(&versions.names, version.vd_ndx, name);
+        if (version.vd_next == 0)
+            break;
+    }
+    return versions;
+}
+
+static const char *version_of(const struct versions *versions, int symbol)
+{
+    const GElf_Versym hidden = 0x8000;
+    GElf_Versym number;
+    if (!gelf_getversym(versions->of_symbols, symbol, &number))
+        return NULL;
+    return map_get_pointer(&versions->names, number & (hidden - 1U));
 }
 
 static bool add_table(struct candidates *candidates, Elf *elf, uint32_t type,
@@ -127,12 +169,16 @@ static bool add_table(struct candidates *candidates, Elf *elf, uint32_t type,
     if (!elf || !image_section_of_type(elf, type, &table.section))
         return false;
     Elf_Data *data = image_section_data(&table.section);
+    struct versions versions = {0};
+    if (type == SHT_DYNSYM && candidates->wants_versions)
+        versions = versions_read(elf);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-        struct candidate candidate;
+        struct candidate candidate = {.version = version_of(&versions, i)};
         if (candidate_from(&table, &symbol, &candidate))
             vec_push(&candidates->all, candidate);
     }
+    map_free(&versions.names);
     return candidates->all.count > 0;
 }
 
@@ -160,7 +206,7 @@ static void add_stubs(struct candidates *candidates, Elf *module)
         const char *callee = stub->callee;
         if (ifunc != 0 && ifunc <= candidates->all.count)
             callee = candidates->all.items[ifunc - 1].symbol.stem;
-        struct image_symbol symbol = {stub->range, callee, IMAGE_SYMBOL_STUB};
+        struct image_symbol symbol = {stub->range, callee, IMAGE_SYMBOL_STUB, true};
         if (is_usable_name(callee))
             vec_push(&candidates->all, (struct candidate){.symbol = symbol, .sized = true});
     }
@@ -220,4 +266,84 @@ char *image_symbol_name(const struct image_symbol *symbol)
     };
     int length = (int)name_length(symbol->stem);
     return text_format("%.*s%s", length, symbol->stem, suffixes[symbol->kind]);
+}
+
+/* Go's functions have such dots too, but are not local. */
+bool image_symbol_is_cold(const struct image_symbol *symbol)
+{
+    const char *suffix = symbol->is_local ? strstr(symbol->stem, ".cold") : NULL;
+    return suffix && strchr(".", suffix[strlen(".cold")]);
+}
+
+static bool is_callable(const struct image_symbol *symbol)
+{
+    return symbol->kind == IMAGE_SYMBOL_LABEL ? !symbol->is_local : !image_symbol_is_cold(symbol);
+}
+
+/* The candidates from `first` up to `end` have one address. The next one is at `limit`. */
+static void add_aliases(struct image_aliases *aliases, const struct candidate *first,
+                        const struct candidate *end, addr_t limit)
+{
+    for (const struct candidate *candidate = first; candidate < end; candidate++)
+        if (candidate->symbol.kind == IMAGE_SYMBOL_RESOLVER)
+            return;
+    for (const struct candidate *candidate = first; candidate < end; candidate++) {
+        struct image_alias alias = {candidate->symbol, candidate->version};
+        const char *version = strrchr(alias.symbol.stem, '@');
+        if (version)
+            alias.version = version + 1;
+        alias.symbol.range.end = MIN(first->symbol.range.end, first->sized ? UINT64_MAX : limit);
+        if (is_callable(&alias.symbol))
+            vec_push(&aliases->sorted, alias);
+    }
+}
+
+struct image_aliases image_aliases_read(Elf *module, Elf *debug, const struct image_layout *layout)
+{
+    struct candidates candidates = {.wants_versions = true};
+    add_table(&candidates, module, SHT_SYMTAB, layout);
+    add_table(&candidates, debug, SHT_SYMTAB, layout);
+    add_table(&candidates, module, SHT_DYNSYM, layout);
+    vec_sort(&candidates.all, candidate_compare);
+
+    struct image_aliases aliases = {0};
+    const struct candidate *all = candidates.all.items;
+    size_t count = candidates.all.count;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && all[end].symbol.range.start == all[first].symbol.range.start)
+            end++;
+        add_aliases(&aliases, all + first, all + end,
+                    end < count ? all[end].symbol.range.start : UINT64_MAX);
+    }
+    vec_free(&candidates.all);
+    return aliases;
+}
+
+/* False if it finds the name at another address than `address`, unless that is 0. */
+static bool look_up(Elf *elf, uint32_t type, const char *name, addr_t *address)
+{
+    struct image_section table;
+    if (!elf || !image_section_of_type(elf, type, &table))
+        return true;
+    Elf_Data *data = image_section_data(&table);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        const char *stem = elf_strptr(elf, table.header.sh_link, symbol.st_name);
+        if (!stem || strcmp(stem, name) != 0 || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_shndx >= SHN_LORESERVE || GELF_ST_TYPE(symbol.st_info) == STT_TLS)
+            continue;
+        if (*address && *address != symbol.st_value)
+            return false;
+        *address = symbol.st_value;
+    }
+    return true;
+}
+
+addr_t image_symbol_address(Elf *module, Elf *debug, const char *name)
+{
+    addr_t address = 0;
+    bool is_unique = look_up(module, SHT_SYMTAB, name, &address) &&
+                     look_up(debug, SHT_SYMTAB, name, &address) &&
+                     look_up(module, SHT_DYNSYM, name, &address);
+    return is_unique ? address : 0;
 }

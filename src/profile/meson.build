@@ -1,5 +1,4 @@
-profile_dependencies = [
-  trace, isa, cc.find_library('iberty', has_headers: 'libiberty/demangle.h'), cc.find_library('m')]
+profile_dependencies = [trace, isa, demangle, cc.find_library('m')]
 profile_sources = files(
   # Counting edges
   'convergence.c', 'counter.c', 'focus.c', 'ledger.c', 'profile.c', 'runs.c', 'scale.c',

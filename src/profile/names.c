@@ -1,19 +1,15 @@
 #include "profile/names.h"
 
-#include <inttypes.h>
-#include <setjmp.h>
-#include <string.h>
+#include "base/demangle.h"
 
-/* Or libiberty.h declares basename, and differently from string.h. */
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <inttypes.h>
+#include <string.h>
 
 #define PLT_SUFFIX "@plt"
 #define ELLIPSIS "..."
 
 enum {
     ELLIPSIS_SIZE = sizeof ELLIPSIS - 1,
-    MAX_DEMANGLED = 1 << 14,
     MAX_TEMPLATE_DEPTH = 8,
 };
 
@@ -33,51 +29,13 @@ bool function_is_plt_stub(struct function function)
     return suffix && strcmp(suffix, PLT_SUFFIX) == 0;
 }
 
-/* A short symbol can expand exponentially, so output is collected here, and a jump stops the
- * demangler when there is too much. Its callback interface keeps its state on the stack. */
-struct demangled {
-    jmp_buf overflow;
-    size_t size;
-    char text[MAX_DEMANGLED];
-};
-
-static void collect(const char *text, size_t size, void *context)
-{
-    struct demangled *out = context;
-    if (size >= sizeof out->text - out->size)
-        longjmp(out->overflow, 1);
-    memcpy(out->text + out->size, text, size);
-    out->size += size;
-    out->text[out->size] = '\0';
-}
-
-static bool demangle_into(struct demangled *out, const char *symbol, int options)
-{
-    if (setjmp(out->overflow))
-        return false;
-    /* Rust first: its older symbols are valid C++ ones too. */
-    if (rust_demangle_callback(symbol, options, collect, out))
-        return out->size > 0;
-    out->size = 0;
-    return cplus_demangle_v3_callback(symbol, options, collect, out) && out->size > 0;
-}
-
 char *function_name(struct function function, enum name_detail detail)
 {
     if (!function.symbol && !function.start.address && function.start.binary->name[0] == '[')
         return text_copy(function.start.binary->name);
     if (!function.symbol)
         return text_format("%s+0x%" PRIx64, function.start.binary->name, function.start.address);
-
-    /* "@plt" is no part of the mangling. ".cold" is, but would be dropped with the parameters.
-     * Rust's older symbols have dots of their own, in pairs. */
-    bool keep_clone = detail == NAME_BRIEF && !strstr(function.symbol, "..");
-    size_t length = strcspn(function.symbol, keep_clone ? "@." : "@");
-    AUTO(mem_drop) char *mangled = text_format("%.*s", (int)length, function.symbol);
-    AUTO(mem_drop) struct demangled *demangled = NEW(struct demangled);
-    if (!demangle_into(demangled, mangled, DMGL_ANSI | (detail == NAME_FULL ? DMGL_PARAMS : 0)))
-        return text_copy(function.symbol);
-    return text_format("%s%s", demangled->text, function.symbol + length);
+    return demangle(function.symbol, detail == NAME_FULL);
 }
 
 char *location_name(struct location location)

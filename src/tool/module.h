@@ -2,7 +2,7 @@
  * serves every module of that file. */
 #pragma once
 
-#include "base/core.h"
+#include "base/map.h"
 
 #include <perch/module.h>
 
@@ -14,10 +14,20 @@ struct perch_module {
     uint64_t device;
     uint64_t inode;
     bool is_unloaded;
+
+    /* tool_module_new sets the rest. */
     struct module_file *file;
+    struct map functions; /* those that have been given out */
+    struct module_markers *markers;
 };
 
 /* Takes over `file`, which may be -1. `root` is the process's root directory or -1, and stays the
  * caller's. The module has its own copy of the path. */
 struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
                                      struct bytes build_id);
+
+/* Ends all modules, also those that tools have opened. */
+void tool_modules_free(void);
+
+/* For that. Accepts NULL. */
+void module_markers_free(struct module_markers *markers);

@@ -1,0 +1,21 @@
+# The compiler's headers know the system calls. Two of their constants only look like one.
+syscall_macros = custom_target('syscall_macros.h',
+  output: 'syscall_macros.h',
+  capture: true,
+  command: cc.cmd_array() + ['-E', '-dM', '-include', 'sys/syscall.h', '-xc', '/dev/null'])
+syscall_names = custom_target('syscall_names.inc',
+  input: syscall_macros,
+  output: 'syscall_names.inc',
+  capture: true,
+  command: [find_program('sed'), '-nE',
+    '-e', '/ __NR_(syscalls|arch_specific_syscall) /d',
+    '-e', 's/^#define __NR_([a-z0-9_]+) .*/SYSCALL(&)/', '-e', 'T',
+    '-e', 's/#define __NR_//', '-e', 's/ .*/)/p', '@INPUT@'])
+
+tool_modules = declare_dependency(
+  link_with: static_library('tool_modules',
+    'module.c', 'module_file.c', 'module_functions.c', 'module_lines.c', 'module_markers.c',
+    'module_pattern.c', 'syscall_names.c', syscall_names,
+    c_args: '-DPERCH_CPU="@0@"'.format(cpu),
+    dependencies: [image, demangle]),
+  dependencies: [image, demangle])

@@ -1,0 +1,112 @@
+#include "tool/module.h"
+
+#include "base/file.h"
+#include "tool/module_file.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+static VEC(struct perch_module *) modules;
+
+struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
+                                     struct bytes build_id)
+{
+    struct perch_module *module = NEW(struct perch_module);
+    *module = facts;
+    module->path = text_copy(facts.path);
+    module->file = module_file_get(file, root, build_id);
+    module->functions = (struct map){0};
+    module->markers = NULL;
+    vec_push(&modules, module);
+    return module;
+}
+
+static void module_free(struct perch_module *module)
+{
+    map_each (entry, &module->functions)
+        free(map_pointer(entry->value));
+    map_free(&module->functions);
+    module_markers_free(module->markers);
+    free(module->path);
+    free(module);
+}
+
+void tool_modules_free(void)
+{
+    vec_each (module, &modules)
+        module_free(*module);
+    vec_free(&modules);
+    module_files_free();
+}
+
+struct perch_module *perch_module_open(const char *path)
+{
+    int fd = path ? file_open_regular(path) : -1;
+    AUTO(image_layout_free) struct image_layout layout = {0};
+    struct stat status;
+    if (!image_file_identify(fd, &layout) || fstat(fd, &status) != 0) {
+        fd_drop(&fd);
+        return NULL;
+    }
+    struct perch_module facts = {
+        .path = (char *)path, .device = status.st_dev, .inode = status.st_ino};
+    if (layout.code.count > 0)
+        facts.code = (struct range){layout.code.items[0].start, vec_last(&layout.code)->end};
+    return tool_module_new(facts, fd, -1, (struct bytes){layout.build_id, layout.build_id_size});
+}
+
+struct perch_process *perch_module_process(const struct perch_module *module)
+{
+    return module->process;
+}
+
+const char *perch_module_path(const struct perch_module *module)
+{
+    return module->path;
+}
+
+uint64_t perch_module_bias(const struct perch_module *module)
+{
+    return module->bias;
+}
+
+/* On an overlay or a subvolume, a mapping shows another device than its file does. */
+static bool is_file_at(const struct perch_module *module, const char *path)
+{
+    const struct stat *opened = &module->file->status;
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           ((status.st_dev == module->device && status.st_ino == module->inode) ||
+            (status.st_dev == opened->st_dev && status.st_ino == opened->st_ino));
+}
+
+static bool fits(const char *pattern, const char *text)
+{
+    return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
+}
+
+/* An ending starts with a dot, or with a version as in libc-2.31.so. */
+static bool fits_without_ending(const char *pattern, const char *name)
+{
+    AUTO(mem_drop) char *stem = text_copy(name);
+    for (char *end = stem + strlen(stem); end > stem; end--) {
+        if (end[0] && end[0] != '.' && !(end[0] == '-' && isdigit((uint8_t)name[end - stem + 1])))
+            continue;
+        *end = '\0';
+        if (fits(pattern, stem))
+            return true;
+    }
+    return false;
+}
+
+bool perch_module_matches(const struct perch_module *module, const char *name)
+{
+    if (!name || fits(name, module->path))
+        return true;
+    const char *base = basename(module->path);
+    bool is_library = strncmp(base, "lib", strlen("lib")) == 0 && strstr(base, ".so");
+    return fits_without_ending(name, base) ||
+           (is_library && fits_without_ending(name, base + strlen("lib"))) ||
+           is_file_at(module, name);
+}
