@@ -3,8 +3,8 @@
  * A handler is freestanding. It may call other functions of its tool, memcpy, memmove, memset,
  * memcmp and those of this header, and read constants. It has no globals, no floating point, no
  * recursion, no calls through pointers, and 256 KiB of stack; perch checks all but the last before
- * it lets one in. Signals wait until it returns. If it faults or takes more than a second, it is cut
- * short, the thread goes on, and the run ends with an error. */
+ * it lets one in. Signals wait until it returns. If it faults or takes more than a second, it is
+ * cut short, the thread goes on, and the run ends with an error. */
 #ifndef PERCH_HANDLER_H
 #define PERCH_HANDLER_H
 
@@ -26,7 +26,8 @@ typedef uint64_t perch_counter_id;
 typedef uint64_t perch_probe_id;
 typedef uint64_t perch_thread_data_id;
 
-/* General registers have the numbers that instructions give them. These stand for those with a role.
+/* General registers have the numbers that instructions give them. These stand for those with a
+ * role.
  */
 enum perch_role {
     PERCH_STACK_POINTER = 64,
@@ -61,8 +62,8 @@ PERCH_API perch_addr perch_return_address(const struct perch_state *state);
 PERCH_API void perch_return(struct perch_state *state, uint64_t result);
 
 /* PERCH_CALL_WORDS words that belong to the call, for passing something from its entry to its
- * return, or from before a system call to after it. They are zero at first, and after the call has
- * moved to another thread or stack. All tools share them. */
+ * return, or from before a system call to after it. They start as an earlier call at that depth
+ * left them, and are zero once the call has moved to another thread or stack. */
 PERCH_API uint64_t *perch_call_data(struct perch_state *state);
 
 /* What came with the handler: the values of perch_call, or a probe's data and its function's start.
@@ -81,7 +82,8 @@ PERCH_API int perch_tid(const struct perch_state *state);
 /* Nanoseconds of CLOCK_MONOTONIC, from the CPU's counter. It may drift by ten in a million. */
 PERCH_API uint64_t perch_now(const struct perch_state *state);
 
-/* Copies from any address, by a system call, and returns how many bytes could be read. */
+/* Copies from any address, and returns how many bytes could be read. A thread's first read from a
+ * page, and each that fails, goes through the controller and takes some microseconds. */
 PERCH_API size_t perch_read(struct perch_state *state, void *out, perch_addr address, size_t size);
 
 /* The return addresses on the stack, innermost first, by the unwind tables. Returns how many. The

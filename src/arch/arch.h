@@ -5,6 +5,7 @@
 #include "arch/emitter.h"
 #include "arch/isa.h"
 
+#include <perch/code.h>
 #include <sys/types.h>
 
 /* How the kernel stands to a call that regs_will_restart. It decides between starting it over and
@@ -77,6 +78,20 @@ struct arch {
     regset_t used_unseen;          /* insn.uses may leave these out, unless a layout parks them */
     regset_t used_by_tools;        /* borrowed at each conditional branch that is not taken */
 
+    /* For tools. */
+    uint8_t arguments[6];
+    uint8_t temporaries[9];  /* the best first; enough remain beside a base and a cursor */
+    uint8_t flags_register;  /* through which the flags are packed */
+    uint32_t flag_operators; /* the set of those that change them */
+    uint64_t (*unpack_flags)(uint64_t flags, uint64_t packed);
+
+    /* For gates. */
+    bool (*can_patch)(void); /* may be NULL */
+    uint64_t gate_reach;
+    uint8_t gate_frame; /* below the stack pointer, with the registers in order at its bottom */
+    /* NULL if a native thread finds its slot through regs.slot. */
+    addr_t (*thread_pointer)(pid_t tid);
+
     /* In either direction. */
     uint64_t reach;        /* of a PC-relative operand */
     uint64_t branch_reach; /* of a link */
@@ -141,6 +156,9 @@ struct arch {
 
 /* The CPU that perch was built for. */
 extern const struct arch *const arch;
+
+/* The register with that number or enum perch_role, or NO_REGISTER. */
+uint8_t register_named(unsigned name);
 
 static inline struct layout standard_layout_of(enum tool tool, enum version version)
 {

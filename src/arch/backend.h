@@ -2,6 +2,7 @@
  * operation says that they are dead. */
 #pragma once
 
+#include "arch/gate.h"
 #include "arch/sequences.h"
 
 /* Single moves, destination first. The offsets are in the slot. */
@@ -78,6 +79,59 @@ void cpu_count_down(struct emitter *e, const struct insn *last, enum exit_reason
 /* The first finds the column of the target in the scratch register, and the second counts there. */
 void cpu_find_column(struct emitter *e);
 void cpu_count_in_row(struct emitter *e, size_t row_offset, addr_t if_absent);
+
+/* Parts of statements. They touch no register but those named, and the one for the flags. */
+
+void cpu_move_any(struct emitter *e, unsigned to, unsigned from); /* the stack pointer too */
+void cpu_slot_address(struct emitter *e, unsigned to, size_t offset);
+void cpu_thread_pointer(struct emitter *e, unsigned to);
+void cpu_read(struct emitter *e, unsigned to, unsigned address, size_t size);
+void cpu_write(struct emitter *e, unsigned address, int32_t offset, unsigned from, size_t size);
+
+/* Like cpu_store, but seen only after the stores before it. It may overwrite `spare`. */
+void cpu_publish(struct emitter *e, size_t offset, unsigned from, unsigned spare);
+
+/* The first changes `left`. The second is for what it can do with a constant, and else returns
+ * false: all shifts, and adding up to 12 bits. */
+void cpu_compute(struct emitter *e, enum perch_operator operation, unsigned left, unsigned right);
+bool cpu_compute_with(struct emitter *e, enum perch_operator operation, unsigned left,
+                      uint64_t right);
+
+/* Its last instruction is the store. It overwrites both registers. */
+void cpu_add_to_slot(struct emitter *e, size_t offset, unsigned amount, unsigned spare);
+
+void cpu_pack_flags(struct emitter *e);
+void cpu_unpack_flags(struct emitter *e);
+
+/* On the first temporary. Returns a site for cpu_land_site, which is AIM_FAR. */
+addr_t cpu_skip_if_zero(struct emitter *e, unsigned reg);
+
+/* Puts an address some way ahead in the register. The second says that it is this one. */
+addr_t cpu_address_ahead(struct emitter *e, unsigned to);
+void cpu_land_address(struct emitter *e, addr_t site);
+
+/* Parts of gates: see gate.h. */
+
+/* From native state, to the layout that it returns. Threads that must not come in go to `bypass`.
+ */
+struct layout cpu_enter_gate(struct emitter *e, const struct runtime_geometry *geometry,
+                             addr_t bypass);
+void cpu_leave_gate(struct emitter *e); /* from that layout */
+void cpu_bypass_gate(struct emitter *e);
+
+/* The instruction and the way on, with no slot. False if it cannot run here so. */
+bool cpu_displace(struct emitter *e, const struct insn *insn);
+
+/* Returns how many. `code` is what the site has now, up to PATCH_CONTEXT bytes. */
+size_t cpu_patch_forms(const struct insn *insn, struct bytes code,
+                       struct patch_form out[PATCH_FORMS]);
+
+/* Overwrites the first form.size bytes, of which only form.changed change. */
+void cpu_encode_patch(const struct patch_form *form, addr_t site, addr_t destination,
+                      uint8_t *code);
+
+/* Whether indirect calls must land on this very instruction. */
+bool cpu_is_landing_pad(const struct insn *insn);
 
 /* Parts of routines. */
 

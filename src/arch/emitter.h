@@ -40,9 +40,12 @@ enum {
 struct environment {
     addr_t tables[VERSIONS][ARRIVALS];
     addr_t runtime;
+    addr_t shared; /* the tools' memory */
     enum tool tool;
     bool bursts;
     bool stamps; /* code that writes steps also stamps calls and returns */
+    bool has_tools;
+    bool is_triggered; /* bursts begin and end with a function, and not by count */
 };
 
 struct emitter {

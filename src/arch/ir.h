@@ -72,6 +72,7 @@ enum ir_kind {
     IR_NATIVE,
     IR_CALL_INLINE,   /* only sets the return address: a copy of the callee follows */
     IR_RETURN_INLINE, /* falls through if it returns to `target` */
+    IR_SUBSTITUTE,    /* a tool's: the statement's instruction if there is one, and else nothing */
 
     /* Inserted operations. They keep every register, the stack, and flags that are live. */
     IR_STEP,        /* appends STEP_TAKEN for the branch to come */
@@ -83,6 +84,7 @@ enum ir_kind {
     IR_COUNT,       /* adds one to a counter, for the branch to come */
     IR_COUNT_NOT_TAKEN,
     IR_COUNT_PAIR, /* likewise for the indirect branch to come, and the value */
+    IR_STATEMENT,  /* a tool's; it has its number among those of the block */
 };
 
 #define NO_BLOCK UINT32_MAX
@@ -98,6 +100,7 @@ struct ir_op {
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
     const struct insn *insn; /* NULL for an operation that is not an instruction's */
+    const struct statement *statement;
 };
 
 /* A direct one, whether conditional or not. */

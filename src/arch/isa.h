@@ -36,6 +36,7 @@ struct isa {
 
     /* The GOT slot that a PLT stub jumps through, or 0 if no stub starts at the address. */
     addr_t (*plt_slot)(struct bytes code, addr_t address);
+    uint8_t alignment; /* of instructions */
     uint8_t longest_stub;
     uint32_t irelative; /* the relocation type */
 };

@@ -19,5 +19,6 @@ arch_directory = meson.current_source_dir() / cpu
 
 arch = declare_dependency(
   link_with: static_library('arch',
-    'borrow.c', 'emitter.c', 'ir.c', 'routines.c', 'sequences.c', arch_sources, dependencies: isa),
+    'borrow.c', 'emitter.c', 'gate.c', 'ir.c', 'routines.c', 'sequences.c', 'statement.c', 'ticks.c',
+    arch_sources, dependencies: isa),
   dependencies: isa)

@@ -35,8 +35,11 @@ struct point {
     uint8_t cursor;       /* a register, or CURSOR_IN_SLOT */
     int8_t cursor_adjust; /* takes back the step of a branch that is not yet made */
     uint8_t flags;
-    uint8_t since_branch; /* bytes from the one that POINT_OWES_NOT_TAKEN is about to the PC */
-    uint8_t is_stashed;   /* the native value of arch->stashed is in arch->spare */
+    uint8_t since_branch;   /* bytes from the one that POINT_OWES_NOT_TAKEN is about to the PC */
+    uint8_t is_stashed : 1; /* the native value of arch->stashed is in arch->spare */
+    uint8_t has_packed_flags : 1; /* in the slot */
+    uint8_t is_on_stack : 1;      /* at a gate: what is parked is in its frame, and not in a slot */
+    uint8_t unused : 5;
 };
 
 /* The runtime runs with all of the native state in the slot. */

@@ -214,6 +214,11 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
         cpu_copy(e, op->insn);
         emit_pass(e, op->insn);
         break;
+    case IR_SUBSTITUTE:
+        if (op->statement)
+            cpu_copy(e, op->statement->insn);
+        emit_pass(e, op->insn);
+        break;
     case IR_BRANCH:
         site = cpu_branch(e, op, aim);
         emit_fall_through(e, op->insn);
@@ -253,6 +258,8 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
     case IR_NATIVE:
         emit_exit(e, EXIT_INSTRUCTION);
         break;
+    case IR_STATEMENT:
+        return emit_statement(e, op);
     default:
         emit_inserted(e, op);
     }

@@ -3,7 +3,8 @@
 
 #include "arch/arch.h"
 
-/* Emits an operation. For IR_BRANCH, IR_JUMP and IR_CALL, the result is a site. */
+/* Emits an operation. For IR_BRANCH, IR_JUMP and IR_CALL, the result is a site. For
+ * IR_STATEMENT it is as from emit_statement. */
 addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim);
 
 /* Stands in for a native address that has no translation yet. */

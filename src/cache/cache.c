@@ -106,6 +106,7 @@ static struct error *map_with(const struct shared_file *file, struct piece piece
 struct mapping_state {
     size_t pieces;
     bool locks; /* new mappings, after mlockall */
+    bool is_code_inherited;
 };
 
 static struct piece first_page_of(struct piece piece)
@@ -161,8 +162,9 @@ static struct error *map_piece(const struct shared_file *file, struct piece piec
         TRY(probe_locking(file, piece, &state->locks));
     TRY(state->locks ? map_unlocked(file, piece, protection) : map_with(file, piece, protection));
     state->pieces++;
-    TRY(remote_call(injection, "keep the cache from its children", SYS_madvise, piece.range,
-                    MADV_DONTFORK));
+    if (piece.is_data || !state->is_code_inherited)
+        TRY(remote_call(injection, "keep the cache from its children", SYS_madvise, piece.range,
+                        MADV_DONTFORK));
     return remote_call(injection, "keep the cache out of core dumps", SYS_madvise, piece.range,
                        MADV_DONTDUMP);
 }
@@ -171,7 +173,7 @@ static struct error *map_arenas(const struct shared_file *file,
                                 const struct runtime_geometry *geometry,
                                 struct mapping_state *state)
 {
-    for (size_t i = 0; i < geometry->arena_count; i++)
+    for (size_t i = 0; i < geometry_code_pieces(geometry); i++)
         TRY(map_piece(file, geometry_piece(geometry, i), state));
     return NULL;
 }
@@ -188,7 +190,8 @@ static struct error *unmap_pieces(struct injection *injection,
 
 static uint64_t code_size(const struct runtime_geometry *geometry)
 {
-    return CODE_ARENAS_OFFSET + geometry_arena_size(geometry);
+    struct piece last = geometry_piece(geometry, geometry_code_pieces(geometry) - 1);
+    return last.file_offset + range_size(last.range);
 }
 
 static struct error *share_code(struct cache *cache, struct injection *injection,
@@ -214,7 +217,7 @@ static struct error *share_data(struct slots *slots, struct injection *injection
 {
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
     const struct runtime_geometry *geometry = &slots->cache->geometry;
-    struct piece piece = geometry_piece(geometry, geometry->arena_count);
+    struct piece piece = geometry_piece(geometry, geometry_code_pieces(geometry));
     uint64_t size = range_size(piece.range);
     TRY(shared_file_open(&file, DATA_FILE_NAME));
     TRY(shared_file_size(&file, size));
@@ -273,7 +276,7 @@ struct error *cache_create(struct injection *injection, const struct runtime_geo
     cache->file = -1;
     slots->cache = cache;
 
-    struct mapping_state state = {0};
+    struct mapping_state state = {.is_code_inherited = geometry->may_patch};
     struct error *error = share_code(cache, injection, &state);
     if (!error)
         error = share_data(slots, injection, &state);
@@ -288,14 +291,26 @@ struct error *cache_create(struct injection *injection, const struct runtime_geo
     return NULL;
 }
 
+static addr_t handover_memory(const struct cache *cache)
+{
+    _Static_assert(sizeof((struct runtime_board *)NULL)->handover >= HANDOVER_SIZE, "too small");
+    return cache->geometry.data + offsetof(struct runtime_board, handover);
+}
+
+struct error *cache_add_shared(struct injection *injection, const struct cache *cache, int file)
+{
+    const struct runtime_geometry *geometry = &cache->geometry;
+    AUTO(shared_file_close) struct shared_file shared = {injection, -1, -1};
+    TRY(handover_descriptor(injection, handover_memory(cache), file, &shared.remote));
+    return map_piece(&shared, geometry_piece(geometry, geometry_piece_count(geometry) - 1),
+                     &(struct mapping_state){0});
+}
+
 static struct error *hand_code_over(const struct cache *cache, struct injection *injection,
                                     struct mapping_state *state)
 {
-    _Static_assert(sizeof((struct runtime_board *)NULL)->handover >= HANDOVER_SIZE, "too small");
     AUTO(shared_file_close) struct shared_file file = {injection, -1, -1};
-    TRY(handover_descriptor(injection,
-                            cache->geometry.data + offsetof(struct runtime_board, handover),
-                            cache->file, &file.remote));
+    TRY(handover_descriptor(injection, handover_memory(cache), cache->file, &file.remote));
     return map_arenas(&file, &cache->geometry, state);
 }
 

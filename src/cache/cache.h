@@ -39,6 +39,10 @@ MUST_USE struct error *cache_create(struct injection *injection,
 MUST_USE struct error *cache_join(struct injection *injection, struct cache *cache,
                                   struct slots **out);
 
+/* Gives a new cache the memory that tools share. If it fails, the cache is still there. */
+MUST_USE struct error *cache_add_shared(struct injection *injection, const struct cache *cache,
+                                        int file);
+
 /* Errors of cache_create that can be foreseen. */
 MUST_USE struct error *cache_refuse_unknown_policy(pid_t pid);
 MUST_USE struct error *cache_advise_descriptors(struct error *error);
@@ -63,6 +67,9 @@ bool cache_is_mapped(const struct cache *cache, const struct process *process);
 void cache_lay_out(struct cache *cache);
 
 _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enum arrival arrival);
+
+/* The controller's view. */
+uint8_t *cache_tools_piece(const struct cache *cache);
 
 /* Empties a segment, to be filled with code that runs in an arena. */
 struct segment *cache_open_segment(struct cache *cache, size_t index, size_t arena);

@@ -20,6 +20,8 @@ void cache_lay_out(struct cache *cache)
         for (enum arrival arrival = 0; arrival < ARRIVALS; arrival++, table += TABLE_SIZE)
             cache->environment.tables[version][arrival] = table;
     cache->environment.runtime = geometry->code + CODE_RUNTIME_OFFSET;
+    cache->environment.shared = geometry->shared;
+    cache->environment.has_tools = geometry->tools_size;
 
     struct bytes runtime = runtime_image();
     memcpy(cache->code + CODE_RUNTIME_OFFSET, runtime.data, runtime.size);
@@ -33,6 +35,11 @@ _Atomic addr_t *cache_table(const struct cache *cache, enum version version, enu
 {
     uint64_t offset = cache->environment.tables[version][arrival] - cache->geometry.code;
     return (_Atomic addr_t *)(cache->code + offset);
+}
+
+uint8_t *cache_tools_piece(const struct cache *cache)
+{
+    return cache->code + geometry_piece(&cache->geometry, cache->geometry.arena_count).file_offset;
 }
 
 struct segment *cache_open_segment(struct cache *cache, size_t index, size_t arena)

@@ -56,10 +56,17 @@ void geometry_divide(uint64_t cache_size, struct runtime_geometry *geometry)
 
 struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index)
 {
-    if (index == geometry->arena_count) {
+    if (index > geometry_code_pieces(geometry))
+        return (struct piece){
+            {geometry->shared, geometry->shared + geometry->shared_size}, 0, true};
+    if (index == geometry_code_pieces(geometry)) {
         addr_t end = geometry->data + geometry_slot_offset(geometry, geometry->slot_count);
         return (struct piece){{geometry->data, end}, 0, true};
     }
+    if (index == geometry->arena_count)
+        return (struct piece){{geometry->tools, geometry->tools + geometry->tools_size},
+                              align_up(CODE_ARENAS_OFFSET + geometry_arena_size(geometry), KIB(64)),
+                              false};
     addr_t arena = geometry->arenas[index];
     struct range range = {index ? arena : geometry->code, arena + geometry_arena_size(geometry)};
     return (struct piece){range, index ? CODE_ARENAS_OFFSET : 0, false};
@@ -142,8 +149,8 @@ static addr_t take_room_anywhere(range_list *gaps, uint64_t size)
 
 static uint64_t total_size(const struct runtime_geometry *geometry, size_t arenas)
 {
-    return CODE_ARENAS_OFFSET + arenas * geometry_arena_size(geometry) +
-           geometry_slot_offset(geometry, geometry->slot_count);
+    return CODE_ARENAS_OFFSET + arenas * geometry_arena_size(geometry) + geometry->tools_size +
+           geometry->shared_size + geometry_slot_offset(geometry, geometry->slot_count);
 }
 
 uint64_t geometry_size(const struct runtime_geometry *geometry)
@@ -155,7 +162,7 @@ uint64_t geometry_size(const struct runtime_geometry *geometry)
 static void choose_slots(size_t threads, uint64_t memory, struct runtime_geometry *geometry)
 {
     /* Even a compiler touches only half of the counters' pages. */
-    const uint64_t counters = (geometry->slot_size - SLOT_SIZE) / 2;
+    const uint64_t counters = geometry->tools_size ? MIB(1) : (geometry->slot_size - SLOT_SIZE) / 2;
     const uint64_t mirrors_and_stack = KIB(320) + counters;
     const uint64_t chunk = align_up(CHUNK_FULL + KIB(8), (uint64_t)getpagesize());
     geometry->is_frugal = memory / (mirrors_and_stack + RING_CHUNKS * chunk) < 2 * threads;
@@ -199,21 +206,34 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     geometry->code = geometry->arenas[0] - CODE_ARENAS_OFFSET;
 
     /* Sanitizers refuse mappings outside the areas that the kernel would choose. */
-    uint64_t size = geometry_slot_offset(geometry, geometry->slot_count);
+    uint64_t slots_size = geometry_slot_offset(geometry, geometry->slot_count);
+    uint64_t size = slots_size + geometry->tools_size + geometry->shared_size;
     addr_t libraries = geometry->arenas[geometry->arena_count - 1];
+    addr_t lowest = libraries - DATA_DISTANCE - size;
+    /* A gate tells a slot by the upper bits of its address. */
+    if (geometry->may_patch)
+        lowest = align_down(lowest, DATA_DISTANCE / 2);
     if (libraries > 2 * DATA_DISTANCE)
-        geometry->data = take_room(
-            gaps, (struct range){libraries - DATA_DISTANCE - size, libraries}, size, false);
+        geometry->data = take_room(gaps, (struct range){lowest, libraries}, size, false);
     if (!geometry->data)
         geometry->data = take_room_anywhere(gaps, size);
+    if (geometry->tools_size) {
+        geometry->tools = geometry->data + slots_size;
+        geometry->shared = geometry->tools + geometry->tools_size;
+    }
     return geometry->data;
 }
 
 struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
                             struct budget budget, struct runtime_geometry *out)
 {
-    *out = (struct runtime_geometry){.slot_size =
-                                         wish.tool == TOOL_EDGES ? COUNTING_SLOT_SIZE : SLOT_SIZE};
+    uint64_t gates_size = wish.may_patch ? MAX_GATE_PAGES * (uint64_t)getpagesize() : 0;
+    *out = (struct runtime_geometry){
+        .slot_size = wish.tool == TOOL_EDGES || wish.shared_size ? COUNTING_SLOT_SIZE : SLOT_SIZE,
+        .tools_size = wish.shared_size ? TOOLS_IMAGES + wish.images_size + gates_size : 0,
+        .shared_size = wish.shared_size,
+        .may_patch = wish.may_patch,
+    };
     choose_slots(wish.threads, budget.memory, out);
     if (out->slot_count < SPARE_SLOTS)
         return advise(fail("the process is too near the memory limit of its cgroup"),

@@ -6,7 +6,8 @@
  * recovery points for that code, so that anyone can rescue a thread from what is in the target. */
 #pragma once
 
-#include "arch/arch.h"
+#include "arch/gate.h"
+#include "runtime/tools_abi.h"
 #include "target/maps.h"
 
 enum {
@@ -35,16 +36,22 @@ struct section_geometry geometry_section(const struct runtime_geometry *geometry
 
 uint64_t geometry_arena_size(const struct runtime_geometry *geometry);
 
-/* One mapping of the target's. The data file's comes last. */
+/* One mapping of the target's. The code file's come first: the arenas, and the tools' if there are
+ * any. Then comes the data file's, and the memory that tools share. */
 struct piece {
     struct range range;
     uint64_t file_offset;
     bool is_data;
 };
 
+static inline size_t geometry_code_pieces(const struct runtime_geometry *geometry)
+{
+    return geometry->arena_count + (geometry->tools_size ? 1 : 0);
+}
+
 static inline size_t geometry_piece_count(const struct runtime_geometry *geometry)
 {
-    return geometry->arena_count + 1;
+    return geometry_code_pieces(geometry) + (geometry->shared_size ? 2 : 1);
 }
 
 struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index);
@@ -67,6 +74,9 @@ struct geometry_wish {
     size_t threads;
     uint64_t cache_size; /* 0 for the usual one */
     enum tool tool;
+    uint64_t images_size; /* of tools */
+    uint64_t shared_size; /* 0 without tools */
+    bool may_patch;
 };
 
 /* Chooses sizes and addresses. The places are some way from where the kernel will put the target's

@@ -66,13 +66,16 @@ static struct error *prepare_processes(const tid_list *pids, process_list *out)
 struct display {
     struct status_line line;
     struct output *output;
+    struct output *tools_output;
 };
 
 static void on_progress(void *context, const struct progress *progress)
 {
     struct display *display = context;
-    if (progress->windows)
+    if (progress->windows) {
         output_keep(display->output);
+        output_keep(display->tools_output);
+    }
     status_update(&display->line, progress);
 }
 
@@ -92,30 +95,49 @@ static void summarise(const struct options *options, const struct progress *prog
         status_summarise(progress, options->settings.tool, options->path);
     else
         status_summarise_run(progress);
+    if (options->settings.trigger)
+        status_summarise_calls(progress, options->settings.slower_than);
     if (!options->settings.children && have_children(&options->pids))
         fprintf(stderr, "  its child processes %s; --children includes them\n",
                 records ? "were not recorded" : "ran natively");
+}
+
+static struct error *open_trace(const char *path, int *fd)
+{
+    struct output output = {.fd = -1};
+    TRY(output_open(path, &output));
+    output_keep(&output);
+    *fd = output.fd;
+    return NULL;
 }
 
 int engine_run(const struct options *options)
 {
     AUTO(processes_close) process_list processes = {0};
     AUTO(output_close) struct output output = {.fd = -1};
+    AUTO(output_close) struct output tools_output = {.fd = -1};
+    struct settings settings = options->settings;
+    settings.tools = &options->tools;
     struct error *error = prepare_processes(&options->pids, &processes);
     if (!error)
         error = output_open(options->path, &output);
+    if (!error && options->tools_output)
+        error = output_open(options->tools_output, &tools_output);
     if (error)
         return cli_finish(error);
 
-    /* A command has the terminal to itself. */
-    struct display display = {.line.tool = options->settings.tool, .output = &output};
-    display.line.is_live = !options->quiet && options->pids.count && isatty(STDERR_FILENO);
+    /* A command has the terminal to itself, and so have tools. */
+    struct display display = {{.tool = settings.tool}, &output, &tools_output};
+    display.line.is_live =
+        !options->quiet && options->pids.count && !options->tools.count && isatty(STDERR_FILENO);
     struct session_request request = {
-        .settings = &options->settings,
+        .settings = &settings,
         .processes = &processes,
         .command = options->command,
         .output = output.fd,
         .output_path = options->path,
+        .tools_output = tools_output.fd,
+        .open_trace = open_trace,
         .on_progress = on_progress,
         .context = &display,
     };
@@ -126,8 +148,10 @@ int engine_run(const struct options *options)
     status_tell_notices(&result.progress);
     if (!error && result.launch_errno)
         error = launch_error(options, result.launch_errno);
-    if (!error || result.progress.windows)
+    if (!error || result.progress.windows) {
         output_keep(&output);
+        output_keep(&tools_output);
+    }
     result.progress.file_bytes = MAX(result.progress.file_bytes, output_size(&output));
     if (!error && !options->quiet)
         summarise(options, &result.progress);

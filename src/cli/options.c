@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cache/geometry.h"
+#include "control/governor.h"
 
 #include <string.h>
 
@@ -29,6 +30,26 @@ static struct error *parse_cache_size(const char *text, uint64_t *out)
     return NULL;
 }
 
+/* Commas part the options; two stand for one. */
+static struct error *parse_tool(const char *text, tool_requests *tools)
+{
+    struct tool_request tool = {0};
+    for (const char *at = text;; at++) {
+        char *word = mem_zeroed(strlen(at) + 1, 1);
+        for (char *to = word; *at && (*at != ',' || at[1] == ','); at += 1 + (*at == ','))
+            *to++ = *at;
+        if (tool.name)
+            vec_push(&tool.options, word);
+        else
+            tool.name = word;
+        if (!*at)
+            break;
+    }
+    vec_push(tools, tool);
+    return tool.name[0] ? NULL
+                        : advise(fail("-t names no tool"), "give a name or a path, such as -t mix");
+}
+
 static struct error *apply_option(int option, int argc, char **argv, struct options *options)
 {
     struct settings *settings = &options->settings;
@@ -41,6 +62,13 @@ static struct error *apply_option(int option, int argc, char **argv, struct opti
     case 'o':
         options->path = optarg;
         return NULL;
+    case 't':
+        return parse_tool(optarg, &options->tools);
+    case OPTION_IN:
+        settings->trigger = optarg;
+        return NULL;
+    case OPTION_SLOWER_THAN:
+        return cli_parse_duration("--slower-than", optarg, &settings->slower_than);
     case 'd':
         return cli_parse_duration("-d", optarg, &settings->duration);
     case 'q':
@@ -133,7 +161,26 @@ struct error *options_complete_dials(struct options *options)
     return NULL;
 }
 
+struct error *options_complete_run(struct options *options)
+{
+    TRY(options_check_target(options));
+    TRY(options_complete_dials(options));
+    options->tools_output = options->path;
+    options->path = "/dev/null";
+    options->settings.may_end_early = options->command || options->settings.duration == NEVER;
+    if (options->settings.budget)
+        governor_begin(&options->settings, options->command);
+    return NULL;
+}
+
 void options_free(struct options *options)
 {
+    vec_each (tool, &options->tools) {
+        vec_each (option, &tool->options)
+            free(*option);
+        vec_free(&tool->options);
+        free(tool->name);
+    }
+    vec_free(&options->tools);
     vec_free(&options->pids);
 }

@@ -9,8 +9,10 @@
 struct options {
     struct settings settings;
     tid_list pids;
-    char **command; /* the words after the options, or NULL */
-    const char *path;
+    char **command;           /* the words after the options, or NULL */
+    const char *path;         /* of the trace */
+    const char *tools_output; /* NULL for standard output */
+    tool_requests tools;
     bool full;
     bool no_bursts;
     bool quiet;
@@ -29,6 +31,8 @@ enum {
     OPTION_BURST,
     OPTION_SKIP,
     OPTION_NO_BURSTS,
+    OPTION_IN,
+    OPTION_SLOWER_THAN,
 };
 
 /* clang-format off */
@@ -41,6 +45,8 @@ enum {
     {"quiet", no_argument, NULL, 'q'},                          \
     {"help", no_argument, NULL, 'h'}
 
+#define TOOL_OPTION {"tool", required_argument, NULL, 't'}
+
 #define DIAL_OPTIONS                                    \
     {"budget", required_argument, NULL, OPTION_BUDGET}, \
     {"window", required_argument, NULL, OPTION_WINDOW}, \
@@ -49,6 +55,14 @@ enum {
     {"skip", required_argument, NULL, OPTION_SKIP},     \
     {"no-bursts", no_argument, NULL, OPTION_NO_BURSTS}
 /* clang-format on */
+
+#define SAMPLING_HELP          \
+    "      --budget PERCENT\n" \
+    "      --window TIME\n"    \
+    "      --every TIME\n"     \
+    "      --burst N\n"        \
+    "      --skip M\n"         \
+    "      --no-bursts      See only samples, as with `perch record`; by default all is seen\n"
 
 #define ENGINE_HELP                                                                        \
     "      --cache-size SIZE\n"                                                            \
@@ -66,6 +80,9 @@ MUST_USE struct error *options_parse_budget(const char *text, uint64_t *out);
 
 /* There must be processes or a command, and not both. */
 MUST_USE struct error *options_check_target(const struct options *options);
+
+/* For `run` and `probe`: -o is for the tools' output, and there are no windows unless asked for. */
+MUST_USE struct error *options_complete_run(struct options *options);
 
 /* Checks that the dials go together. Of --window and --every, one gives the other. */
 MUST_USE struct error *options_complete_dials(struct options *options);

@@ -46,6 +46,8 @@ struct error *output_open(const char *path, struct output *out)
 
 void output_keep(struct output *output)
 {
+    if (!output->path)
+        return;
     AUTO(mem_drop) char *old_path = text_format("%s.old", output->path);
     if (output->set_aside && rename(output->set_aside, old_path))
         cli_warn("the former %s is kept as %s", output->path, output->set_aside);

@@ -20,6 +20,11 @@ static const char help[] =
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
     "      --edges          Count branches and calls, and keep no order: a small file\n"
     "      --timestamps     Note the time of every call and return, for timelines and latencies\n"
+    "      --in FUNCTION    Record only beneath functions of this name or pattern. It implies\n"
+    "                       --full, unless there is a budget or there are windows\n"
+    "      --slower-than TIME\n"
+    "                       Keep only those of their calls that take longer, with --timestamps\n"
+    "  -t, --tool TOOL      Also run a tool, as `perch run` does\n"
     "      --budget PERCENT\n"
     "                       Adapt the windows to cost this share of the target's CPU time, with\n"
     "                       perch's own. The default is 1%, without any of the next three\n"
@@ -35,14 +40,34 @@ static const char help[] =
     "  perch record --children -p \"$(cat /run/nginx.pid)\" -d 30s\n"
     "  perch record -p 1234 --budget 0.5% --edges\n"
     "  perch record -p 1234 --window 20ms --every 1s -o db.trace\n"
+    "  perch record -p 1234 --in dispatch_command --slower-than 50ms\n"
     "  perch record --full -- sqlite3 test.db 'select count(*) from t'\n"
     "  perch record --full --burst 100 --skip 9900 -- xz -k big.tar\n";
+
+static struct error *complete_trigger(struct options *options)
+{
+    struct settings *settings = &options->settings;
+    if (settings->slower_than && !settings->trigger)
+        return advise(fail("--slower-than needs a function whose calls it is about"),
+                      "add --in FUNCTION");
+    if (settings->tool == TOOL_EDGES && (settings->trigger || options->tools.count))
+        return advise(fail("--edges goes with neither --in nor tools"), "leave out --edges");
+    if (!settings->trigger)
+        return NULL;
+    if (settings->burst)
+        return advise(fail("with --in, each call is a burst"), "leave out --burst and --skip");
+    options->full |= !settings->budget && !settings->window;
+    settings->are_bursts_fixed = true;
+    settings->timestamps |= settings->slower_than != 0;
+    return NULL;
+}
 
 static struct error *complete_options(struct options *options)
 {
     struct settings *settings = &options->settings;
     TRY(options_check_target(options));
     TRY(options_complete_dials(options));
+    TRY(complete_trigger(options));
     if (settings->timestamps && settings->tool == TOOL_EDGES)
         return advise(fail("--edges keeps no order, and so no times"),
                       "leave out either --edges or --timestamps");
@@ -60,6 +85,9 @@ static int run(int argc, char **argv)
     static const struct option known[] = {
         ENGINE_OPTIONS,
         DIAL_OPTIONS,
+        TOOL_OPTION,
+        {"in", required_argument, NULL, OPTION_IN},
+        {"slower-than", required_argument, NULL, OPTION_SLOWER_THAN},
         {"output", required_argument, NULL, 'o'},
         {"edges", no_argument, NULL, OPTION_EDGES},
         {"timestamps", no_argument, NULL, OPTION_TIMESTAMPS},
@@ -67,7 +95,7 @@ static int run(int argc, char **argv)
         {0},
     };
     AUTO(options_free) struct options options = {.settings.duration = NEVER, .path = DEFAULT_PATH};
-    struct error *error = options_parse(argc, argv, "+:p:o:d:qh", known, &options);
+    struct error *error = options_parse(argc, argv, "+:p:t:o:d:qh", known, &options);
     if (options.wants_help)
         return cli_help(&record_command);
     if (!error)

@@ -5,37 +5,43 @@ static const char help[] =
     "Usage: perch run [OPTIONS] -p PID...\n"
     "       perch run [OPTIONS] -- COMMAND...\n"
     "\n"
-    "Runs processes, or a command, from perch's translated code, and records nothing. That shows\n"
-    "what the engine itself costs, and whether a program works under it. No trace is written.\n"
+    "Runs tools on processes, or on a command. With no tool it only runs them from perch's\n"
+    "translated code, which shows what the engine costs, and whether a program works under it.\n"
     "With a command, perch passes on its input, output and exit status.\n"
     "\n"
     "Options:\n"
     "  -p, --pid PID...     Attach to these processes and all their threads\n"
     "      --children       Take in their descendants too\n"
-    "  -d, --duration TIME  Leave after this long, such as 500ms, 10s or 2m\n" ENGINE_HELP "\n"
+    "  -t, --tool TOOL[,OPTION[=VALUE]]...\n"
+    "                       A shared object by its path, or branches, calls, coverage, memtrace,\n"
+    "                       mix or syscalls; may be repeated. Two commas stand for one\n"
+    "  -o, --output FILE    Write the tools' output here; an existing file becomes FILE.old\n"
+    "  -d, --duration TIME  Leave after this long, such as 500ms, 10s or 2m\n" SAMPLING_HELP
+        ENGINE_HELP "\n"
     "Examples:\n"
+    "  perch run -t mix -- ls -l\n"
+    "  perch run -t ./count.so -p 1234 --budget 1% -d 1m\n"
     "  time perch run -- xz -k big.tar\n"
     "  perch run -p \"$(pidof -s mariadbd)\" -d 30s\n";
 
 static int run(int argc, char **argv)
 {
-    static const struct option known[] = {ENGINE_OPTIONS, {0}};
-    AUTO(options_free)
-    struct options options = {
-        .settings = {.tool = TOOL_NONE, .duration = NEVER},
-        .path = "/dev/null",
+    static const struct option known[] = {
+        ENGINE_OPTIONS, DIAL_OPTIONS, TOOL_OPTION, {"output", required_argument, NULL, 'o'}, {0},
     };
-    struct error *error = options_parse(argc, argv, "+:p:d:qh", known, &options);
+    AUTO(options_free)
+    struct options options = {.settings = {.tool = TOOL_NONE, .duration = NEVER}};
+    struct error *error = options_parse(argc, argv, "+:p:t:o:d:qh", known, &options);
     if (options.wants_help)
         return cli_help(&run_command);
     if (!error)
-        error = options_check_target(&options);
+        error = options_complete_run(&options);
     return error ? cli_misuse(&run_command, error) : engine_run(&options);
 }
 
 const struct command run_command = {
     .name = "run",
-    .summary = "Run a process or a command in the engine, and record nothing",
+    .summary = "Run tools on a process or a command",
     .help = help,
     .run = run,
 };

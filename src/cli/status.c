@@ -159,8 +159,21 @@ void status_summarise(const struct progress *progress, enum tool tool, const cha
 void status_summarise_run(const struct progress *progress)
 {
     AUTO(mem_drop) char *totals = describe(progress, TOOL_NONE);
-    fprintf(stderr, "perch: ran %s in the cache: %s\n", cli_duration(progress->elapsed).text,
+    fprintf(stderr, "perch: ran %s %s: %s\n", cli_duration(progress->elapsed).text,
+            progress->patchings && !progress->fallbacks ? "natively, with patches" : "in the cache",
             totals);
     if (progress->gaps)
         fputs("  a gap ran natively; `perch record --full` and `perch info` say why\n", stderr);
+}
+
+void status_summarise_calls(const struct progress *progress, uint64_t slower_than)
+{
+    if (!slower_than) {
+        fprintf(stderr, "  calls recorded: %" PRIu64 "\n", progress->calls);
+        return;
+    }
+    fprintf(stderr, "  calls kept: %" PRIu64 " of %" PRIu64 "; the slowest took %s\n",
+            progress->calls_kept, progress->calls, cli_duration(progress->longest_call).text);
+    if (progress->calls_kept)
+        fputs("  `perch report --latency` shows where their time went\n", stderr);
 }

@@ -106,6 +106,10 @@ static void do_chores(struct attachment *a, uint64_t now)
     if (a->phase == PHASE_OPEN && now + POLL_EVERY / 2 < a->closes_at)
         a->next_chores = MIN(a->next_chores, a->closes_at - POLL_EVERY / 2);
     calls_serve_all(a);
+    if (a->space.gates && !a->space.is_patching)
+        each_thread (thread, a)
+            if (thread->is_probed)
+                thread_recall(a, thread);
     /* Its clock goes with it. */
     if (is_ending)
         meter_read(a);
@@ -123,7 +127,7 @@ static uint64_t advance_open(struct attachment *a, uint64_t now)
         return now;
     if (now >= a->next_retry)
         gather_retry(a);
-    return a->next_retry;
+    return MIN(a->next_retry, patching_advance(a, now));
 }
 
 static uint64_t advance_phase(struct attachment *a, uint64_t now)

@@ -103,7 +103,11 @@ static void serve_call(struct attachment *a, struct thread *thread)
 {
     if (!thread || !thread_is_inside(thread) || thread->is_interrupted)
         return;
+    if (handling_serve(a, thread))
+        return;
     uint32_t request = thread->slot.shared->request;
+    if (request == REQUEST_READ || request == REQUEST_CALLERS)
+        return;
     if (request == REQUEST_TRANSLATION && a->phase == PHASE_OPEN &&
         thread->state == THREAD_CACHED && !a->space.is_estranged)
         serve_miss(a, thread);

@@ -10,6 +10,7 @@ struct error *space_read_maps(struct attachment *a)
     if (error)
         maps_free(&a->space.maps);
     sharing_review(a);
+    tooling_review(a);
     return error;
 }
 
@@ -29,11 +30,12 @@ void space_doubt(struct attachment *a)
 void space_follow_dials(struct attachment *a)
 {
     struct runtime_config *config = a->space.cache->config;
-    translator_set_bursts(a->space.base->translator, a->settings->burst);
-    if (!a->settings->burst)
+    const struct settings *settings = a->settings;
+    translator_set_bursts(a->space.base->translator, settings->burst || settings->trigger);
+    if (!settings->burst && !settings->trigger)
         return;
-    config->interval[VERSION_RECORDING] = a->settings->burst;
-    config->interval[VERSION_CHECKING] = a->settings->skip;
+    config->interval[VERSION_RECORDING] = settings->trigger ? ENDLESS_CHECKS : settings->burst;
+    config->interval[VERSION_CHECKING] = settings->trigger ? ENDLESS_CHECKS : settings->skip;
 }
 
 /* Threads that are watched may change mappings that have been read. Those of code are guarded at
@@ -51,6 +53,7 @@ static void read_some_maps(struct attachment *a)
         space->maps = reader->maps;
         reader->maps = (struct maps){0};
         sharing_review(a);
+        tooling_review(a);
         space->are_maps_current = true;
     }
     if (error || reader->is_done)

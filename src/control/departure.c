@@ -44,6 +44,10 @@ static bool may_need_cache(const struct attachment *a, const struct thread *thre
 {
     if (thread->is_interrupted)
         return !is_settled(a, thread);
+    /* The child of a vfork may be passing by a gate. */
+    if (a->space.gates && thread->state == THREAD_IN_CALL && thread->call.kind == SYSCALL_NATIVE &&
+        clock_now() - a->departing_since < PATIENCE)
+        return true;
     bool is_transferring =
         thread->state == THREAD_IN_CALL && syscall_may_return_short(&thread->call);
     struct thread_status status;
@@ -94,9 +98,10 @@ static pid_t stop_remaining_threads(struct attachment *a)
     pid_t awaited = 0;
     unsigned stopping = 0;
     each_thread (thread, a) {
-        if (thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call))
+        if ((thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call)) ||
+            patching_must_spare(a, thread))
             awaited = thread->tid;
-        else if (thread->state == THREAD_RUNNING)
+        else if (thread->state == THREAD_RUNNING || thread->is_probed)
             thread_interrupt(thread);
         else if (!thread->is_interrupted && stopping < MOST_AT_ONCE &&
                  (thread->state == THREAD_PARKED || can_be_woken(a, thread))) {

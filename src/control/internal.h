@@ -12,14 +12,19 @@
 #include "control/path.h"
 #include "control/recording.h"
 #include "control/schedule.h"
+#include "control/standstill.h"
 #include "target/family.h"
 #include "target/likeness.h"
 #include "target/sampler.h"
+#include "tool/toolbox.h"
+#include "translate/footholds.h"
+#include "translate/gates.h"
 #include "translate/hot_list.h"
 #include "translate/recover.h"
 
 #define CHORES_EVERY (20 * MILLISECOND)
 #define POLL_EVERY MILLISECOND
+#define MOST_PATCHES 512
 
 enum phase {
     PHASE_BEFORE_EXEC, /* watched until then: a command, or a child in its parent's memory */
@@ -71,6 +76,13 @@ struct gap {
     uint64_t start;
 };
 
+/* Where a thread stood among statements, when it had this stack pointer. */
+struct bookmark {
+    struct foothold at;
+    addr_t sp;
+    const struct gate *gate; /* NULL in a region */
+};
+
 struct thread {
     pid_t tid;
     enum thread_state state;
@@ -99,6 +111,17 @@ struct thread {
     uint64_t spared_until;     /* it must not be seized before */
     uint64_t retry_at;         /* when to try again to get it into the cache, or 0 */
     uint64_t retry_delay;
+
+    struct tool_thread *tooled; /* while it has a slot, if there are tools */
+    struct bookmark bookmarks[8];
+    size_t bookmark_count;
+    unsigned bookmark_age; /* in stops since the latest */
+    bool has_news;
+    bool has_abandoned_handler;
+    bool is_probed; /* it counts as CACHED, but runs natively outside gates */
+    bool has_been_probed;
+    addr_t thread_pointer;
+    struct thread_entry *entry;
 };
 
 /* Code and its translations. Address spaces that are alike share one. */
@@ -149,6 +172,11 @@ struct space {
     struct slots *slots;
     struct listener *listener;
     struct thread **by_slot;
+
+    struct gates *gates; /* if it may be patched */
+    bool is_patching;
+    bool are_patches_due;
+    uint64_t patches_asked_for; /* how many changes had been made when a thread was last stopped */
 };
 
 struct attachment {
@@ -163,6 +191,9 @@ struct attachment {
     bool has_had_cache;
     bool has_own_memory; /* as far as is known */
     bool is_newborn;     /* by fork or exec, and its window must open before it runs */
+
+    struct perch_process *tooled; /* its present address space, if there are tools */
+    struct range slot_memory;     /* where gates have had slots */
 
     enum phase phase;
     struct space space;
@@ -351,6 +382,37 @@ void thread_begin_gap(struct attachment *a, struct thread *thread, const char *r
 void thread_end_gap(struct attachment *a, struct thread *thread);
 void thread_introduce(struct attachment *a, struct thread *thread);
 void thread_note_name(struct attachment *a, struct thread *thread);
+
+/* tooling.c */
+void tooling_announce(const struct attachment *a, struct perch_event event);
+void tooling_review(struct attachment *a); /* after its mappings have been read */
+void tooling_catch_up(struct attachment *a);
+void tooling_start(struct attachment *a); /* with a new cache */
+void tooling_end(struct attachment *a);
+void tooling_meet_thread(struct attachment *a, struct thread *thread);
+void tooling_part_with_thread(struct thread *thread);
+void tooling_after_clone(struct attachment *a, const struct thread *thread);
+uint64_t tooling_advance(struct recording *r, uint64_t now);
+
+/* handling.c */
+bool handling_serve(struct attachment *a, struct thread *thread); /* true if it has answered */
+struct stop handling_finish(struct attachment *a, struct thread *thread, struct stop stop);
+
+/* bookmarks.c */
+void bookmark_note(struct attachment *a, struct thread *thread, const struct standstill *at,
+                   const struct regs *native);
+bool bookmark_take(struct thread *thread, const struct regs *regs, struct bookmark *out);
+
+/* patching.c */
+uint64_t patching_advance(struct attachment *a, uint64_t now);
+bool patching_attend(struct attachment *a, struct thread *thread); /* as volunteer_use */
+void patching_withdraw(struct attachment *a);
+bool patching_enter(struct attachment *a, struct thread *thread, const struct regs *native);
+void patching_leave(struct thread *thread);
+bool patching_must_watch(struct thread *thread);
+bool patching_must_spare(const struct attachment *a, const struct thread *thread);
+/* For a stopped thread with no slot: it may be passing by a gate, or have its parent's. */
+void patching_strip(struct attachment *a, struct stop stop);
 
 /* stops.c */
 void stop_serve(struct recording *r, struct stop stop);

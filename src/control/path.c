@@ -12,6 +12,7 @@ enum {
 void path_reset(struct path *path, struct recorder *recorder)
 {
     tally_free(&path->tally);
+    holdback_free(&path->held);
     vec_free(&path->callers.out);
     *path = (struct path){.recorder = recorder};
 }
@@ -25,17 +26,34 @@ static void discard_steps(struct path *path)
 {
     trace_discard_steps(path->recorder->writer);
     wire_series_clear(&path->recorder->stamps);
+    holdback_discard_steps(&path->held);
+}
+
+static size_t write_steps(struct path *path, struct bytes steps)
+{
+    return path->recorder->slower_than ? holdback_add_steps(&path->held, steps)
+                                       : trace_write_steps(path->recorder->writer, steps);
 }
 
 static void write_segment(struct path *path)
 {
-    struct recorder *recorder = path->recorder;
-    path->next.time = recorder->stamps.out.count ? recorder->stamps.last : clock_now();
+    path->next.time = clock_now();
     path->next.callers = wire_written(&path->callers.out);
-    path->next.stamps = wire_written(&recorder->stamps.out);
-    trace_write_segment(recorder->writer, &path->next);
+    if (path->recorder->slower_than)
+        holdback_add_segment(&path->held, path->recorder, &path->next);
+    else
+        recorder_add_segment(path->recorder, &path->next);
     wire_series_clear(&path->callers);
-    wire_series_clear(&recorder->stamps);
+}
+
+static void end_call(struct path *path, uint64_t time)
+{
+    struct progress *progress = path->recorder->progress;
+    bool is_kept = time >= path->recorder->slower_than;
+    progress->calls++;
+    progress->calls_kept += is_kept;
+    progress->longest_call = MAX(progress->longest_call, time);
+    holdback_settle(&path->held, path->recorder, is_kept);
 }
 
 static void end_segment(struct path *path, addr_t pc, enum trace_edge edge)
@@ -59,6 +77,9 @@ static void end_segment(struct path *path, addr_t pc, enum trace_edge edge)
 void path_break(struct path *path, enum trace_edge edge)
 {
     end_segment(path, path->next.start, edge);
+    /* A call that perch does not see the end of has taken at least that long. */
+    if (path->held.segments.count && (edge == TRACE_EDGE_WINDOW || edge == TRACE_EDGE_THREAD))
+        end_call(path, clock_now() - path->held.since);
 }
 
 bool path_begin(struct path *path, addr_t pc, enum trace_edge edge)
@@ -111,7 +132,10 @@ static bool follow_mark(struct path *path, uint8_t tag, addr_t pc)
     case MARK_PAIR_COUNT:
         return is_counted(path) && tally_follow_mark(&path->tally, tag, pc);
     case MARK_STAMP:
-        wire_series_add(&path->recorder->stamps, ticks_to_time(&path->recorder->ticks, pc));
+        recorder_add_stamp(path->recorder, pc);
+        return true;
+    case MARK_CALL_TIME:
+        end_call(path, pc);
         return true;
     default:
         return false;
@@ -128,7 +152,7 @@ enum reading {
 static enum reading read_chunk(struct path *path, uint8_t *chunk, size_t limit)
 {
     for (size_t at = 0;;) {
-        at += trace_write_steps(path->recorder->writer, (struct bytes){chunk + at, limit - at});
+        at += write_steps(path, (struct bytes){chunk + at, limit - at});
         if (at == limit) {
             memset(chunk, 0, limit + UNCOMMITTED_BYTES);
             return READ_TO_LIMIT;

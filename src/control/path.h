@@ -5,7 +5,7 @@
  * Under TOOL_EDGES it has no steps, and only its ends go to the tally. */
 #pragma once
 
-#include "control/recorder.h"
+#include "control/holdback.h"
 #include "control/tally.h"
 
 struct path {
@@ -13,6 +13,7 @@ struct path {
     struct trace_segment next;  /* what is known of the segment under way */
     struct wire_series callers; /* of that, if it is the first */
     struct tally tally;
+    struct holdback held; /* under --slower-than */
     bool is_open;
 };
 

@@ -23,7 +23,10 @@ struct error *recorder_open(int fd, const char *path, const struct settings *set
         .budget = settings->budget,
         .has_stamps = settings->timestamps,
     };
-    *out = (struct recorder){.progress = progress, .tool = settings->tool};
+    *out = (struct recorder){.progress = progress,
+                             .tool = settings->tool,
+                             .slower_than = settings->slower_than,
+                             .has_tools = settings->has_tools};
     if (settings->timestamps)
         out->ticks = ticks_begin();
     TRY(trace_writer_open(fd, path, &recording, &out->writer));
@@ -130,7 +133,7 @@ void recorder_add_module(struct recorder *recorder, struct subject *subject, str
             module->layout.build_id_size || recorder->tool == TOOL_NONE ? 0 : fingerprint_of(file),
     };
     trace_write_module(recorder->writer, &record);
-    if (recorder->tool == TOOL_TRACE)
+    if (recorder->tool == TOOL_TRACE || recorder->has_tools)
         module->frames = image_frames_read(file, record.build_id);
     namer_add_module(recorder->namer, &record, file, process->root);
 }
@@ -219,6 +222,20 @@ void recorder_add_caller(struct recorder *recorder, const struct module *module,
     if (range_size(function))
         trace_write_function(recorder->writer,
                              &(struct trace_function){module->id, {pc - 1, pc}, function.start});
+}
+
+void recorder_add_stamp(struct recorder *recorder, uint64_t ticks)
+{
+    wire_series_add(&recorder->stamps, ticks_to_time(&recorder->ticks, ticks));
+}
+
+void recorder_add_segment(struct recorder *recorder, struct trace_segment *segment)
+{
+    if (recorder->stamps.out.count)
+        segment->time = recorder->stamps.last;
+    segment->stamps = wire_written(&recorder->stamps.out);
+    trace_write_segment(recorder->writer, segment);
+    wire_series_clear(&recorder->stamps);
 }
 
 void recorder_update_progress(struct recorder *recorder)

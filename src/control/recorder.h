@@ -1,11 +1,11 @@
 /* Describes processes, threads and code to the trace. */
 #pragma once
 
+#include "arch/ticks.h"
 #include "base/histogram.h"
 #include "base/map.h"
 #include "control/namer.h"
 #include "control/settings.h"
-#include "control/ticks.h"
 #include "trace/wire.h"
 #include "translate/translator.h"
 
@@ -14,6 +14,8 @@ struct recorder {
     struct namer *namer;
     struct progress *progress;
     enum tool tool;
+    uint64_t slower_than;
+    bool has_tools;
     uint64_t counted;    /* branches, under TOOL_EDGES */
     uint32_t process_id; /* the latest of each */
     uint32_t thread_id;
@@ -49,6 +51,10 @@ void recorder_add_caller(struct recorder *recorder, const struct module *module,
 /* Gives the thread an id if `id` is 0, and notes its present name. */
 void recorder_name_thread(struct recorder *recorder, struct subject *subject, pid_t tid,
                           uint32_t *id);
+
+/* A stamp is for the segment under way, whose time becomes that of its last one. */
+void recorder_add_stamp(struct recorder *recorder, uint64_t ticks);
+void recorder_add_segment(struct recorder *recorder, struct trace_segment *segment);
 
 void recorder_update_progress(struct recorder *recorder);
 

@@ -104,7 +104,8 @@ static uint64_t advance(struct recording *r)
         each_attachment (a, r)
             a->next_chores = now;
 
-    uint64_t deadline = advance_attachments(r, now);
+    uint64_t deadline = tooling_advance(r, now);
+    deadline = MIN(deadline, advance_attachments(r, now));
     if (children_find_if_due(r))
         deadline = now;
     if (!r->attachments.count)

@@ -1,11 +1,14 @@
 #include "control/rescue.h"
 
+#include "base/clock.h"
+#include "base/map.h"
 #include "control/standstill.h"
 #include "control/stubs.h"
 #include "control/visit.h"
 #include "target/cgroup.h"
 #include "target/handover.h"
 #include "target/restart.h"
+#include "translate/gates.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -13,7 +16,8 @@
 
 struct stranded {
     pid_t tid;
-    addr_t slot;
+    addr_t slot; /* or 0 */
+    bool is_overdue;
 };
 
 typedef VEC(struct stranded) stranded_list;
@@ -26,54 +30,150 @@ static bool will_return(const struct process *process, const struct regs *regs, 
     addr_t sp = regs->gpr[arch->sp];
     if (arch->standard_layout.base == NO_REGISTER)
         return regs->slot == slot;
-    return sp - slot < SLOT_STACK_TOP ||
+    return sp - slot < COUNTING_SLOT_END ||
            process_stack_points_into(process, sp, (struct range){slot, slot + 1});
 }
 
+/* Likewise for a thread that may have had its slot natively, or have been passing by a gate. */
+static bool will_return_to_gate(const struct process *process, const struct maps *maps,
+                                const struct regs *regs)
+{
+    addr_t sp = regs->gpr[arch->sp];
+    vec_each (mapping, &maps->list)
+        if (mapping_is_ours(mapping) &&
+            (range_has(mapping->range, sp) ||
+             (mapping->executable && process_stack_points_into(process, sp, mapping->range))))
+            return true;
+    return false;
+}
+
+static bool forget_slot(const struct process *process, const struct maps *maps,
+                        struct standstill *at)
+{
+    const struct mapping *mapping = maps_find(maps, at->regs.slot);
+    if (will_return_to_gate(process, maps, &at->regs))
+        return false;
+    if (mapping && mapping_is_ours(mapping)) {
+        at->regs.slot = 0;
+        tracee_set_regs(at->stop.tid, &at->regs);
+    }
+    return true;
+}
+
+/* A handler is about to end, unless it has faulted. Then its signal must not reach the program. */
+static bool recover_from(struct standstill *at, const struct runtime_config *config,
+                         struct stranded thread)
+{
+    struct slot slot = {0};
+    siginfo_t info;
+    if (thread.slot && !process_read(at->process, thread.slot, &slot, sizeof slot))
+        return false;
+    bool is_handling = slot.handling == HANDLING_UNDER_WAY;
+    bool has_faulted = is_handling && at->stop.kind == STOP_SIGNAL &&
+                       tracee_get_siginfo(thread.tid, &info) && signal_is_fault(&info);
+    if (is_handling && !has_faulted && !thread.is_overdue)
+        return false;
+    struct recovery native = standstill_recover(at, &slot);
+    standstill_leave(at, thread.slot, config->routines.finish_call, &native);
+    if (slot.holds_signals)
+        tracee_set_mask(thread.tid, slot.own_mask);
+    if (has_faulted)
+        at->stop = restart_deliver(at->process, thread.tid, 0).stop;
+    return true;
+}
+
 /* Returns whether the thread is rid of the cache. */
-static bool take_out(const struct process *process, const struct runtime_config *config,
-                     struct stranded thread)
+static bool take_out(const struct process *process, const struct maps *maps,
+                     const struct runtime_config *config, struct stranded thread)
 {
     struct recovery_tables tables = {&config->geometry, process_image_memory(process)};
     struct standstill at;
-    struct slot slot;
     bool is_out = true;
     if (visit_await(process, thread.tid, &at.stop, &at.regs) &&
         standstill_find(process, &tables, at.stop, &at)) {
-        bool is_inside = at.regs.pc && at.is_inside;
-        is_out = is_inside ? process_read(process, thread.slot, &slot, sizeof slot)
-                           : !will_return(process, &at.regs, thread.slot);
-        if (is_inside && is_out) {
-            struct recovery native = recover(&at.point, &slot, &at.regs);
-            standstill_leave(&at, thread.slot, config->routines.finish_call, &native);
-        }
+        if (at.regs.pc && at.is_inside)
+            is_out = recover_from(&at, config, thread);
+        else if (config->geometry.may_patch)
+            is_out = forget_slot(process, maps, &at);
+        else
+            is_out = !will_return(process, &at.regs, thread.slot);
     }
     /* The next try need not stop it again. */
-    if (is_out)
+    if (is_out && thread.slot)
         process_write(process, thread.slot + offsetof(struct slot, tid), &(uint32_t){0},
-                      sizeof slot.tid);
+                      sizeof(uint32_t));
     visit_end(process, at.stop);
     return is_out;
 }
 
-/* Returns whether all threads are rid of the cache. */
-static bool evacuate(const struct process *process, const struct runtime_config *config)
+static void find_slots(const struct process *process, const struct runtime_config *config,
+                       struct map *by_tid)
 {
-    stranded_list stopping = {0};
-    bool all_out = true;
     for (uint32_t i = 0; i < MIN(config->slots_used, MAX_SLOTS); i++) {
         addr_t slot = config->geometry.data + geometry_slot_offset(&config->geometry, i);
         pid_t tid = 0;
-        if (!process_read(process, slot + offsetof(struct slot, tid), &tid, sizeof tid) ||
-            tid <= 0 || process_thread_is_dead(process, tid))
-            continue;
-        if (visit_begin(process, tid))
-            vec_push(&stopping, (struct stranded){tid, slot});
-        else
-            all_out &= process_thread_is_dead(process, tid);
+        if (process_read(process, slot + offsetof(struct slot, tid), &tid, sizeof tid) && tid > 0)
+            map_set(by_tid, (uint64_t)tid, slot);
     }
-    vec_each (thread, &stopping)
-        all_out &= take_out(process, config, *thread);
+}
+
+/* Any thread may be passing by a gate, and none may run while patches go. So all are stopped, also
+ * those that are started meanwhile. One that cannot be is asleep, and matters only for its slot. */
+static bool stop_everyone(const struct process *process, const struct map *slots,
+                          stranded_list *stopping)
+{
+    struct map seen = {0};
+    bool all_stop = true;
+    for (size_t before = SIZE_MAX; before != seen.count;) {
+        AUTO(tid_list_free) tid_list tids = {0};
+        before = seen.count;
+        process_list_threads(process, &tids);
+        vec_each (tid, &tids) {
+            if (map_get(&seen, (uint64_t)*tid) || process_thread_is_dead(process, *tid))
+                continue;
+            map_set(&seen, (uint64_t)*tid, true);
+            addr_t slot = map_get(slots, (uint64_t)*tid);
+            if (visit_begin(process, *tid))
+                vec_push(stopping, (struct stranded){*tid, slot, false});
+            else
+                all_stop &= !slot || process_thread_is_dead(process, *tid);
+        }
+        vec_each (thread, stopping)
+            tracee_await(process, thread->tid);
+    }
+    map_free(&seen);
+    return all_stop;
+}
+
+static bool stop_those_inside(const struct process *process, const struct map *slots,
+                              stranded_list *stopping)
+{
+    bool all_stop = true;
+    map_each (entry, slots) {
+        pid_t tid = (pid_t)entry->key;
+        if (!process_thread_is_dead(process, tid) && visit_begin(process, tid))
+            vec_push(stopping, (struct stranded){tid, entry->value, false});
+        else
+            all_stop &= process_thread_is_dead(process, tid);
+    }
+    return all_stop;
+}
+
+/* Returns whether all threads are rid of the cache. */
+static bool evacuate(const struct process *process, const struct maps *maps,
+                     const struct runtime_config *config, bool is_overdue)
+{
+    stranded_list stopping = {0};
+    struct map slots = {0};
+    find_slots(process, config, &slots);
+    bool all_out = config->geometry.may_patch ? stop_everyone(process, &slots, &stopping)
+                                              : stop_those_inside(process, &slots, &stopping);
+    gates_undo_journal(process, config);
+    vec_each (thread, &stopping) {
+        thread->is_overdue = is_overdue;
+        all_out &= take_out(process, maps, config, *thread);
+    }
+    map_free(&slots);
     vec_free(&stopping);
     return all_out;
 }
@@ -95,7 +195,7 @@ struct error *rescue_check_owners(const struct process *process, const struct ma
     return NULL;
 }
 
-static bool evacuate_all(const struct process *process, const struct maps *maps)
+static bool evacuate_all(const struct process *process, const struct maps *maps, bool is_overdue)
 {
     AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
     bool all_out = true;
@@ -104,7 +204,7 @@ static bool evacuate_all(const struct process *process, const struct maps *maps)
             continue;
         bool is_known =
             config->magic == RUNTIME_MAGIC && config->geometry.arena_count <= MAX_ARENAS;
-        all_out &= is_known && evacuate(process, config);
+        all_out &= is_known && evacuate(process, maps, config, is_overdue);
     }
     return all_out;
 }
@@ -112,7 +212,7 @@ static bool evacuate_all(const struct process *process, const struct maps *maps)
 /* A signal handler that will return into the cache is usually about to. */
 static bool evacuate_patiently(const struct process *process, const struct maps *maps)
 {
-    for (uint64_t pause = 0; !evacuate_all(process, maps);)
+    for (uint64_t pause = 0; !evacuate_all(process, maps, pause > 50 * MILLISECOND);)
         if (!visit_pause(&pause))
             return false;
     return true;
@@ -237,4 +337,33 @@ struct error *rescue(struct process *process, enum leftovers *out)
     vec_free(&tids);
     vec_free(&descriptors);
     return NULL;
+}
+
+static void forget_parents_slot(pid_t pid, struct range slots)
+{
+    struct regs regs;
+    if (tracee_get_regs(pid, &regs) && range_has(slots, regs.slot)) {
+        regs.slot = 0;
+        tracee_set_regs(pid, &regs);
+    }
+}
+
+void rescue_heir(pid_t pid)
+{
+    AUTO(process_close) struct process process = NO_PROCESS;
+    AUTO(maps_free) struct maps maps = {0};
+    AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
+    if (!succeeded(process_open(pid, &process)) || !succeeded(process_open_memory(&process)) ||
+        !succeeded(maps_read(&process, &maps)))
+        return;
+    bool has_own_memory = !process_shares_memory(&process);
+    vec_each (mapping, &maps.list) {
+        if (!read_config(&process, mapping, config))
+            continue;
+        forget_parents_slot(pid, (struct range){config->geometry.data, config->geometry.tools});
+        if (has_own_memory)
+            gates_undo_journal(&process, config);
+    }
+    if (has_own_memory && has_our_mappings(&maps))
+        error_free(remove_through(&process, pid, &maps, &(fd_list){0}));
 }

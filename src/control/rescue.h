@@ -16,3 +16,7 @@ MUST_USE struct error *rescue(struct process *process, enum leftovers *out);
 /* These only look. The second fails if the controller of some cache there is alive. */
 bool rescue_is_needed(const struct process *process, const struct maps *maps);
 MUST_USE struct error *rescue_check_owners(const struct process *process, const struct maps *maps);
+
+/* For the child of a process with patches, at its first stop: takes away all that it has inherited.
+ */
+void rescue_heir(pid_t pid);

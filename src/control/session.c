@@ -5,6 +5,7 @@
 #include "control/preflight.h"
 #include "control/remote.h"
 #include "target/family.h"
+#include "tool/toolbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,9 +101,55 @@ static struct error *run_tracing(void *context)
     return recording_run(&tracing->request, &tracing->reason);
 }
 
+static struct error *take_over_trace(struct session_request *request, struct settings *settings)
+{
+    const struct perch_trace_options *trace = toolbox_trace();
+    if (!trace)
+        return NULL;
+    if (settings->tool != TOOL_NONE)
+        return advise(fail("a tool asks for a trace, and `perch record` writes one already"),
+                      "use `perch run`, or leave that tool out");
+    settings->tool = TOOL_TRACE;
+    settings->timestamps = trace->has_times || trace->slower_than;
+    settings->trigger = trace->function;
+    settings->slower_than = trace->slower_than;
+    settings->are_bursts_fixed |= settings->trigger != NULL;
+    request->output_path = trace->path ? trace->path : "perch.trace";
+    return request->open_trace(request->output_path, &request->output);
+}
+
+static struct error *start_tools(struct session_request *request, struct settings *settings)
+{
+    static const tool_requests none;
+    settings->has_tools = (settings->tools && settings->tools->count) || settings->trigger;
+    if (!settings->has_tools)
+        return NULL;
+    if (request->tools_output >= 0)
+        dup2(request->tools_output, STDOUT_FILENO);
+    TRY(toolbox_open(settings->tools ? settings->tools : &none));
+    TRY(take_over_trace(request, settings));
+    if (settings->trigger)
+        toolbox_trigger_bursts(settings->trigger);
+    settings->may_patch = settings->tool == TOOL_NONE && !settings->window && !settings->burst &&
+                          !toolbox_needs_cache() && (!arch->can_patch || arch->can_patch());
+    return NULL;
+}
+
+static struct error *end_tools(const struct settings *settings, struct recorder *recorder)
+{
+    if (settings->trigger && !toolbox_trigger_places() && recorder->progress->windows)
+        recorder_notice(recorder, "no function is called '%s', so nothing was recorded",
+                        settings->trigger);
+    return settings->has_tools ? toolbox_close() : NULL;
+}
+
 static struct error *control(const struct session *session, pid_t front)
 {
-    const struct session_request *request = session->request;
+    struct session_request own = *session->request;
+    struct settings settings = *own.settings;
+    const struct session_request *request = &own;
+    own.settings = &settings;
+    TRY(start_tools(&own, &settings));
     struct progress *progress = &session->channel->progress;
     struct recorder recorder;
     TRY(recorder_open(request->output, request->output_path, request->settings, progress,
@@ -128,8 +175,9 @@ static struct error *control(const struct session *session, pid_t front)
     progress->stage = STAGE_FINISHING;
     namer_finish(TAKE(recorder.namer));
     meter_report(&recorder);
+    AUTO(error_drop) struct error *tools_error = end_tools(&settings, &recorder);
     TRY(recorder_close(&recorder, tracing.reason));
-    return TAKE(error);
+    return error ? TAKE(error) : TAKE(tools_error);
 }
 
 /* Each module that waits for its symbols to be read holds descriptors. */
@@ -348,6 +396,9 @@ static struct error *after_controller(const struct session *session, int status)
     const char *cause = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited";
     struct error *error = fail("perch's controller died (%s); the target goes on natively",
                                session->has_hung ? "it hung, and perch ended it" : cause);
+    const tool_requests *tools = session->request->settings->tools;
+    if (!unclean && tools && tools->count)
+        return advise(error, "tools run in the controller, so look for the fault in one of them");
     if (!unclean)
         return advise(error, "the trace can be read up to that point");
     return advise(error,

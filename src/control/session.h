@@ -11,6 +11,10 @@ struct session_request {
     char **command;
     int output; /* stays the caller's */
     const char *output_path;
+    int tools_output; /* likewise; -1 for standard output */
+
+    /* Called in the controller, for a trace that a tool asks for. */
+    struct error *(*open_trace)(const char *path, int *fd);
 
     /* Called in the front at least twice a second. */
     void (*on_progress)(void *context, const struct progress *progress);

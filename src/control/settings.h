@@ -3,6 +3,7 @@
 
 #include "control/dials.h"
 #include "runtime/abi.h"
+#include "tool/request.h"
 
 #include <stdatomic.h>
 
@@ -20,6 +21,14 @@ struct settings {
     bool is_cold;          /* the lists of hot code on disk are neither read nor written */
     bool timestamps;       /* of calls and returns; only with TOOL_TRACE */
     bool children;         /* descendants are recorded too */
+
+    const tool_requests *tools; /* may be NULL */
+    const char *trigger;        /* bursts are the calls of these functions; or NULL */
+    uint64_t slower_than;       /* and only those that take longer are kept */
+
+    /* The controller works these out. */
+    bool has_tools;
+    bool may_patch;
 };
 
 enum stage {
@@ -44,6 +53,12 @@ struct progress {
     _Atomic uint64_t file_bytes;
     _Atomic uint64_t gaps;
     _Atomic uint64_t losses;
+    _Atomic uint64_t faults;    /* of tools' operations */
+    _Atomic uint64_t patchings; /* changes to the patches of a process */
+    _Atomic uint64_t fallbacks; /* from patches to the cache */
+    _Atomic uint64_t calls;     /* of the trigger */
+    _Atomic uint64_t calls_kept;
+    _Atomic uint64_t longest_call;
     _Atomic uint64_t elapsed;
     _Atomic uint64_t metered; /* these four are those of struct cost */
     _Atomic uint64_t target_cpu;

@@ -6,7 +6,7 @@ struct codebase *codebase_new(struct attachment *a)
 {
     struct codebase *base = NEW(struct codebase);
     base->recorder = a->recorder;
-    base->is_cold = a->settings->is_cold;
+    base->is_cold = a->settings->is_cold || a->settings->may_patch;
     vec_push(&base->members, a);
     return base;
 }
@@ -57,9 +57,11 @@ bool codebase_is_busy_elsewhere(const struct attachment *a, enum phase from)
     return false;
 }
 
+/* Tools may treat each process in its own way. */
 static bool may_share(const struct attachment *a)
 {
-    return a->settings->children || a->recording->attachments.count > 1;
+    return (a->settings->children || a->recording->attachments.count > 1) &&
+           !a->settings->has_tools;
 }
 
 void sharing_review(struct attachment *a)

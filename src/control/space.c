@@ -21,6 +21,13 @@ static void on_region(void *context, struct module *module, addr_t function, con
     recorder_add_region(base->recorder, module, function, list);
 }
 
+static void weave(void *context, const struct module *module, enum version version,
+                  const ir_list *in, ir_list *out)
+{
+    const struct codebase *base = context;
+    weave_region(base->members.items[0]->tooled, module->mapping.range, version, in, out);
+}
+
 /* Reading the mappings can take long. The vDSO stays where it is, so old ones serve for room there.
  */
 static struct error *find_room(struct attachment *a, addr_t *room)
@@ -64,18 +71,39 @@ static bool join(struct attachment *a, struct injection *injection,
     return true;
 }
 
+static struct error *create(struct attachment *a, struct injection *injection,
+                            const struct runtime_geometry *geometry)
+{
+    struct space *space = &a->space;
+    TRY(cache_create(injection, geometry, &space->slots));
+    struct cache *cache = space->slots->cache;
+    struct error *error = geometry->shared_size
+                              ? cache_add_shared(injection, cache, toolbox_memory().shared_file)
+                              : NULL;
+    if (error) {
+        cache->geometry.shared_size = 0;
+        error_free(cache_remove(injection, &cache->geometry));
+        slots_free(TAKE(space->slots));
+        cache_free(cache);
+    }
+    return error;
+}
+
 static struct error *try_mapping(struct attachment *a, pid_t volunteer)
 {
     struct space *space = &a->space;
-    struct geometry_wish wish = {a->threads.count, a->settings->cache_size, a->settings->tool};
+    const struct settings *settings = a->settings;
+    struct toolbox_memory tools =
+        settings->has_tools ? toolbox_memory() : (struct toolbox_memory){0};
+    struct geometry_wish wish = {a->threads.count,  settings->cache_size, settings->tool,
+                                 tools.images_size, tools.shared_size,    settings->may_patch};
     struct runtime_geometry geometry;
     AUTO(inject_end) struct injection injection = {0};
     addr_t room;
     TRY(find_room(a, &room));
     TRY(geometry_plan(&space->maps, wish, a->budget, &geometry));
     TRY(begin_injection(a, volunteer, room, &injection));
-    return join(a, &injection, &geometry) ? NULL
-                                          : cache_create(&injection, &geometry, &space->slots);
+    return join(a, &injection, &geometry) ? NULL : create(a, &injection, &geometry);
 }
 
 /* The process may have taken the place since its mappings were read. */
@@ -111,9 +139,11 @@ static void start_translating(struct attachment *a)
     base->cache->config->wait_for_room = !a->settings->window || a->settings->tool != TOOL_TRACE;
     base->cache->environment.stamps = a->settings->timestamps;
     base->subject_id = a->space.subject.id;
-    base->translator = translator_new(base->cache, &base->modules, a->settings->tool,
-                                      (struct translation_observer){on_module, on_region, base});
-    if (count_caches(a->recording) <= MOST_HUGE_CACHES && !base->cache->geometry.is_frugal)
+    base->translator =
+        translator_new(base->cache, &base->modules, a->settings->tool,
+                       (struct translation_observer){on_module, on_region, weave, base});
+    if (count_caches(a->recording) <= MOST_HUGE_CACHES && !base->cache->geometry.is_frugal &&
+        !a->settings->may_patch)
         translator_use_huge_pages(base->translator);
 }
 
@@ -137,6 +167,7 @@ struct error *space_create(struct attachment *a, pid_t volunteer)
     recorder_add_subject(a->recorder, &space->subject);
     if (!space->base->cache)
         start_translating(a);
+    tooling_start(a);
     space_follow_dials(a);
     TRY(wakeup_listen(space->slots->board, &space->listener));
     if (a->phase == PHASE_GATHERING && warmup_begin(a))
@@ -175,6 +206,8 @@ struct error *space_remove(struct attachment *a, pid_t volunteer)
     addr_t room;
     TRY(find_room(a, &room));
     TRY(begin_injection(a, volunteer, room, &injection));
+    if (a->space.gates)
+        TRY(gates_unmap_pages(a->space.gates, &injection));
     return cache_remove(&injection, &a->space.cache->geometry);
 }
 
@@ -183,6 +216,7 @@ static void free_retired(struct attachment *a)
     struct space *space = &a->retired_space;
     wakeup_dismiss(space->listener);
     warmup_end(&space->warmup);
+    gates_free(space->gates);
     slots_free(space->slots);
     codebase_free(space->base);
     maps_reader_reset(&space->new_maps);
@@ -194,8 +228,11 @@ static void free_retired(struct attachment *a)
 void space_retire(struct attachment *a)
 {
     counts_collect_all(a);
-    each_thread (thread, a)
+    each_thread (thread, a) {
+        tooling_part_with_thread(thread);
         thread->slot.shared = NULL;
+    }
+    tooling_end(a);
     free_retired(a);
     a->retired_space = a->space;
     if (a->space.base && !codebase_leave(a->space.base, a))
@@ -264,6 +301,7 @@ bool space_give_way(struct attachment *a, pid_t volunteer)
 {
     if (!a->space.cache || a->phase >= PHASE_DEPARTING)
         return false;
+    patching_withdraw(a);
     space_evacuate(a, false);
     if (a->threads_inside)
         return false;

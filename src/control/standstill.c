@@ -42,6 +42,20 @@ bool standstill_find(const struct process *process, const struct recovery_tables
     return true;
 }
 
+struct recovery standstill_recover(const struct standstill *at, const struct slot *slot)
+{
+    struct point point = at->point;
+    struct regs regs = at->regs;
+    addr_t place = regs.gpr[arch->sp];
+    if (!point.is_on_stack)
+        return recover(&point, slot, &regs);
+    for (regset_t left = point.parked; left; left &= left - 1, place += sizeof(uint64_t))
+        process_read(at->process, place, &regs.gpr[__builtin_ctz(left)], sizeof(uint64_t));
+    regs.gpr[arch->sp] += arch->gate_frame;
+    point.parked = 0;
+    return recover(&point, slot, &regs);
+}
+
 /* The handler has inherited the one register that a system call keeps borrowed. */
 static void mend_frame(const struct standstill *at, const struct regs *native)
 {

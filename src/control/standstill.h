@@ -17,6 +17,9 @@ struct standstill {
 MUST_USE bool standstill_find(const struct process *process, const struct recovery_tables *tables,
                               struct stop stop, struct standstill *out);
 
+/* As recover, also at a gate. */
+struct recovery standstill_recover(const struct standstill *at, const struct slot *slot);
+
 /* As recovery_commit. */
 void standstill_leave(struct standstill *at, addr_t slot, addr_t finish_call,
                       const struct recovery *native);

@@ -1,6 +1,7 @@
 /* What to do with a thread that has stopped. Any stop first takes the thread out of the cache, so
  * all else here sees native state. */
 #include "control/internal.h"
+#include "control/rescue.h"
 #include "target/exec.h"
 #include "target/restart.h"
 #include "target/transfer.h"
@@ -106,7 +107,7 @@ static void proceed(struct attachment *a, struct thread *thread, const struct re
         ((a->space.is_in_the_way || a->space.is_estranged) && a->phase == PHASE_OPEN);
     a->space.is_in_the_way &= !is_in_the_way;
     if (volunteer_use(a, thread, regs_will_restart(regs)) ||
-        (is_in_the_way && space_give_way(a, thread->tid)))
+        (is_in_the_way && space_give_way(a, thread->tid)) || patching_attend(a, thread))
         return;
     enum errand errand = thread->errand;
     bool restarts = regs_will_restart(regs);
@@ -119,7 +120,7 @@ static void proceed(struct attachment *a, struct thread *thread, const struct re
     if (a->phase == PHASE_OPEN && errand == ERRAND_RSEQ) {
         thread_begin_gap(a, thread, "rseq", regs->pc);
     } else if (a->phase == PHASE_OPEN && !is_calling && thread_enter(a, thread, regs)) {
-        tracee_run(thread->tid);
+        (patching_must_watch(thread) ? tracee_run_to_syscall : tracee_run)(thread->tid);
         return;
     }
     resume_natively(a, thread, is_calling);
@@ -267,6 +268,10 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
     if (!thread->gap.reason)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
 
+    if (!thread->signal_is_ours)
+        tooling_announce(a, (struct perch_event){PERCH_EVENT_SIGNAL, thread->tid,
+                                                 .number = (uint64_t)signal, .address = regs->pc});
+
     /* A core dump shows every thread. */
     if (a->threads_inside && !thread->signal_is_ours &&
         process_signal_dumps_core(a->process, thread->tid, signal)) {
@@ -284,6 +289,7 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
 static void on_exec(struct attachment *a, pid_t tid)
 {
     threads_remove_all(a);
+    tooling_announce(a, (struct perch_event){.kind = PERCH_EVENT_EXEC, .tid = tid});
     space_start_over(a);
     struct thread *thread = thread_make(a, tid);
     thread->next_edge = TRACE_EDGE_THREAD;
@@ -328,6 +334,7 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
         on_syscall_exit(a, thread, &regs);
     } else {
         thread->call = regs_syscall(&regs);
+        tooling_after_clone(a, thread);
         watch(thread, THREAD_IN_CALL);
     }
 }
@@ -344,6 +351,8 @@ static struct attachment *attachment_of(struct recording *r, struct stop stop)
         return NULL;
     pid_t pid = process_of_thread(stop.tid);
     struct attachment *a = children_attachment_of(r, pid);
+    if (!a && pid == stop.tid && r->settings->may_patch)
+        rescue_heir(pid);
     if (!a && pid == stop.tid)
         a = children_adopt(r, pid);
     if (!a) {
@@ -377,6 +386,8 @@ void stop_serve(struct recording *r, struct stop stop)
         space_notice_exec(a);
     if (thread_is_inside(thread))
         stop = thread_take_out(a, thread, tracee_reach_fault(a->process, stop));
+    else
+        patching_strip(a, stop);
     if (stop.kind == STOP_EXITING || stop.kind == STOP_DEAD) {
         on_end(a, thread, stop);
         return;

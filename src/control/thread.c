@@ -36,6 +36,7 @@ static void release(struct attachment *a, struct thread *thread)
     thread_end_gap(a, thread);
     path_break(&thread->path, TRACE_EDGE_THREAD);
     counts_collect(a, thread);
+    tooling_part_with_thread(thread);
     path_reset(&thread->path, NULL);
     if (thread->slot.shared) {
         a->space.by_slot[thread->slot.index] = NULL;
@@ -73,7 +74,7 @@ bool thread_seize(struct attachment *a, struct thread *thread)
     struct thread_status status;
     if (thread->spared_until > clock_now())
         return false;
-    int problem = tracee_seize(thread->tid, a->settings->children);
+    int problem = tracee_seize(thread->tid, a->settings->children || a->settings->has_tools);
     bool is_alive = problem && problem != ESRCH &&
                     process_thread_status(a->process, thread->tid, &status) &&
                     !process_thread_is_dead(a->process, thread->tid);
@@ -117,6 +118,8 @@ static void park(struct attachment *a, struct thread *thread)
 void thread_recall(struct attachment *a, struct thread *thread)
 {
     const struct slot *slot = thread->slot.shared;
+    if (patching_must_spare(a, thread))
+        return;
     if (!slot_recall(&thread->slot, &thread->call)) {
         thread_interrupt(thread);
         return;
@@ -175,6 +178,16 @@ void thread_end_gap(struct attachment *a, struct thread *thread)
     thread->next_edge = TRACE_EDGE_GAP;
 }
 
+static void await_trigger(const struct attachment *a, const struct thread *thread)
+{
+    struct slot *slot = thread->slot.shared;
+    if (!a->settings->trigger)
+        return;
+    slot->version = VERSION_CHECKING;
+    slot->countdown = 1;
+    slot->checks_deferred = ENDLESS_CHECKS;
+}
+
 static const char *take_slot(struct attachment *a, struct thread *thread)
 {
     if (thread->slot.shared)
@@ -184,6 +197,8 @@ static const char *take_slot(struct attachment *a, struct thread *thread)
     a->space.by_slot[thread->slot.index] = thread;
     thread->epoch = translator_epoch(a->space.base->translator);
     thread->slot.shared->countdown = a->settings->burst;
+    await_trigger(a, thread);
+    tooling_meet_thread(a, thread);
     return NULL;
 }
 
@@ -240,22 +255,44 @@ static struct translation find_way_in(struct attachment *a, struct thread *threa
         clock_now() < a->dumps_core_by ? "fatal_signal" : thread_obstacle(a, thread, regs);
     if (obstacle)
         return (struct translation){.obstacle = obstacle};
+    if (thread->next_edge == TRACE_EDGE_WINDOW) {
+        await_trigger(a, thread);
+        thread->bookmark_count = 0;
+    }
     *version = resume_bursts(a->space.cache, thread->slot.shared);
+    struct bookmark mark;
+    bool is_in_block = bookmark_take(thread, regs, &mark);
 
     /* This very translation may be the one that finds no room. */
     struct translation way = {.obstacle = "shared_cache"};
     for (int tries = 0; tries < 2 && !way.address && !a->space.is_estranged; tries++) {
         space_purge_if_needed(a);
-        way = translator_resume(codebase_through(a)->translator, *version, regs->pc);
+        struct translator *translator = codebase_through(a)->translator;
+        way = is_in_block ? foothold_resume(translator, *version, mark.at)
+                          : translator_resume(translator, *version, regs->pc);
     }
     if (way.address && thread->next_edge == TRACE_EDGE_WINDOW)
         translator_prepare_returns(a->space.base->translator, *version, regs->gpr[arch->sp]);
     return way;
 }
 
+static void note_entry(struct attachment *a, struct thread *thread)
+{
+    thread->state = THREAD_CACHED;
+    thread->retry_at = 0;
+    thread_end_gap(a, thread);
+    thread_introduce(a, thread);
+}
+
 /* The thread is stopped between two native instructions. If it cannot enter, a gap begins. */
 bool thread_enter(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
+    if (a->space.is_patching && !thread_obstacle(a, thread, regs) &&
+        patching_enter(a, thread, regs)) {
+        note_entry(a, thread);
+        thread->next_edge = TRACE_EDGE_SIGNAL;
+        return true;
+    }
     enum version version = VERSION_RECORDING;
     struct translation way = find_way_in(a, thread, regs, &version);
     if (way.obstacle) {
@@ -272,10 +309,7 @@ bool thread_enter(struct attachment *a, struct thread *thread, const struct regs
     if (!move_in(a, thread, regs, way.address))
         return false;
 
-    thread->state = THREAD_CACHED;
-    thread->retry_at = 0;
-    thread_end_gap(a, thread);
-    thread_introduce(a, thread);
+    note_entry(a, thread);
     thread->path.next.window = a->recording->window.number;
     thread->path.next.generation = translator_generation(translator);
     if (version != VERSION_RECORDING)
@@ -314,7 +348,8 @@ static void make_signal_native(struct thread *thread, const struct point *point,
     if (!tracee_get_siginfo(thread->tid, &info) || !signal_is_fault(&info))
         return;
     bool is_bad_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
-    thread->signal_is_ours = is_bad_access && !point_is_programs_own(point);
+    thread->signal_is_ours =
+        (is_bad_access && !point_is_programs_own(point)) || thread->has_abandoned_handler;
     if ((uintptr_t)info.si_addr == cache_pc) {
         memcpy(&info.si_addr, &native_pc, sizeof native_pc);
         tracee_set_siginfo(thread->tid, &info);
@@ -342,7 +377,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     const struct point *point = &at->point;
     const struct regs *regs = &at->regs;
     struct slot_handle *slot = &thread->slot;
-    struct recovery native = recover(point, slot->shared, regs);
+    struct recovery native = standstill_recover(at, slot->shared);
     struct path_end end = {native.cursor, native.regs.pc, *point, regs->gpr[arch->scratch]};
 
     /* The kernel has not seen the thread enter the section, and may have forgotten it. */
@@ -355,6 +390,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     thread->call_has_returned = native.call_has_returned;
     if (at->stop.kind == STOP_SIGNAL)
         make_signal_native(thread, point, regs->pc, native.regs.pc);
+    bookmark_note(a, thread, at, &native.regs);
     if (thread->state == THREAD_PARKED)
         return;
 
@@ -367,15 +403,30 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     path_collect_all(&thread->path, slot, end);
 }
 
+/* A handler that was given up may be anywhere. Native code may call address 0. */
+static bool find_standstill(struct attachment *a, const struct thread *thread, struct stop stop,
+                            struct standstill *at)
+{
+    struct recovery_tables tables = recovery_tables_of(a->space.cache);
+    if (!standstill_find(a->process, &tables, stop, at))
+        return false;
+    if (thread->has_abandoned_handler)
+        at->point = point_in_runtime();
+    at->is_inside =
+        thread->has_abandoned_handler || (at->is_inside && (at->regs.pc || !thread->is_probed));
+    return true;
+}
+
 /* Returns the stop that is still to be served afterwards, as that of a native thread. */
 struct stop thread_take_out(struct attachment *a, struct thread *thread, struct stop stop)
 {
-    struct recovery_tables tables = recovery_tables_of(a->space.cache);
     struct standstill at;
-    if (!standstill_find(a->process, &tables, stop, &at)) {
+    if (!find_standstill(a, thread, handling_finish(a, thread, stop), &at)) {
         salvage(thread, "thread_killed");
     } else if (at.is_inside) {
         restore_native_state(a, thread, &at);
+    } else if (thread->is_probed) {
+        patching_strip(a, at.stop);
     } else {
         at.regs.slot = 0;
         tracee_set_regs(thread->tid, &at.regs);
@@ -385,6 +436,9 @@ struct stop thread_take_out(struct attachment *a, struct thread *thread, struct 
         path_break(&thread->path, TRACE_EDGE_WINDOW);
     if (thread->owes_counts && !a->settings->window)
         counts_collect(a, thread);
+    patching_leave(thread);
+    thread->has_news |= thread->slot.shared->has_news;
+    thread->has_abandoned_handler = false;
     thread->slot.shared->tid = 0;
     a->threads_inside--;
     a->threads_parked -= thread->state == THREAD_PARKED;

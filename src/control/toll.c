@@ -12,7 +12,7 @@ static double presumed_speed(const struct settings *settings)
     static const double speeds[] = {[TOOL_TRACE] = 0.35, [TOOL_EDGES] = 0.5, [TOOL_NONE] = 0.7};
     const double checking = 0.6;
     const double stamping = 0.2;
-    double speed = settings->timestamps ? stamping : speeds[settings->tool];
+    double speed = settings->timestamps || settings->has_tools ? stamping : speeds[settings->tool];
     if (!settings->burst)
         return speed;
     double recorded = (double)settings->burst / (double)(settings->burst + settings->skip);

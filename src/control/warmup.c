@@ -19,8 +19,8 @@ bool warmup_begin(struct attachment *a)
     struct warmup *warmup = &a->space.warmup;
     bool is_first = !a->has_had_cache;
     a->has_had_cache = true;
-    if (!is_first || a->is_newborn || a->closes_at || a->threads.count > MOST_THREADS ||
-        codebase_is_busy_elsewhere(a, PHASE_GATHERING))
+    if (!is_first || a->is_newborn || a->settings->may_patch || a->closes_at ||
+        a->threads.count > MOST_THREADS || codebase_is_busy_elsewhere(a, PHASE_GATHERING))
         return false;
     *warmup = (struct warmup){.stage = WARMUP_RECALLING, .since = clock_now()};
     return true;

@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0400006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0500006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -57,6 +57,7 @@ enum exit_reason {
     EXIT_SYSCALL_DONE,
     EXIT_TRANSFER,    /* put there by the controller, to finish a call that a stop cut short */
     EXIT_INSTRUCTION, /* one that only runs natively */
+    EXIT_HANDLER,
     EXIT_REASONS
 };
 
@@ -65,7 +66,20 @@ enum request {
     REQUEST_NONE,
     REQUEST_TRANSLATION,
     REQUEST_LEAVE,
+    REQUEST_READ, /* these two for a handler; the answer is how much the slot's buffer has */
+    REQUEST_CALLERS,
 };
+
+/* How far a thread is with calling a handler. */
+enum handling {
+    HANDLING_NONE,
+    HANDLING_DUE,
+    HANDLING_UNDER_WAY,
+    HANDLING_DONE, /* and it is on its way back */
+};
+
+/* A countdown that does not come to an end. */
+#define ENDLESS_CHECKS (UINT64_C(1) << 62)
 
 /* Wide tags that the runtime puts among the steps. Each is followed by a native address. */
 enum mark {
@@ -83,6 +97,8 @@ enum mark {
     MARK_PAIR_COUNT,
 
     MARK_STAMP, /* put by translated code, with the CPU's ticks in place of an address */
+
+    MARK_CALL_TIME, /* follows the end of a burst that a function began, with its nanoseconds */
 };
 
 /* A slot's layout.
@@ -94,7 +110,8 @@ enum mark {
  * A chunk is full once the cursor has the CHUNK_FULL bit; the rest of it takes the steps up to the
  * next check. The chunk after the ring takes the steps that are being dropped.
  *
- * Only under TOOL_EDGES is there more: a table of pairs, and the counters of direct branches. */
+ * Under TOOL_EDGES there is more: a table of pairs, and the counters of direct branches. Tools have
+ * the same room: see tools_abi.h. */
 enum {
     MIRROR_SIZE = 0x10000,
     MIRROR_STRIDE = 5 * MIRROR_SIZE, /* the room for one version's */
@@ -166,6 +183,7 @@ enum {
     MAX_SEGMENTS = 64 + MAX_ARENAS,
     MAX_CODE_RANGES = 1024,
     BOARD_SIZE = 0x10000,
+    REGISTER_NAMES = 128,
 };
 
 struct slot {
@@ -189,7 +207,30 @@ struct slot {
     uint32_t reason;
     uint32_t has_parked_vectors; /* those that a system call destroys, at SLOT_VECTORS */
 
+    /* The same, for tools. */
+    uint64_t packed_flags; /* in the back end's own form, while an operation changes them */
+    uint64_t handler;
+    uint64_t operands[4];
+    addr_t back;        /* where the thread goes on after that */
+    addr_t redirection; /* unless the handler has named this native address */
+    uint32_t handling;
+    uint8_t handler_tool;
+    uint8_t is_at_syscall;
+    uint8_t has_news; /* so it waits until the controller has looked at modules and probes */
+    uint8_t must_halt;
+    _Atomic addr_t record_at;
+    addr_t record_limit;
+    addr_t burst_sp;
+    uint64_t burst_start;
+    struct range wanted; /* of a request */
+    addr_t on_fault;     /* a function of the slot, or 0 */
+    void *copy_escape[5];
+    uint64_t own_mask; /* of signals, to be put back if holds_signals is set */
+    uint32_t holds_signals;
+
     /* Written by the controller before the thread enters. */
+    uint8_t is_probed; /* it runs natively, but for gates */
+    uint32_t pid;
     addr_t self;
     addr_t config;
     addr_t stack_top;
@@ -214,6 +255,7 @@ struct slot {
      * which is read promptly stays small. No chunk has the place of the one before it. */
     uint8_t places[2 * RING_CHUNKS];
     _Alignas(64) _Atomic uint32_t tail;
+    _Atomic uint32_t record_tail; /* an offset; likewise the controller's */
 
     /* Checks to be skipped after the countdown. In slices, a thread soon sees that perch died. */
     _Alignas(64) uint64_t checks_deferred;
@@ -262,6 +304,20 @@ struct runtime_geometry {
     uint32_t slot_count;
     uint32_t slot_size;
     uint32_t is_frugal; /* rings hold few chunks, whose memory is given back once they are read */
+
+    /* All 0 without tools. */
+    addr_t tools;
+    addr_t shared;
+    uint64_t tools_size;
+    uint64_t shared_size;
+    uint64_t may_patch; /* so a child inherits the code file, which its patches lead to */
+};
+
+/* Time is `time` at `ticks`, and a tick takes `tick_time` / 2^32 nanoseconds. */
+struct runtime_clock {
+    uint64_t ticks;
+    uint64_t time;
+    uint64_t tick_time;
 };
 
 struct runtime_config {
@@ -279,7 +335,15 @@ struct runtime_config {
     uint32_t slots_used; /* those from here on have never been taken */
     _Atomic uint32_t point_counts[MAX_SEGMENTS][SECTIONS];
 
+    _Atomic uint32_t gate_count;
+
     uint8_t syscall_kinds[SYSCALL_NUMBERS];
+
+    /* For handlers. */
+    struct runtime_clock clock;
+    uint64_t slower_than;
+    uint64_t shared_offsets[UINT8_MAX + 1]; /* by tool */
+    uint8_t registers[REGISTER_NAMES];      /* by their numbers or roles */
 
     /* Covers every executable mapping. Ranges are only added; the last may come to cover all. */
     _Atomic uint32_t code_range_count;

@@ -1,17 +1,21 @@
 # The compiler is called directly, so that no sanitizer, hardening or coverage flag can reach
 # code that runs in a target.
 runtime_elf = custom_target('runtime.elf',
-  input: ['runtime.c', 'runtime.ld'],
+  input: ['runtime.ld', 'runtime.c', 'handlers.c', 'services.c'],
   output: 'runtime.elf',
+  depend_files: [
+    'abi.h', 'imports.h', 'internal.h', 'syscalls.h', 'tools_abi.h', 'transfer.h', arch_directory / 'mirror.h',
+    arch_directory / 'registers.h', arch_directory / 'runtime_cpu.h'],
   depfile: 'runtime.d',
   command: cc.cmd_array() + runtime_cpu_flags + [
     '-std=gnu11', '-O2', '-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-Wall', '-Wextra', '-Wconversion',
     get_option('werror') ? '-Werror' : '-Wno-error',
     '-I' + meson.project_source_root() / 'src', '-I' + arch_directory,
+    '-I' + meson.project_source_root() / 'include',
     '-ffreestanding', '-fPIE', '-fno-stack-protector', '-fno-jump-tables',
     '-fno-asynchronous-unwind-tables', '-mgeneral-regs-only',
-    '-nostdlib', '-static', '-no-pie', '-Wl,--build-id=none', '-T', '@INPUT1@',
-    '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT0@'])
+    '-nostdlib', '-static', '-no-pie', '-Wl,--build-id=none', '-T', '@INPUT0@',
+    '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT1@', '@INPUT2@', '@INPUT3@'])
 
 objcopy = find_program('objcopy')
 runtime_binary = custom_target('runtime.bin',

@@ -1,13 +1,13 @@
 /* The slow paths of a thread in the cache. This is freestanding code, copied into the target and
  * run on the slot's own stack. It has no data of its own, and while perch lives its only
  * system call is futex. */
-#include "runtime/abi.h"
+#include "runtime/internal.h"
 #include "runtime/transfer.h"
 
 #include "runtime_cpu.h"
 
 #include <errno.h>
-#include <linux/futex.h>
+#include <signal.h>
 #include <sys/syscall.h>
 
 enum {
@@ -16,33 +16,13 @@ enum {
     CHECKS_IN_A_SLICE = 8192,
 };
 
-/* The compiler calls it, even in freestanding code. */
-void *memset(void *memory, int byte, size_t size);
-__attribute__((visibility("hidden"))) void *memset(void *memory, int byte, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        ((volatile uint8_t *)memory)[i] = (uint8_t)byte;
-    return memory;
-}
-
-static void *memory_at(addr_t address)
-{
-    return (void *)address; // NOLINT(performance-no-int-to-ptr)
-}
-
-static void futex_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t value)
+void futex_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t value)
 {
     struct timespec timeout = {.tv_nsec = PATIENCE_NS};
     cpu_syscall(slot, SYS_futex, (uintptr_t)word, FUTEX_WAIT, value, (uintptr_t)&timeout);
 }
 
-static bool is_orphaned(const struct slot *slot)
-{
-    return !(atomic_load_explicit(&slot_config(slot)->owner, memory_order_relaxed) &
-             FUTEX_TID_MASK);
-}
-
-static void call_controller(struct slot *slot)
+void call_controller(struct slot *slot)
 {
     struct runtime_board *board = memory_at(slot_config(slot)->board);
     atomic_fetch_or(&board->calling[slot->index / 64], UINT64_C(1) << slot->index % 64);
@@ -51,8 +31,7 @@ static void call_controller(struct slot *slot)
         cpu_syscall(slot, SYS_futex, (uintptr_t)&board->bell, FUTEX_WAKE, 1, 0);
 }
 
-/* Returns where to go on. A request to leave has no answer: the controller moves the thread. */
-static addr_t ask(struct slot *slot, enum request request)
+bool await_answer(struct slot *slot, enum request request)
 {
     atomic_store(&slot->request, request);
     call_controller(slot);
@@ -61,15 +40,26 @@ static addr_t ask(struct slot *slot, enum request request)
         cpu_relax();
     while (atomic_load(&slot->request) == request) {
         if (is_orphaned(slot))
-            return cpu_leave(slot);
+            return false;
         futex_wait(slot, &slot->request, request);
     }
-    return slot->answer;
+    return true;
 }
 
-static addr_t carry_on(const struct slot *slot)
+/* The controller may have died while it held signals back from a handler. */
+addr_t leave_alone(struct slot *slot)
 {
-    return slot_config(slot)->routines.lookup[slot->version];
+    if (slot->holds_signals)
+        cpu_syscall(slot, SYS_rt_sigprocmask, SIG_SETMASK, (uintptr_t)&slot->own_mask, 0,
+                    sizeof slot->own_mask);
+    slot->holds_signals = false;
+    return cpu_leave(slot);
+}
+
+/* Returns where to go on. A request to leave has no answer: the controller moves the thread. */
+addr_t ask(struct slot *slot, enum request request)
+{
+    return await_answer(slot, request) ? slot->answer : leave_alone(slot);
 }
 
 /* Most chunks fill at a return. A lookup would miss at every one that has not had that before. */
@@ -160,10 +150,17 @@ static void next_chunk(struct slot *slot)
         call_controller(slot);
 }
 
-static void change_version(struct slot *slot)
+void add_mark(struct slot *slot, enum mark mark, addr_t value)
+{
+    slot->cursor = put_mark(slot->cursor, mark, value);
+}
+
+void change_version(struct slot *slot)
 {
     bool starting = slot->version != VERSION_RECORDING;
-    slot->cursor = put_mark(slot->cursor, starting ? MARK_BURST_START : MARK_BURST_END, slot->pc);
+    if (slot->cursor & CHUNK_FULL)
+        next_chunk(slot);
+    add_mark(slot, starting ? MARK_BURST_START : MARK_BURST_END, slot->pc);
     slot->version = starting ? VERSION_RECORDING : VERSION_CHECKING;
 }
 
@@ -281,7 +278,7 @@ static addr_t serve(struct slot *slot)
     if (slot->reason == EXIT_SYSCALL_DONE || slot->reason == EXIT_TRANSFER)
         atomic_store(&slot->in_syscall, false);
     if (is_orphaned(slot))
-        return cpu_leave(slot);
+        return leave_alone(slot);
     if (atomic_load(&slot->recall))
         return ask(slot, REQUEST_LEAVE);
     /* A chunk's path starts where a block does, and none starts at a system call. */
@@ -314,7 +311,7 @@ static addr_t serve(struct slot *slot)
 
 __attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
 {
-    addr_t resume = serve(slot);
+    addr_t resume = slot->reason == EXIT_HANDLER ? handle(slot) : serve(slot);
     slot->held = slot_held(slot);
     return resume;
 }

@@ -2,7 +2,7 @@
 ENTRY(runtime_serve)
 SECTIONS
 {
-    .text 0 : { *(.text.entry) *(.text .text.*) *(.rodata .rodata.*) }
+    .text 0 : { *(.text.entry) *(.text .text.*) *(.rodata .rodata.*) *(.exports) }
     .data : { *(.data .data.* .bss .bss.* .got) }
     /DISCARD/ : { *(.note.* .comment .eh_frame) }
 }

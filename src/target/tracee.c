@@ -167,12 +167,29 @@ static bool has_queued_fault(pid_t tid)
     return false;
 }
 
+bool tracee_get_mask(pid_t tid, uint64_t *out)
+{
+    return !ptrace(PTRACE_GETSIGMASK, tid, sizeof *out, out);
+}
+
+void tracee_set_mask(pid_t tid, uint64_t mask)
+{
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
+pid_t tracee_offspring(pid_t tid)
+{
+    unsigned long id = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, 0L, &id);
+    return (pid_t)id;
+}
+
 /* The first request gives the mask that is to be restored, and the second calls that off. */
 void tracee_end_call_mask(pid_t tid)
 {
     uint64_t blocked;
-    if (!ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked))
-        ptrace(PTRACE_SETSIGMASK, tid, sizeof blocked, &blocked);
+    if (tracee_get_mask(tid, &blocked))
+        tracee_set_mask(tid, blocked);
 }
 
 struct stop tracee_reach_fault(const struct process *process, struct stop stop)
@@ -186,8 +203,13 @@ struct stop tracee_reach_fault(const struct process *process, struct stop stop)
 
 void tracee_run(pid_t tid)
 {
+    tracee_run_with(tid, 0);
+}
+
+void tracee_run_with(pid_t tid, int signal)
+{
     follow(tid, TRACING_LOOKS_AWAY);
-    request(PTRACE_CONT, tid, 0);
+    request(PTRACE_CONT, tid, signal);
 }
 
 void tracee_run_to_syscall(pid_t tid)

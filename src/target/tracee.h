@@ -55,6 +55,7 @@ bool signal_is_fault(const siginfo_t *info);
 struct stop tracee_reach_fault(const struct process *process, struct stop stop);
 
 void tracee_run(pid_t tid);
+void tracee_run_with(pid_t tid, int signal);
 void tracee_run_to_syscall(pid_t tid);
 void tracee_listen(pid_t tid); /* leaves it in its group stop */
 
@@ -68,6 +69,13 @@ MUST_USE bool tracee_get_regs(pid_t tid, struct regs *out);
 bool tracee_set_regs(pid_t tid, const struct regs *regs);
 MUST_USE bool tracee_get_siginfo(pid_t tid, siginfo_t *out);
 void tracee_set_siginfo(pid_t tid, const siginfo_t *info);
+
+/* Bit 0 is signal 1. */
+MUST_USE bool tracee_get_mask(pid_t tid, uint64_t *out);
+void tracee_set_mask(pid_t tid, uint64_t mask);
+
+/* At STOP_CLONE: the new thread or process, or 0. */
+pid_t tracee_offspring(pid_t tid);
 
 /* Those that a system call destroys. */
 bool tracee_has_vectors_in_use(pid_t tid);

@@ -13,9 +13,19 @@ syscall_names = custom_target('syscall_names.inc',
     '-e', 's/#define __NR_//', '-e', 's/ .*/)/p', '@INPUT@'])
 
 tool_modules = declare_dependency(
-  link_with: static_library('tool_modules',
+  link_whole: static_library('tool_modules',
     'module.c', 'module_file.c', 'module_functions.c', 'module_lines.c', 'module_markers.c',
     'module_pattern.c', 'syscall_names.c', syscall_names,
     c_args: '-DPERCH_CPU="@0@"'.format(cpu),
     dependencies: [image, demangle]),
   dependencies: [image, demangle])
+
+# Only tools call most of this, so all of it is linked, and the executable exports it.
+toolbox_dependencies = [tool_modules, builtin, cache]
+toolbox = declare_dependency(
+  link_whole: static_library('toolbox',
+    'image.c', 'insn.c', 'loader.c', 'operations.c', 'places.c', 'probes.c', 'process.c',
+    'responses.c', 'sites.c', 'stand_ins.c', 'threads.c', 'toolbox.c', 'values.c', 'weave.c',
+    dependencies: [image, cache]),
+  link_args: '-Wl,--export-dynamic-symbol=perch_*',
+  dependencies: toolbox_dependencies)

@@ -48,6 +48,37 @@ static void emit_link(struct assembly *assembly, struct emitter *e, const struct
     emit_stub(&aside, arrival, op->target);
 }
 
+static void mark(struct assembly *assembly, addr_t address, addr_t block_end, struct foothold at)
+{
+    vec_push(&assembly->marks, (struct progress_mark){address, block_end, at});
+}
+
+static addr_t end_of_block(const ir_list *list, const struct ir_op *block)
+{
+    addr_t end = block->pc;
+    for (const struct ir_op *op = block + 1; op <= vec_last(list) && op->kind != IR_BLOCK; op++)
+        end = op->insn ? MAX(end, insn_end(op->insn)) : end;
+    return end;
+}
+
+static void mark_block(struct translator *t, const struct emitter *e, const struct ir_op *block)
+{
+    struct assembly *assembly = &t->assembly;
+    bool is_cut = assembly->foothold.block && block->number == 0;
+    mark(assembly, is_cut ? assembly->arrival : emit_address(e), end_of_block(&t->list, block),
+         is_cut ? assembly->foothold : (struct foothold){.block = block->pc});
+}
+
+static void emit_marked(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
+{
+    struct progress_mark block = *vec_last(&assembly->marks);
+    mark(assembly, emit_address(e), block.block_end,
+         (struct foothold){block.at.block, op->pc, op->number, true});
+    addr_t done = emit_operation(e, op, aim_at(0));
+    mark(assembly, done, block.block_end,
+         (struct foothold){block.at.block, op->pc, op->number + 1, false});
+}
+
 static void emit_op(struct translator *t, struct emitter *e, size_t index)
 {
     struct assembly *assembly = &t->assembly;
@@ -55,6 +86,10 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
     if (op->kind == IR_BLOCK) {
         assembly->blocks.items[assembly->blocks.count++] = emit_address(e);
         emit_assume(e, e->layout, op->pc);
+        if (e->environment->has_tools)
+            mark_block(t, e, op);
+    } else if (op->kind == IR_STATEMENT) {
+        emit_marked(assembly, e, op);
     } else if (falls_through(&t->list, op)) {
         emit_settle(e, e->layout);
     } else if (op->kind == IR_CALL || (ir_is_jump(op) && op->number == NO_BLOCK)) {
@@ -69,9 +104,10 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
     }
 }
 
-static bool has_room(const struct emitter *e)
+static bool has_room(const struct emitter *e, const struct ir_op *op)
 {
-    return section_has_room(e->section, BRIDGE_OPS) && section_has_room(e->cold, BRIDGE_OPS);
+    size_t ops = op->kind == IR_STATEMENT ? statement_room(op->statement) : BRIDGE_OPS;
+    return section_has_room(e->section, ops) && section_has_room(e->cold, BRIDGE_OPS);
 }
 
 static bool emit_all(struct translator *t, struct emitter *e, struct prologue prologue)
@@ -79,7 +115,8 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
     struct assembly *assembly = &t->assembly;
     addr_t start = t->list.items[0].pc;
     assembly->blocks.count = assembly->exits.count = assembly->inner_sites.count = 0;
-    if (!has_room(e))
+    assembly->marks.count = 0;
+    if (!has_room(e, t->list.items))
         return false;
     emit_assume_arrival(e, prologue.arrival, e->standard, start);
     if (prologue.landing) {
@@ -91,10 +128,12 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
     }
     assembly->arrival = emit_address(e);
     for (size_t i = 0; i < t->list.count; i++) {
-        if (!has_room(e))
+        if (!has_room(e, &t->list.items[i]))
             return false;
         emit_op(t, e, i);
     }
+    if (assembly->marks.count)
+        mark(assembly, emit_address(e), 0, (struct foothold){0});
     return true;
 }
 
@@ -133,6 +172,7 @@ void assembly_free(struct assembly *assembly)
 {
     vec_free(&assembly->blocks);
     vec_free(&assembly->exits);
+    vec_free(&assembly->marks);
     vec_free(&assembly->inner_sites);
     vec_free(&assembly->is_near);
 }

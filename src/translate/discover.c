@@ -83,20 +83,23 @@ static void decode_run(const struct walk *walk, addr_t pc)
     const size_t room_for_sequence = UINT8_MAX;
     while (found->insn_count < MAX_REGION_INSNS - room_for_sequence &&
            range_has(request->module->mapping.range, pc)) {
-        if (*mark_at(walk, pc) & MARK_DECODED) {
+        bool is_unmarked = request->wants_whole_blocks && pc != run.start;
+        if (!is_unmarked && *mark_at(walk, pc) & MARK_DECODED) {
             add_leader(walk, pc);
             break;
         }
         struct insn *first = &found->insns[found->insn_count++];
         module_decode(request->modules, request->module, pc, first);
-        *mark_at(walk, pc) |= MARK_DECODED;
+        *mark_at(walk, pc) |= is_unmarked ? 0 : MARK_DECODED;
         const struct insn *insn = decode_sequence(walk, first);
         run.count = (uint32_t)found->insn_count - run.first;
 
         if (insn->branch == BRANCH_CONDITIONAL || insn->branch == BRANCH_JUMP)
             add_leader(walk, insn->target);
         pc = insn_end(insn);
-        if (!goes_on_after(insn) || (ends_block(insn) && (is_full(walk) || !add_leader(walk, pc))))
+        if (!goes_on_after(insn) ||
+            (ends_block(insn) && (is_full(walk) || !add_leader(walk, pc))) ||
+            (ends_block(insn) && request->wants_whole_blocks))
             break;
     }
     if (run.count)
@@ -138,10 +141,12 @@ static void add_instruction(ir_list *list, const struct insn *insn)
     add_op(list, kind, insn);
 }
 
-static bool starts_block(const struct walk *walk, const struct insn *insn)
+static bool starts_block(const struct walk *walk, const struct run *run, const struct insn *insn)
 {
     if (insn->is_in_sequence)
         return insn[-1].branch != BRANCH_NONE;
+    if (walk->request->wants_whole_blocks)
+        return insn == walk->found->insns + run->first;
     return *mark_at(walk, insn->pc) & MARK_LEADER;
 }
 
@@ -150,13 +155,13 @@ static void list_run(const struct walk *walk, const struct run *run, ir_list *li
 {
     const struct insn *insns = walk->found->insns + run->first;
     for (const struct insn *insn = insns; insn < insns + run->count; insn++) {
-        if (starts_block(walk, insn))
+        if (starts_block(walk, run, insn))
             vec_push(list, (struct ir_op){.kind = IR_BLOCK,
                                           .pc = insn->pc,
                                           .is_copied = insn->is_in_sequence});
         add_instruction(list, insn);
 
-        bool is_last = insn + 1 == insns + run->count || starts_block(walk, insn + 1);
+        bool is_last = insn + 1 == insns + run->count || starts_block(walk, run, insn + 1);
         bool falls = insn->role == INSN_TRAP || (insn->role == INSN_PLAIN && goes_on_after(insn));
         if (is_last && falls)
             add_fall_through(list, insn_end(insn));

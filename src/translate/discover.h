@@ -33,8 +33,9 @@ struct region_request {
     const struct modules *modules;
     struct module *module;
     addr_t start;
-    struct range bounds; /* of where blocks start; at most MAX_REGION_SPAN */
-    size_t usual_insns;  /* no block begins after this many */
+    struct range bounds;     /* of where blocks start; at most MAX_REGION_SPAN */
+    size_t usual_insns;      /* no block begins after this many */
+    bool wants_whole_blocks; /* each runs on to a branch, also past where another starts */
     bool (*is_translated)(const void *context, addr_t pc);
     const void *context;
 };

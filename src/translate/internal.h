@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "base/pool.h"
 #include "translate/discover.h"
-#include "translate/translator.h"
+#include "translate/footholds.h"
 
 /* A direct branch in the cache that goes to another region. */
 struct link {
@@ -38,8 +38,10 @@ struct region {
     struct module *module;
     struct entry *entries;
     struct link *links;
+    struct range span; /* of its native code */
     struct layout layout;
     enum version version;
+    bool is_forgotten;
     uint8_t arena;
     uint8_t foresight; /* the most with which its links have been followed */
 };
@@ -67,6 +69,15 @@ struct prologue {
     bool landing;
 };
 
+/* From this cache address on, a thread is that far. */
+struct progress_mark {
+    addr_t address;
+    addr_t block_end; /* 0 between blocks */
+    struct foothold at;
+};
+
+typedef VEC(struct progress_mark) progress_marks;
+
 /* A region's code, before anything knows of it. */
 struct assembly {
     addr_t landing;
@@ -77,6 +88,8 @@ struct assembly {
         addr_t site;
         addr_t stub;
     }) exits;
+    progress_marks marks;     /* only with tools */
+    struct foothold foothold; /* where its first block was cut, if it was */
 
     /* Working memory. */
     VEC(struct inner_site {
@@ -94,6 +107,7 @@ struct translator {
     uint32_t epoch;
     bool is_full;         /* no segment was free when one was needed */
     bool must_start_over; /* all regions must go */
+    bool has_forgotten;
     bool wants_huge_pages;
 
     struct pool entry_pool;
@@ -109,6 +123,9 @@ struct translator {
     struct map callees;     /* small ones, by address */
     struct map dead_ends;   /* addresses from which taken branches lead to an indirect one */
     struct counters counters;
+    progress_marks marks[MAX_SEGMENTS];
+    struct map remainders; /* of blocks, by their footholds; of this epoch */
+    uint32_t remainders_epoch;
     VEC(struct expectation) expected; /* the last comes first */
 
     /* Working memory. */
@@ -144,6 +161,7 @@ void segments_free_all(struct translator *t);
 struct segment *segment_open(struct translator *t, size_t arena);
 struct segment *segment_with_room(struct translator *t, size_t arena, size_t ops);
 bool segments_are_plenty(const struct translator *t);
+void segments_forget(struct translator *t, const addr_t *sorted, size_t count);
 void segments_drop_stale_regions(struct translator *t);
 struct emitter emitter_for(const struct translator *t, struct segment *segment, size_t arena,
                            enum version version);
@@ -166,6 +184,13 @@ bool stub_expect(ir_list *list, addr_t target);
 /* region.c: returns NULL, or the obstacle. */
 const char *region_translate(struct translator *t, struct module *module, enum version version,
                              addr_t start, struct prologue prologue);
+
+/* Returns the way in, or 0. */
+addr_t region_translate_remainder(struct translator *t, struct module *module, enum version version,
+                                  struct foothold foothold);
+
+/* footholds.c: takes what has been done off a list that starts with that block. */
+bool foothold_cut(ir_list *list, struct foothold at);
 
 /* translator.c: makes sure that a block starts at the address. */
 struct entry *translate(struct translator *t, enum version version, addr_t pc,

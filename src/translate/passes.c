@@ -63,7 +63,8 @@ static bool passes_control_on(const ir_list *list)
 /* The index of the operation that starts the transfer at the end of the block. */
 static size_t end_of_body(const ir_list *list, size_t index)
 {
-    while (list->items[index].kind == IR_COPY)
+    while (list->items[index].kind == IR_COPY || list->items[index].kind == IR_SUBSTITUTE ||
+           list->items[index].kind == IR_STATEMENT)
         index++;
     return index;
 }
@@ -92,8 +93,9 @@ static bool writes_much(const ir_list *list)
 
 /* Checks the ring on every cycle: in blocks that may loop, and on the way from a callee's entry to
  * its own calls. A return checks by itself. Code that only runs forward gets a check now and then,
- * to stay far within the spare half of a chunk. */
-static void check_ring(const ir_list *in, ir_list *out)
+ * to stay far within the spare half of a chunk. A thread goes on from a check as at a new block, so
+ * with tools it stands at a block's start. */
+static void check_ring(const ir_list *in, ir_list *out, bool has_tools)
 {
     enum {
         MOST_UNCHECKED_BLOCKS = 128
@@ -118,7 +120,7 @@ static void check_ring(const ir_list *in, ir_list *out)
             const struct ir_op *transfer = &in->items[end];
             if (entry_needs_check || transfer->kind == IR_COUNT_DOWN || may_loop(transfer) ||
                 ++unchecked == MOST_UNCHECKED_BLOCKS) {
-                check_at = place_for_check(in, i + 1, end);
+                check_at = has_tools ? i + 1 : place_for_check(in, i + 1, end);
                 entry_needs_check = false;
                 unchecked = 0;
             }
@@ -247,12 +249,12 @@ void passes_run(const struct environment *environment, enum version version, ir_
                 ir_list *spare, struct counters *counters)
 {
     bool has_sequences = exclusive_registers(list);
-    if (environment->bursts)
+    if (environment->bursts && !(environment->is_triggered && version == VERSION_RECORDING))
         count_checks(turn(list, spare), list);
     if (writes_steps(environment->tool, version)) {
         if (environment->stamps)
             stamp_calls(turn(list, spare), list);
-        check_ring(turn(list, spare), list);
+        check_ring(turn(list, spare), list, environment->has_tools);
         record_branches(turn(list, spare), list);
     } else if (version == VERSION_RECORDING && environment->tool == TOOL_EDGES) {
         join_blocks(turn(list, spare), list);

@@ -7,7 +7,7 @@
 static bool read_own_mapping(void *context, addr_t address, void *out, size_t size)
 {
     const struct cache *cache = context;
-    for (size_t i = 0; i < cache->geometry.arena_count; i++) {
+    for (size_t i = 0; i < geometry_code_pieces(&cache->geometry); i++) {
         struct piece piece = geometry_piece(&cache->geometry, i);
         if (range_has(piece.range, address) && size <= piece.range.end - address) {
             memcpy(out, cache->code + piece.file_offset + (address - piece.range.start), size);
@@ -34,25 +34,14 @@ static bool is_sound(const struct point *point)
     return point->cursor == CURSOR_IN_SLOT || point->cursor < arch->register_count;
 }
 
-static bool search_section(const struct recovery_tables *tables, size_t arena, size_t segment,
-                           enum section_kind kind, addr_t address, struct point *out)
+static bool search_points(const struct recovery_tables *tables, addr_t points, uint32_t count,
+                          uint64_t offset, struct point *out)
 {
-    const struct runtime_geometry *geometry = tables->geometry;
-    struct section_geometry section = geometry_section(geometry, segment, kind);
-    uint64_t offset = address - geometry->arenas[arena];
-    addr_t counts = geometry->code + offsetof(struct runtime_config, point_counts);
-    uint32_t count;
-    if (offset < section.code_start || offset >= section.code_end ||
-        !read_tables(tables, counts + (segment * SECTIONS + kind) * sizeof count, &count,
-                     sizeof count))
-        return false;
-
     bool found = false;
     for (uint32_t low = 0, high = count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
         struct point point;
-        addr_t place = geometry->arenas[arena] + section.points + middle * sizeof point;
-        if (!read_tables(tables, place, &point, sizeof point))
+        if (!read_tables(tables, points + middle * sizeof point, &point, sizeof point))
             return false;
         if (point.offset <= offset) {
             *out = point;
@@ -65,6 +54,45 @@ static bool search_section(const struct recovery_tables *tables, size_t arena, s
     if (found && out->pc_place == PLACE_LINEAR)
         out->pc += offset - out->offset;
     return found && is_sound(out);
+}
+
+static bool search_section(const struct recovery_tables *tables, size_t arena, size_t segment,
+                           enum section_kind kind, addr_t address, struct point *out)
+{
+    const struct runtime_geometry *geometry = tables->geometry;
+    struct section_geometry section = geometry_section(geometry, segment, kind);
+    uint64_t offset = address - geometry->arenas[arena];
+    addr_t counts = geometry->code + offsetof(struct runtime_config, point_counts);
+    uint32_t count;
+    if (offset < section.code_start || offset >= section.code_end ||
+        !read_tables(tables, counts + (segment * SECTIONS + kind) * sizeof count, &count,
+                     sizeof count))
+        return false;
+    return search_points(tables, geometry->arenas[arena] + section.points, count, offset, out);
+}
+
+static bool search_gates(const struct recovery_tables *tables, addr_t address, struct point *out)
+{
+    const struct runtime_geometry *geometry = tables->geometry;
+    uint32_t count = 0;
+    read_tables(tables, geometry->code + offsetof(struct runtime_config, gate_count), &count,
+                sizeof count);
+    for (uint32_t i = MIN(count, (uint32_t)MAX_GATES); i--;) {
+        struct gate_record gate;
+        if (!read_tables(tables, geometry->tools + TOOLS_GATES + i * sizeof gate, &gate,
+                         sizeof gate))
+            return false;
+        if (range_has(gate.code, address))
+            return search_points(
+                tables, geometry->tools + TOOLS_GATE_POINTS + gate.first_point * sizeof *out,
+                gate.point_count, address - gate.code.start, out);
+        if (gate.pad && address == gate.pad) {
+            *out =
+                (struct point){.pc = gate.site, .pc_place = PLACE_FIXED, .cursor = CURSOR_IN_SLOT};
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool search_arena(const struct recovery_tables *tables, size_t arena, addr_t address,
@@ -84,7 +112,8 @@ static bool search_arena(const struct recovery_tables *tables, size_t arena, add
 bool recovery_find(const struct recovery_tables *tables, addr_t address, struct point *out)
 {
     if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) <
-        CODE_TABLES_OFFSET - CODE_RUNTIME_OFFSET) {
+            CODE_TABLES_OFFSET - CODE_RUNTIME_OFFSET ||
+        address - tables->geometry->tools < tables->geometry->tools_size) {
         *out = point_in_runtime();
         return true;
     }
@@ -98,7 +127,7 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
     for (size_t arena = 0; arena < tables->geometry->arena_count; arena++)
         if (search_arena(tables, arena, address, out))
             return true;
-    return false;
+    return tables->geometry->may_patch && search_gates(tables, address, out);
 }
 
 /* The runtime has not yet seen whether the thread's call did all that it should. */
@@ -121,6 +150,8 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
         native->gpr[arch->stashed] = regs->gpr[arch->spare];
     if (point->flags & POINT_FLAGS_PARKED)
         native->flags = slot->flags;
+    if (point->has_packed_flags)
+        native->flags = arch->unpack_flags(native->flags, slot->packed_flags);
     native->gpr[arch->sp] += (uint64_t)point->sp_adjust;
     native->slot = 0;
 

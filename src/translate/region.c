@@ -43,35 +43,77 @@ static bool is_translated(const void *context, addr_t pc)
     return entry_translated(lookup->translator, lookup->version, pc);
 }
 
-static void list_region(struct translator *t, struct module *module, enum version version,
-                        addr_t start, enum arrival arrival)
+static struct region_request request_for(const struct translator *t, struct module *module,
+                                         addr_t start)
 {
     enum {
-        ROOM_PER_INSN = 512 /* so that a segment takes several regions */
+        ROOM_PER_INSN = 512, /* so that a segment takes several regions */
+        ROOM_WITH_TOOLS = 8 * ROOM_PER_INSN,
     };
-    struct range function = image_function_at(&module->layout, start);
-    struct lookup_context context = {t, version};
-    struct region_request request = {
+    bool has_tools = t->cache->environment.has_tools;
+    return (struct region_request){
         .modules = t->modules,
         .module = module,
         .start = start,
-        .bounds = region_bounds(module, function, start),
-        .usual_insns = MIN(USUAL_REGION_INSNS, t->cache->geometry.segment_size / ROOM_PER_INSN),
-        .is_translated = is_translated,
-        .context = &context,
+        .bounds = region_bounds(module, image_function_at(&module->layout, start), start),
+        .usual_insns = MIN(USUAL_REGION_INSNS, t->cache->geometry.segment_size /
+                                                   (has_tools ? ROOM_WITH_TOOLS : ROOM_PER_INSN)),
+        .wants_whole_blocks = has_tools,
     };
+}
+
+static void show_region(struct translator *t, struct module *module, addr_t start)
+{
+    t->observer.on_region(t->observer.context, module,
+                          image_function_at(&module->layout, start).start, &t->list);
+}
+
+static void weave(struct translator *t, const struct module *module, enum version version)
+{
+    ir_list bare = t->list;
+    t->list = t->spare_list;
+    t->list.count = 0;
+    t->observer.weave(t->observer.context, module, version, &bare, &t->list);
+    t->spare_list = bare;
+}
+
+/* Tools see each instruction where it is, so with them no callee is copied. */
+static void list_region(struct translator *t, struct module *module, enum version version,
+                        addr_t start, enum arrival arrival)
+{
+    struct lookup_context context = {t, version};
+    struct region_request request = request_for(t, module, start);
+    request.is_translated = is_translated;
+    request.context = &context;
     t->list.count = 0;
     if (arrival == ARRIVAL_CALL)
         vec_push(&t->list, (struct ir_op){.kind = IR_ENTER, .pc = start});
     discover(t->discovery, &request, &t->list);
-    t->observer.on_region(t->observer.context, module, function.start, &t->list);
+    show_region(t, module, start);
     addr_t target = stub_target(t, module, start);
     if (target && stub_expect(&t->list, target))
         vec_push(
             &t->list,
             (struct ir_op){.kind = IR_JUMP, .pc = target, .target = target, .number = NO_BLOCK});
-    inline_callees(t, module, request.usual_insns);
+    if (!request.wants_whole_blocks)
+        inline_callees(t, module, request.usual_insns);
     ir_start_with_entry(&t->list, &t->spare_list);
+    if (request.wants_whole_blocks)
+        weave(t, module, version);
+}
+
+static bool is_another(const void *start, addr_t pc)
+{
+    return pc != *(const addr_t *)start;
+}
+
+static void list_block(struct translator *t, struct module *module, addr_t start)
+{
+    struct region_request request = request_for(t, module, start);
+    request.is_translated = is_another;
+    request.context = &start;
+    t->list.count = 0;
+    discover(t->discovery, &request, &t->list);
 }
 
 /* Returns where it went, or NULL. */
@@ -116,31 +158,73 @@ static void link_region(struct translator *t, struct region *region, addr_t star
         entry_list(t, first, prologue.arrival, t->assembly.landing);
 }
 
-const char *region_translate(struct translator *t, struct module *module, enum version version,
-                             addr_t start, struct prologue prologue)
+static struct range span_of(const ir_list *list)
+{
+    struct range span = {UINT64_MAX, 0};
+    vec_each (op, list)
+        if (op->insn)
+            span = (struct range){MIN(span.start, op->pc), MAX(span.end, insn_end(op->insn))};
+    return span;
+}
+
+/* From the translator's list. NULL if the cache is full. */
+static struct region *build(struct translator *t, struct module *module, enum version version,
+                            struct prologue prologue)
 {
     const struct environment *environment = &t->cache->environment;
-    list_region(t, module, version, start, prologue.arrival);
     struct region plan = {
         .module = module,
+        .span = environment->has_tools ? span_of(&t->list) : (struct range){0},
         .layout = plan_layout(&t->list, environment->tool, version),
         .version = version,
-        .arena = nearest_arena(t, start),
+        .arena = nearest_arena(t, t->list.items[0].pc),
     };
-    t->must_start_over |= !passes_have_room(&t->counters, &t->list);
+    t->must_start_over |= !passes_have_room(&t->counters, &t->list) && !environment->has_tools;
     if (t->must_start_over)
-        return "cache_full";
+        return NULL;
     if (environment->tool == TOOL_EDGES && version == VERSION_RECORDING)
         cycles_rule_out(t, module);
     passes_run(environment, version, &t->list, &t->spare_list, &t->counters);
     struct segment *segment = place(t, &plan, prologue);
     if (!segment)
-        return "cache_full";
+        return NULL;
     cache_publish(t->cache, segment);
 
-    struct region **regions = &t->segments.regions[segment - t->cache->segments];
-    plan.next = *regions;
-    *regions = memcpy(pool_alloc(&t->region_pool, sizeof plan), &plan, sizeof plan);
-    link_region(t, *regions, start, prologue);
+    ptrdiff_t index = segment - t->cache->segments;
+    vec_each (mark, &t->assembly.marks)
+        vec_push(&t->marks[index], *mark);
+    plan.next = t->segments.regions[index];
+    return t->segments.regions[index] =
+               memcpy(pool_alloc(&t->region_pool, sizeof plan), &plan, sizeof plan);
+}
+
+const char *region_translate(struct translator *t, struct module *module, enum version version,
+                             addr_t start, struct prologue prologue)
+{
+    list_region(t, module, version, start, prologue.arrival);
+    struct region *region = build(t, module, version, prologue);
+    if (!region)
+        return "cache_full";
+    link_region(t, region, start, prologue);
     return NULL;
+}
+
+/* A path begins where a block does, so the trace hears of one that starts there. */
+addr_t region_translate_remainder(struct translator *t, struct module *module, enum version version,
+                                  struct foothold foothold)
+{
+    list_block(t, module, foothold.pc);
+    show_region(t, module, foothold.pc);
+    list_block(t, module, foothold.block);
+    weave(t, module, version);
+    if (!foothold_cut(&t->list, foothold))
+        return 0;
+    t->assembly.foothold = foothold;
+    struct region *region = build(t, module, version, (struct prologue){ARRIVAL_JUMP, false});
+    t->assembly.foothold = (struct foothold){0};
+    if (!region)
+        return 0;
+    vec_each (exit, &t->assembly.exits)
+        link_add(t, region, exit);
+    return t->assembly.arrival;
 }

@@ -32,6 +32,7 @@ struct segment *segment_open(struct translator *t, size_t arena)
     size_t index = (size_t)__builtin_ctzll(segments->free);
     segments->free &= ~bit(index);
     segments->filled[segments->filled_count++] = (uint8_t)index;
+    t->marks[index].count = 0;
     segments->open[arena] = cache_open_segment(t->cache, index, arena);
     if (t->wants_huge_pages)
         cache_use_huge_pages(t->cache, segments->open[arena]);
@@ -70,7 +71,7 @@ struct emitter emitter_for(const struct translator *t, struct segment *segment, 
 static void drop_regions(struct translator *t, size_t segment, bool only_stale)
 {
     for (struct region **place = &t->segments.regions[segment], *region; (region = *place);) {
-        if (only_stale && !region->module->is_stale) {
+        if (only_stale && !region->module->is_stale && !region->is_forgotten) {
             place = &region->next;
             continue;
         }
@@ -78,6 +79,29 @@ static void drop_regions(struct translator *t, size_t segment, bool only_stale)
         links_drop_region(t, region);
         pool_release(&t->region_pool, region);
     }
+}
+
+static bool has_any(struct range range, const addr_t *sorted, size_t count)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (sorted[middle] < range.start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count && sorted[low] < range.end;
+}
+
+void segments_forget(struct translator *t, const addr_t *sorted, size_t count)
+{
+    for (size_t i = 0; i < t->segments.filled_count; i++)
+        for (struct region *region = t->segments.regions[t->segments.filled[i]]; region;
+             region = region->next) {
+            region->is_forgotten |= has_any(region->span, sorted, count);
+            t->has_forgotten |= region->is_forgotten;
+        }
 }
 
 void segments_drop_stale_regions(struct translator *t)

@@ -79,6 +79,9 @@ void translator_free(struct translator *t)
     discovery_free(t->spare_discovery);
     forget_native_code(t);
     assembly_free(&t->assembly);
+    for (size_t i = 0; i < MAX_SEGMENTS; i++)
+        vec_free(&t->marks[i]);
+    map_free(&t->remainders);
     vec_free(&t->expected);
     vec_free(&t->list);
     vec_free(&t->spare_list);
@@ -172,9 +175,23 @@ static bool has_stale_module(const struct translator *t)
     return false;
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+    return ORDER(*(const addr_t *)a, *(const addr_t *)b);
+}
+
+void translator_forget(struct translator *t, addr_t *addresses, size_t count)
+{
+    t->must_start_over |= !addresses && t->blocks;
+    if (!addresses)
+        return;
+    qsort(addresses, count, sizeof *addresses, compare_addresses);
+    segments_forget(t, addresses, count);
+}
+
 bool translator_needs_purge(const struct translator *t)
 {
-    return t->is_full || t->must_start_over || has_stale_module(t);
+    return t->is_full || t->must_start_over || t->has_forgotten || has_stale_module(t);
 }
 
 static void start_over(struct translator *t)
@@ -203,8 +220,9 @@ void translator_purge(struct translator *t)
     if (t->is_full)
         translator_evict(t);
     translator_end_eviction(t);
-    if (!t->must_start_over && has_stale_module(t))
+    if (!t->must_start_over && (t->has_forgotten || has_stale_module(t)))
         segments_drop_stale_regions(t);
+    t->has_forgotten = false;
     if (t->must_start_over || t->stale_blocks > t->blocks + TOLERABLE_WASTE)
         start_over(t);
     forget_native_code(t);

@@ -12,6 +12,9 @@ struct translation_observer {
     void (*on_module)(void *context, struct module *module);
     /* The region's own operations, before any pass. `function` is its start, or 0 if unknown. */
     void (*on_region)(void *context, struct module *module, addr_t function, const ir_list *list);
+    /* Adds the statements of tools, if the cache's environment has any. */
+    void (*weave)(void *context, const struct module *module, enum version version,
+                  const ir_list *in, ir_list *out);
     void *context;
 };
 
@@ -72,6 +75,9 @@ uint32_t translator_epoch(const struct translator *translator);
  * Threads can run on in those. End it when each has been seen outside the regions since. */
 bool translator_evict(struct translator *translator);
 void translator_end_eviction(struct translator *translator);
+
+/* Has the next purge drop the regions that have one of these addresses, or for NULL all. */
+void translator_forget(struct translator *translator, addr_t *addresses, size_t count);
 
 /* Whether a module is stale, or there is no room. */
 bool translator_needs_purge(const struct translator *translator);

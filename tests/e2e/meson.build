@@ -99,6 +99,8 @@ e2e_programs = [
       'include_directories': [
         test_program['include_directories'], include_directories('../hazards/support')]}),
   executable('phases', 'programs/phases.c', kwargs: static_program),
+  executable('probed', 'programs/probed.c', kwargs: test_program),
+  shared_module('tally_tool', 'programs/tally_tool.c', kwargs: tool_arguments),
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('tower', 'programs/tower.c', c_args: '-fomit-frame-pointer', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),

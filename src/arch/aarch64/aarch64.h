@@ -26,3 +26,12 @@ void a64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
 bool a64_read_regs(pid_t tid, struct regs *out);
 bool a64_write_regs(pid_t tid, const struct regs *regs);
 void a64_follow(pid_t tid, enum tracer_step tracing);
+
+/* statement.c */
+uint64_t a64_unpack_flags(uint64_t flags, uint64_t packed);
+
+/* gate.c */
+enum {
+    A64_GATE_FRAME = 128 + 32 /* Go keeps words just below the stack pointer */
+};
+addr_t a64_thread_pointer(pid_t tid);

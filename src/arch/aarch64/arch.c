@@ -44,6 +44,15 @@ static const struct arch aarch64 = {
     .cursor_choices = ((1U << 28) - 1) & ~(1U << SCRATCH | 1U << HELPER),
     .used_by_tools = 1U << HELPER,
 
+    .arguments = A64_SYSCALL_ARGUMENTS,
+    .temporaries = {SCRATCH, 14, 13, 12, 11, 10, 9, 8},
+    .flags_register = HELPER,
+    .flag_operators = ~0U << PERCH_EQUAL,
+    .unpack_flags = a64_unpack_flags,
+    .gate_reach = BRANCH_REACH - MIB(2),
+    .gate_frame = A64_GATE_FRAME,
+    .thread_pointer = a64_thread_pointer,
+
     /* Any address is one load from a literal away, so one arena serves all modules. */
     .reach = MIB(4096) - MIB(1),
     .branch_reach = BRANCH_REACH,

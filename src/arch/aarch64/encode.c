@@ -7,7 +7,7 @@ void a64_put(struct emitter *e, uint32_t word)
     emit_instruction(e, (const uint8_t *)&word, sizeof word);
 }
 
-static void put_with(struct emitter *e, uint32_t word, unsigned d, unsigned n, unsigned m)
+void a64_put_with(struct emitter *e, uint32_t word, unsigned d, unsigned n, unsigned m)
 {
     a64_put(e, word | d << FIELD_D | n << FIELD_N | m << FIELD_M);
 }
@@ -38,30 +38,30 @@ uint32_t a64_with_distance(uint32_t word, uint64_t distance)
 
 void cpu_move(struct emitter *e, unsigned to, unsigned from)
 {
-    put_with(e, 0xaa0003e0, to, 0, from);
+    a64_put_with(e, 0xaa0003e0, to, 0, from);
 }
 
 void a64_add_constant(struct emitter *e, unsigned to, unsigned from, int32_t amount)
 {
     uint32_t size = (uint32_t)abs(amount);
     uint32_t operand = size < KIB(4) ? size : 1 << 12 | size >> 12;
-    put_with(e, (amount < 0 ? 0xd1000000 : 0x91000000) | operand << 10, to, from, 0);
+    a64_put_with(e, (amount < 0 ? 0xd1000000 : 0x91000000) | operand << 10, to, from, 0);
 }
 
 void a64_add(struct emitter *e, unsigned to, unsigned left, unsigned right)
 {
-    put_with(e, 0x8b000000, to, left, right);
+    a64_put_with(e, 0x8b000000, to, left, right);
 }
 
 void a64_subtract_low16(struct emitter *e, unsigned to, unsigned left, unsigned right,
                         unsigned shift)
 {
-    put_with(e, 0xcb202000 | shift << 10, to, left, right);
+    a64_put_with(e, 0xcb202000 | shift << 10, to, left, right);
 }
 
 void a64_exclusive_or(struct emitter *e, unsigned to, unsigned left, unsigned right)
 {
-    put_with(e, 0xca000000, to, left, right);
+    a64_put_with(e, 0xca000000, to, left, right);
 }
 
 static uint32_t bit_field(unsigned position, unsigned count)
@@ -72,13 +72,13 @@ static uint32_t bit_field(unsigned position, unsigned count)
 void a64_insert_bits(struct emitter *e, unsigned to, unsigned from, unsigned position,
                      unsigned count)
 {
-    put_with(e, 0xb3400000 | bit_field(position, count), to, from, 0);
+    a64_put_with(e, 0xb3400000 | bit_field(position, count), to, from, 0);
 }
 
 void a64_shift_bits(struct emitter *e, unsigned to, unsigned from, unsigned position,
                     unsigned count)
 {
-    put_with(e, 0xd3400000 | bit_field(position, count), to, from, 0);
+    a64_put_with(e, 0xd3400000 | bit_field(position, count), to, from, 0);
 }
 
 static uint64_t distance_to_page(const struct emitter *e, uint64_t value)
@@ -140,7 +140,7 @@ static void put_access(struct emitter *e, uint32_t word, unsigned reg, unsigned 
 {
     int32_t size = 1 << (word >> 30);
     bool is_scaled = offset >= 0 && offset % size == 0;
-    put_with(
+    a64_put_with(
         e,
         word | (is_scaled ? 1 << 24 | (uint32_t)(offset / size) << 10 : low_bits(offset, 9) << 12),
         reg, base, 0);
@@ -163,19 +163,19 @@ void a64_store_byte(struct emitter *e, unsigned base, int32_t offset, unsigned f
 
 void a64_store_byte_and_advance(struct emitter *e, unsigned base, int32_t amount, unsigned from)
 {
-    put_with(e, 0x38000400 | low_bits(amount, 9) << 12, from, base, 0);
+    a64_put_with(e, 0x38000400 | low_bits(amount, 9) << 12, from, base, 0);
 }
 
 void a64_load_pair(struct emitter *e, unsigned first, unsigned second, unsigned base,
                    int32_t offset)
 {
-    put_with(e, 0xa9400000 | low_bits(offset / 8, 7) << 15 | second << FIELD_A, first, base, 0);
+    a64_put_with(e, 0xa9400000 | low_bits(offset / 8, 7) << 15 | second << FIELD_A, first, base, 0);
 }
 
 void a64_store_pair(struct emitter *e, unsigned base, int32_t offset, unsigned first,
                     unsigned second)
 {
-    put_with(e, 0xa9000000 | low_bits(offset / 8, 7) << 15 | second << FIELD_A, first, base, 0);
+    a64_put_with(e, 0xa9000000 | low_bits(offset / 8, 7) << 15 | second << FIELD_A, first, base, 0);
 }
 
 void cpu_load(struct emitter *e, unsigned to, size_t offset)
@@ -217,17 +217,17 @@ void cpu_syscall_instruction(struct emitter *e)
 
 void a64_jump_register(struct emitter *e, unsigned reg)
 {
-    put_with(e, 0xd61f0000, 0, reg, 0);
+    a64_put_with(e, 0xd61f0000, 0, reg, 0);
 }
 
 void a64_call_register(struct emitter *e, unsigned reg)
 {
-    put_with(e, 0xd63f0000, 0, reg, 0);
+    a64_put_with(e, 0xd63f0000, 0, reg, 0);
 }
 
 void a64_return_register(struct emitter *e, unsigned reg)
 {
-    put_with(e, 0xd65f0000, 0, reg, 0);
+    a64_put_with(e, 0xd65f0000, 0, reg, 0);
 }
 
 void cpu_align(struct emitter *e)
@@ -288,10 +288,20 @@ addr_t cpu_call(struct emitter *e, struct aim aim)
     return a64_branch(e, CALL, aim);
 }
 
-/* There is one arena, and all of its code is within reach. */
+bool a64_reaches(const struct emitter *e, addr_t destination)
+{
+    return reaches(JUMP, destination - emit_address(e));
+}
+
+/* There is one arena, and all of its code is within reach. A gate has the helper to go there. */
 void cpu_goto(struct emitter *e, addr_t destination)
 {
-    cpu_jump(e, aim_at(destination));
+    if (a64_reaches(e, destination)) {
+        cpu_jump(e, aim_at(destination));
+        return;
+    }
+    cpu_constant(e, HELPER, destination);
+    a64_jump_register(e, HELPER);
 }
 
 bool cpu_land_site(uint8_t *site_memory, addr_t site, struct aim aim)

@@ -10,6 +10,7 @@
 #define CALL 0x94000000U
 
 void a64_put(struct emitter *e, uint32_t word);
+void a64_put_with(struct emitter *e, uint32_t word, unsigned d, unsigned n, unsigned m);
 
 /* These two take the stack pointer for register 31. The amount has 12 bits, perhaps shifted by 12.
  */
@@ -72,6 +73,8 @@ uint32_t a64_opposite(uint32_t branch);
 
 /* Emits a direct branch of any kind, at any distance, and returns its site. */
 addr_t a64_branch(struct emitter *e, uint32_t branch, struct aim aim);
+
+bool a64_reaches(const struct emitter *e, addr_t destination);
 
 /* As cpu_skip, with a conditional branch. */
 addr_t a64_skip_if(struct emitter *e, uint32_t branch);

@@ -64,6 +64,7 @@ const struct isa isa_aarch64 = {
     .disassemble = disassemble,
     .parse_operand = a64_parse_operand,
     .plt_slot = plt_slot,
+    .alignment = INSN_SIZE,
     .longest_stub = 24,
     .irelative = R_AARCH64_IRELATIVE,
 };

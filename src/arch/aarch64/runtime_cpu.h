@@ -7,10 +7,28 @@
 enum {
     CPU_SP = SP,
     CPU_SYSCALL_NUMBER = X8,
-    CPU_SYSCALL_RESULT = X0
+    CPU_SYSCALL_RESULT = X0,
+    CPU_PUSHED_BY_CALL = 0,
 };
 
 #define CPU_SYSCALL_ARGUMENTS A64_SYSCALL_ARGUMENTS
+#define CPU_ARGUMENTS          \
+    {                          \
+        0, 1, 2, 3, 4, 5, 6, 7 \
+    }
+
+/* It may be signed. */
+static inline addr_t cpu_return_address(const struct slot *slot)
+{
+    return slot->regs[LINK] % (UINT64_C(1) << 48);
+}
+
+static inline uint64_t cpu_ticks(void)
+{
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
 
 #define WITH_VECTORS ".arch armv8-a+sve\n"
 #define SIXTEEN "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15"
@@ -57,8 +75,8 @@ static inline void unpark_vectors(struct slot *slot)
 }
 
 /* The program may be in the middle of SVE code, and a system call would cut its vectors short. */
-__attribute__((noinline)) static void cpu_syscall(struct slot *slot, uint64_t number, uint64_t a,
-                                                  uint64_t b, uint64_t c, uint64_t d)
+__attribute__((noinline, unused)) static void
+cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
     bool has_vectors = has_feature(slot, FEATURE_SVE);
     if (has_vectors)
@@ -117,7 +135,7 @@ static inline void frame_vectors(struct frame *frame, struct slot *slot)
 }
 
 /* Returns to native code with no help. */
-__attribute__((noinline)) static addr_t cpu_leave(struct slot *slot)
+__attribute__((noinline, unused)) static addr_t cpu_leave(struct slot *slot)
 {
     struct frame frame;
     cpu_syscall(slot, SYS_rt_sigprocmask, SIG_BLOCK, 0, (uintptr_t)frame.mask, sizeof *frame.mask);

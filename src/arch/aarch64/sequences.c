@@ -172,5 +172,7 @@ addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim)
 uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op)
 {
     (void)e;
+    if (op->kind == IR_STATEMENT)
+        return MAX_OP_BYTES;
     return op->kind == IR_COPY ? INSN_SIZE : 4 * INSN_SIZE;
 }

@@ -56,6 +56,15 @@ static const struct arch x86_64 = {
     .cursor_choices = 0xff00 & ~(1U << SCRATCH),
     .used_unseen = ~(regset_t)0,
 
+    .arguments = X64_ARGUMENTS,
+    .temporaries = {RCX, R10, RDX, RSI, RDI, RBX},
+    .flags_register = RAX,
+    .flag_operators = ~(1U << PERCH_ADD),
+    .unpack_flags = x64_unpack_flags,
+    .can_patch = x64_can_patch,
+    .gate_reach = MIB(1024),
+    .gate_frame = X64_GATE_FRAME,
+
     .reach = INT32_MAX - MAX_OP_BYTES,
     .branch_reach = INT32_MAX - MAX_OP_BYTES,
     .near = INT8_MAX,

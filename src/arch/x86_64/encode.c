@@ -2,6 +2,7 @@
 
 enum {
     PREFIX_CS = 0x2e,
+    PREFIX_FS = 0x64,
     PREFIX_GS = 0x65,
     PREFIX_16_BITS = 0x66,
     REX = 0x40,
@@ -13,6 +14,7 @@ enum {
 };
 
 enum width {
+    BITS_8,
     BITS_16,
     BITS_32, /* or whatever the opcode implies */
     BITS_64,
@@ -54,7 +56,7 @@ static void put_opcode(struct code *code, enum width width, unsigned opcode, uns
         put(code, PREFIX_16_BITS, 1);
     if (width == BITS_64)
         rex |= REX_W;
-    if (rex)
+    if (rex || width == BITS_8)
         put(code, REX | rex, 1);
     if (opcode >= ESCAPE)
         put(code, opcode >> 8, 1);
@@ -330,6 +332,73 @@ void x64_call_through(struct emitter *e, struct mem pointer)
 void x64_jump_through(struct emitter *e, struct mem pointer)
 {
     with_memory(e, BITS_32, 0xff, 4, pointer);
+}
+
+void x64_operate(struct emitter *e, enum x64_operation operation, enum reg left, enum reg right)
+{
+    with_register(e, BITS_64, operation, left, right);
+}
+
+void x64_shift(struct emitter *e, enum x64_shift shift, enum reg reg, uint8_t amount)
+{
+    struct code code = {0};
+    put_opcode(&code, BITS_64, 0xc1, 0, NO_REG, reg);
+    put(&code, MODRM_REGISTER | shift << 3 | (reg & 7), 1);
+    put(&code, amount, 1);
+    finish(e, &code);
+}
+
+void x64_rotate_rcx_right(struct emitter *e, uint8_t amount)
+{
+    simple(e, 0xc9f0fbe3c4 | (uint64_t)amount << 40, 6);
+}
+
+void x64_set_if(struct emitter *e, unsigned condition, enum reg to)
+{
+    with_register(e, BITS_8, ESCAPE | 0x90 | condition, 0, to);
+}
+
+void x64_lea32(struct emitter *e, enum reg to, struct mem from)
+{
+    with_memory(e, BITS_32, 0x8d, to, from);
+}
+
+void x64_load_sized(struct emitter *e, enum reg to, struct mem from, size_t size)
+{
+    unsigned narrow = ESCAPE | (size == 1 ? 0xb6 : 0xb7);
+    with_memory(e, size == 8 ? BITS_64 : BITS_32, size < 4 ? narrow : 0x8b, to, from);
+}
+
+void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t size)
+{
+    with_memory(e, (enum width)__builtin_ctzll(size), size == 1 ? 0x88 : 0x89, from, to);
+}
+
+void x64_load_thread_pointer(struct emitter *e, enum reg to)
+{
+    struct code code = encode_memory(BITS_64, 0x8b, to, in_slot(0));
+    code.bytes[0] = PREFIX_FS;
+    finish(e, &code);
+}
+
+void x64_read_gs_into_rcx(struct emitter *e)
+{
+    simple(e, 0xc9ae0f48f3, 5);
+}
+
+void x64_lahf(struct emitter *e)
+{
+    simple(e, 0x9f, 1);
+}
+
+void x64_sahf(struct emitter *e)
+{
+    simple(e, 0x9e, 1);
+}
+
+void x64_add_to_al(struct emitter *e, uint8_t amount)
+{
+    simple(e, 0x04U | (unsigned)amount << 8, 2);
 }
 
 void cpu_goto(struct emitter *e, addr_t destination)

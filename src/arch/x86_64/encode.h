@@ -96,10 +96,45 @@ void x64_call_register(struct emitter *e, enum reg reg);
 void x64_call_through(struct emitter *e, struct mem pointer);
 void x64_jump_through(struct emitter *e, struct mem pointer);
 
+/* For statements and gates. These do change the flags, but for the moves and the rotation. */
+enum x64_operation {
+    X64_OR = 0x0b,
+    X64_AND = 0x23,
+    X64_SUBTRACT = 0x2b,
+    X64_XOR = 0x33,
+    X64_COMPARE = 0x3b,
+    X64_MULTIPLY = 0x0faf,
+};
+
+enum x64_shift {
+    X64_LEFT = 4,
+    X64_RIGHT = 5,
+    X64_RIGHT_SIGNED = 7,
+};
+
+void x64_operate(struct emitter *e, enum x64_operation operation, enum reg left, enum reg right);
+void x64_shift(struct emitter *e, enum x64_shift shift, enum reg reg, uint8_t amount);
+void x64_rotate_rcx_right(struct emitter *e, uint8_t amount);
+void x64_set_if(struct emitter *e, unsigned condition, enum reg to); /* its low byte */
+void x64_lea32(struct emitter *e, enum reg to, struct mem from);
+void x64_load_sized(struct emitter *e, enum reg to, struct mem from, size_t size);
+void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t size);
+void x64_load_thread_pointer(struct emitter *e, enum reg to);
+void x64_read_gs_into_rcx(struct emitter *e);
+void x64_lahf(struct emitter *e);
+void x64_sahf(struct emitter *e);
+void x64_add_to_al(struct emitter *e, uint8_t amount);
+
 /* Direct branches: condition codes as encoded, and two more. */
 enum {
+    IF_OVERFLOW = 0x0,
+    IF_BELOW = 0x2,
     IF_ZERO = 0x4,
+    IF_NOT_ZERO = 0x5,
+    IF_ABOVE = 0x7,
     IF_SIGN = 0x8,
+    IF_LESS = 0xc,
+    IF_GREATER = 0xf,
     ALWAYS = 0x10,
     CALL = 0x11
 };

@@ -111,8 +111,9 @@ void cpu_count(struct emitter *e, size_t offset, bool flags_dead)
         e->state.flags |= POINT_FLAGS_DEAD;
         return;
     }
-    regset_t idle = e->layout.parked & ~e->present;
-    enum reg reg = (enum reg)__builtin_ctz(idle ? idle : e->layout.parked);
+    regset_t any = e->layout.parked & ~reg_bit(e->layout.cursor);
+    regset_t idle = any & ~e->present;
+    enum reg reg = (enum reg)__builtin_ctz(idle ? idle : any ? any : reg_bit(SCRATCH));
     emit_borrow(e, reg);
     increment_through(e, reg, counter);
 }

@@ -57,6 +57,7 @@ const struct isa isa_x86_64 = {
     .disassemble = disassemble,
     .parse_operand = x64_parse_operand,
     .plt_slot = plt_slot,
+    .alignment = 1,
     .longest_stub = 16,
     .irelative = R_X86_64_IRELATIVE,
 };

@@ -31,6 +31,11 @@ enum reg {
         RDI, RSI, RDX, R10, R8, R9 \
     }
 
+#define X64_ARGUMENTS              \
+    {                              \
+        RDI, RSI, RDX, RCX, R8, R9 \
+    }
+
 enum {
     X64_SYSCALL_SIZE = 2
 };

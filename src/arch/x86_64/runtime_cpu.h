@@ -7,10 +7,22 @@
 enum {
     CPU_SP = RSP,
     CPU_SYSCALL_NUMBER = RAX,
-    CPU_SYSCALL_RESULT = RAX
+    CPU_SYSCALL_RESULT = RAX,
+    CPU_PUSHED_BY_CALL = 8,
 };
 
 #define CPU_SYSCALL_ARGUMENTS X64_SYSCALL_ARGUMENTS
+#define CPU_ARGUMENTS X64_ARGUMENTS
+
+static inline addr_t cpu_return_address(const struct slot *slot)
+{
+    return *(const addr_t *)slot->regs[RSP]; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline uint64_t cpu_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
 
 static inline void cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b,
                                uint64_t c, uint64_t d)

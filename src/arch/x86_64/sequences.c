@@ -219,14 +219,32 @@ uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op)
         MOVE = 9 /* between a register and the slot */
     };
     static const uint8_t sizes[] = {
-        [IR_ENTER] = 40,         [IR_BRANCH] = 5,           [IR_JUMP] = 4,
-        [IR_CALL] = 19,          [IR_TARGET] = 7,           [IR_JUMP_TO] = 30,
-        [IR_CALL_TO] = 52,       [IR_RETURN] = 44,          [IR_CALL_INLINE] = 12,
-        [IR_RETURN_INLINE] = 40, [IR_SYSCALL] = 12,         [IR_NATIVE] = 12,
-        [IR_STEP] = 4,           [IR_NOT_TAKEN] = 5,        [IR_STEP_TARGET] = 12,
-        [IR_STAMP] = 70,         [IR_CHECK_RING] = 40,      [IR_COUNT_DOWN] = 38,
-        [IR_COUNT] = 22,         [IR_COUNT_NOT_TAKEN] = 22, [IR_COUNT_PAIR] = 69,
+        [IR_ENTER] = 40,
+        [IR_BRANCH] = 5,
+        [IR_JUMP] = 4,
+        [IR_CALL] = 19,
+        [IR_TARGET] = 7,
+        [IR_JUMP_TO] = 30,
+        [IR_CALL_TO] = 52,
+        [IR_RETURN] = 44,
+        [IR_CALL_INLINE] = 12,
+        [IR_RETURN_INLINE] = 40,
+        [IR_SYSCALL] = 12,
+        [IR_NATIVE] = 12,
+        [IR_STEP] = 4,
+        [IR_NOT_TAKEN] = 5,
+        [IR_STEP_TARGET] = 12,
+        [IR_STAMP] = 70,
+        [IR_CHECK_RING] = 40,
+        [IR_COUNT_DOWN] = 38,
+        [IR_COUNT] = 22,
+        [IR_COUNT_NOT_TAKEN] = 22,
+        [IR_COUNT_PAIR] = 69,
+        [IR_SUBSTITUTE] = 8,
+        [IR_STATEMENT] = UINT8_MAX,
     };
+    if (op->kind == IR_STATEMENT)
+        return sizes[op->kind];
     if (op->kind == IR_COPY)
         return op->insn->size + (op->insn->uses & e->layout.parked ? 2U * MOVE : 0);
     if (op->kind == IR_RETURN && emit_writes_steps(e))

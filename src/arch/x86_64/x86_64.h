@@ -20,3 +20,12 @@ const char *x64_thread_obstacle(pid_t tid, const struct regs *regs);
 void x64_finish_syscall(struct regs *regs);
 void x64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
                               const struct regs *resume);
+
+/* statement.c */
+uint64_t x64_unpack_flags(uint64_t flags, uint64_t packed);
+
+/* gate.c */
+enum {
+    X64_GATE_FRAME = 128 + 8 /* the red zone, and rcx */
+};
+bool x64_can_patch(void);

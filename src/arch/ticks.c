@@ -1,4 +1,4 @@
-#include "control/ticks.h"
+#include "arch/ticks.h"
 
 #include "arch/arch.h"
 #include "base/clock.h"

@@ -1,0 +1,156 @@
+/* Threads in handlers: what they ask for, and letting them finish before they are taken out. */
+#include "control/internal.h"
+#include "control/unwind.h"
+#include "target/wakeup.h"
+
+#include <sys/uio.h>
+
+#define LONGEST_HANDLER SECOND
+
+static uint8_t *buffer_of(const struct thread *thread)
+{
+    return (uint8_t *)thread->slot.shared + SLOT_BUFFER;
+}
+
+/* Unlike the memory file, this call reads only what the thread could. */
+static size_t read_for(const struct thread *thread, struct range wanted)
+{
+    size_t size = MIN(range_size(wanted), (uint64_t)BUFFER_SIZE);
+    struct iovec local = {buffer_of(thread), size};
+    struct iovec remote = {(void *)wanted.start, size}; // NOLINT(performance-no-int-to-ptr)
+    return (size_t)MAX(process_vm_readv(thread->tid, &local, 1, &remote, 1, 0), 0);
+}
+
+static size_t unwind_for(struct attachment *a, const struct thread *thread)
+{
+    const struct slot *slot = thread->slot.shared;
+    struct regs regs = {.pc = slot->pc};
+    struct wire_series callers = {0};
+    size_t size = 0;
+    memcpy(regs.gpr, slot->regs, sizeof regs.gpr);
+    unwind(
+        (struct unwinder){codebase_through(a)->translator, a->recorder, a->process, &a->space.maps},
+        &regs, &callers);
+    struct wire_in in = {.rest = wire_written(&callers.out)};
+    for (addr_t caller = 0; in.rest.size && size < BUFFER_SIZE;) {
+        caller = wire_get_near(&in, caller);
+        memcpy(buffer_of(thread) + size, &caller, sizeof caller);
+        size += caller > TRACE_CALLER_MAY_LACK ? sizeof caller : 0;
+    }
+    vec_free(&callers.out);
+    return size;
+}
+
+bool handling_serve(struct attachment *a, struct thread *thread)
+{
+    if (!thread->tooled)
+        return false;
+    uint32_t request = thread->slot.shared->request;
+    if (request == REQUEST_READ)
+        slot_answer(&thread->slot, read_for(thread, thread->slot.shared->wanted));
+    else if (request == REQUEST_CALLERS)
+        slot_answer(&thread->slot, unwind_for(a, thread));
+    else
+        tool_thread_drain(thread->tooled);
+    return request == REQUEST_READ || request == REQUEST_CALLERS;
+}
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+/* If a thread faults with that signal blocked, the kernel resets its handler. */
+static uint64_t signals_to_hold(void)
+{
+    return ~(bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGILL) | bit_of(SIGFPE) | bit_of(SIGTRAP) |
+             bit_of(SIGSYS));
+}
+
+/* The kernel queues a signal again that is blocked when a tracer passes it on. The slot has the
+ * mask first, for the thread to put back if perch dies. */
+static void hold_signals(const struct thread *thread, uint64_t own_mask)
+{
+    thread->slot.shared->own_mask = own_mask;
+    thread->slot.shared->holds_signals = true;
+    tracee_set_mask(thread->tid, own_mask | signals_to_hold());
+}
+
+static struct stop run_until_halted(struct attachment *a, struct thread *thread, int signal,
+                                    uint64_t deadline)
+{
+    struct stop stop;
+    thread->slot.shared->must_halt = true;
+    tracee_run_with(thread->tid, signal);
+    for (uint32_t ticket = wakeup_ticket(); !tracee_peek(thread->tid, &stop);
+         ticket = wakeup_ticket()) {
+        if (thread->slot.shared->handling != HANDLING_UNDER_WAY || clock_now() >= deadline) {
+            tracee_interrupt(thread->tid);
+            break;
+        }
+        if (!handling_serve(a, thread))
+            wakeup_wait(ticket, clock_now() + POLL_EVERY);
+    }
+    return tracee_reach_fault(a->process, tracee_await(a->process, thread->tid));
+}
+
+static bool is_fault(struct stop stop)
+{
+    siginfo_t info;
+    return stop.kind == STOP_SIGNAL && tracee_get_siginfo(stop.tid, &info) &&
+           signal_is_fault(&info);
+}
+
+/* perch_read expects a fault now and then. */
+static bool mend_fault(const struct thread *thread)
+{
+    struct slot *slot = thread->slot.shared;
+    struct regs regs;
+    if (!slot->on_fault || !tracee_get_regs(thread->tid, &regs))
+        return false;
+    regs.pc = slot->on_fault;
+    regs.gpr[arch->arguments[0]] = thread->slot.address;
+    slot->on_fault = 0;
+    return tracee_set_regs(thread->tid, &regs);
+}
+
+static void abandon(struct thread *thread, const char *deed, const char *remedy)
+{
+    thread->has_abandoned_handler = true;
+    toolbox_fail(
+        advise(fail("a handler %s in thread %d, at %#lx; the thread has gone on without it", deed,
+                    thread->tid, thread->slot.shared->pc),
+               "%s", remedy));
+}
+
+static bool is_handling(const struct thread *thread, struct stop stop)
+{
+    return thread->tooled && thread->slot.shared->handling == HANDLING_UNDER_WAY &&
+           !thread->has_abandoned_handler &&
+           (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP || stop.kind == STOP_SIGNAL);
+}
+
+struct stop handling_finish(struct attachment *a, struct thread *thread, struct stop stop)
+{
+    uint64_t own_mask;
+    if (!is_handling(thread, stop) || !tracee_get_mask(thread->tid, &own_mask))
+        return stop;
+    uint64_t deadline = clock_now() + LONGEST_HANDLER;
+    hold_signals(thread, own_mask);
+    while (is_handling(thread, stop)) {
+        bool has_faulted = is_fault(stop);
+        int signal = stop.kind == STOP_SIGNAL && !has_faulted ? stop.signal : 0;
+        if (has_faulted && !mend_fault(thread))
+            abandon(thread, "has faulted", "use perch_read for memory that may not be there");
+        else if (signal && !(signals_to_hold() & bit_of(signal)))
+            abandon(thread, "was interrupted", "the target was sent a fatal signal");
+        else if (clock_now() >= deadline && !has_faulted)
+            abandon(thread, "has taken over a second", "keep handlers short");
+        else
+            stop = run_until_halted(a, thread, signal, deadline);
+    }
+    tracee_set_mask(thread->tid, own_mask);
+    thread->slot.shared->holds_signals = false;
+    wakeup_repeat_tracee_news();
+    return stop;
+}

@@ -1,0 +1,280 @@
+/* Probes that are patched into the target's code. Its threads then run natively, seized but not
+ * watched, and come into the cache only through gates. If some probe can have no gate, all patches
+ * go, and the threads run from the cache from then on. */
+#include "control/internal.h"
+#include "target/wakeup.h"
+
+#include <errno.h>
+
+#define TOMBSTONE UINT64_MAX
+
+static bool may_run(const struct attachment *a, const struct thread *thread)
+{
+    return (thread->state == THREAD_CACHED || thread->state == THREAD_RUNNING) &&
+           thread->tid != a->volunteer;
+}
+
+bool patching_must_spare(const struct attachment *a, const struct thread *thread)
+{
+    struct syscall call;
+    return thread->is_probed && process_thread_is_blocked(a->process, thread->tid, &call) &&
+           syscall_may_return_short(&call);
+}
+
+/* One that sleeps in the kernel will stop before it runs any more code. */
+static void await_standing(const struct attachment *a, const struct thread *thread)
+{
+    struct stop stop;
+    struct syscall call;
+    for (uint32_t ticket = wakeup_ticket(); !tracee_peek(thread->tid, &stop);
+         ticket = wakeup_ticket())
+        if (wakeup_wait(ticket, clock_now() + POLL_EVERY) && ticket == wakeup_ticket() &&
+            (process_thread_is_blocked(a->process, thread->tid, &call) ||
+             process_thread_is_dead(a->process, thread->tid)))
+            return;
+}
+
+/* No CPU may run an instruction while it is rewritten, and a stop also makes it fetch anew. The
+ * stops are served later, like any others. */
+static void hold_threads(struct attachment *a)
+{
+    struct stop stop;
+    each_thread (thread, a)
+        if (may_run(a, thread) && !tracee_peek(thread->tid, &stop) &&
+            !patching_must_spare(a, thread))
+            thread_interrupt(thread);
+    each_thread (thread, a)
+        if (may_run(a, thread) && thread->is_interrupted)
+            await_standing(a, thread);
+    wakeup_repeat_tracee_news();
+}
+
+void patching_strip(struct attachment *a, struct stop stop)
+{
+    struct recovery_tables tables;
+    struct standstill at = {.process = a->process, .stop = stop};
+    if (!range_size(a->slot_memory) || !tracee_get_regs(stop.tid, &at.regs))
+        return;
+    if (a->space.gates && at.regs.pc) {
+        tables = recovery_tables_of(a->space.cache);
+        at.is_inside = recovery_find(&tables, at.regs.pc, &at.point);
+    }
+    if (at.is_inside) {
+        struct recovery native = standstill_recover(&at, &(struct slot){0});
+        native.regs.slot = range_has(a->slot_memory, at.regs.slot) ? 0 : at.regs.slot;
+        tracee_set_regs(stop.tid, &native.regs);
+    } else if (range_has(a->slot_memory, at.regs.slot)) {
+        at.regs.slot = 0;
+        tracee_set_regs(stop.tid, &at.regs);
+    }
+}
+
+void patching_withdraw(struct attachment *a)
+{
+    struct space *space = &a->space;
+    struct stop stop;
+    if (!space->is_patching)
+        return;
+    space->is_patching = space->are_patches_due = false;
+    hold_threads(a);
+    gates_withdraw(space->gates, a->process);
+    each_thread (thread, a)
+        if (thread->state == THREAD_RUNNING && tracee_peek(thread->tid, &stop))
+            patching_strip(a, stop);
+}
+
+static void fall_back(struct attachment *a, const char *cause, addr_t pc)
+{
+    const struct perch_function *function = perch_function_at(perch_module_at(a->tooled, pc), pc);
+    if (!a->recorder->progress->fallbacks++)
+        recorder_notice(a->recorder, "pid %d runs from the cache, since %s%s%s", a->process->pid,
+                        cause, function ? " in " : "", function ? function->name : "");
+    patching_withdraw(a);
+    space_after_syscall(a, NULL);
+}
+
+static void weave(void *context, const struct insn *insn, ir_list *out)
+{
+    const struct attachment *a = context;
+    weave_gate(a->tooled, insn, out);
+}
+
+static bool is_in_rseq(struct attachment *a, addr_t pc)
+{
+    struct module *module = modules_ready_at(&codebase_through(a)->modules, pc);
+    return module && rseq_section_at(&module->rseq, pc);
+}
+
+/* Returns whether there is a plan. If not, it has fallen back. */
+static bool plan(struct attachment *a)
+{
+    live_site_list sites = {0};
+    gate_wishes wishes = {0};
+    bool are_few = sites_list(a->tooled, &sites) && sites.count <= MOST_PATCHES;
+    addr_t unfit = 0;
+    for (size_t i = 0; i < sites.count && are_few; i++) {
+        const struct live_site *site = &sites.items[i];
+        vec_push(&wishes, (struct gate_wish){site->pc, site->signature});
+        if (!site->is_certain || (site->is_anywhere && is_in_rseq(a, site->pc)))
+            unfit = site->pc;
+    }
+    if (are_few && !unfit)
+        unfit = gates_plan(a->space.gates,
+                           &(struct gate_source){a->process, &a->space.maps, weave, a}, &wishes);
+    vec_free(&sites);
+    vec_free(&wishes);
+    if (toolbox_needs_cache() || !are_few)
+        fall_back(a, "its probes are at more than a few places", 0);
+    else if (unfit)
+        fall_back(a, "no jump fits at a probe", unfit);
+    return a->space.is_patching;
+}
+
+static struct error *map_pages(struct attachment *a, pid_t volunteer)
+{
+    AUTO(inject_end) struct injection injection = {0};
+    addr_t room;
+    TRY(inject_find_room(a->process, &a->space.maps, &room));
+    TRY(inject_begin(a->process, volunteer, room, &injection));
+    return gates_map_pages(a->space.gates, &injection);
+}
+
+/* Another thread may do, or another place. */
+static bool is_worth_retrying(struct attachment *a, const struct error *error)
+{
+    enum {
+        MOST_TRIES = 64
+    };
+    return (error->number == ERANGE || error->number == ESRCH || error->number == EEXIST) &&
+           ++a->volunteers_declined < MOST_TRIES;
+}
+
+/* Returns whether the thread was used for system calls. */
+static bool update(struct attachment *a, struct thread *thread)
+{
+    struct space *space = &a->space;
+    if (!succeeded(space_read_maps(a)) || !plan(a))
+        return false;
+    bool needs_pages = gates_need_pages(space->gates);
+    AUTO(error_drop) struct error *error = needs_pages ? map_pages(a, thread->tid) : NULL;
+    if (error) {
+        gates_give_up_plan(space->gates);
+        if (!is_worth_retrying(a, error))
+            fall_back(a, error->message, 0);
+        return error->number != ERANGE;
+    }
+    hold_threads(a);
+    gates_apply(space->gates, a->process);
+    space->are_patches_due = false;
+    a->volunteers_declined = 0;
+    a->recorder->progress->patchings++;
+    return needs_pages;
+}
+
+bool patching_attend(struct attachment *a, struct thread *thread)
+{
+    struct space *space = &a->space;
+    if (!a->tooled || a->phase != PHASE_OPEN)
+        return false;
+    if (thread->has_news) {
+        toolbox_follow_switches();
+        if (space->is_patching)
+            error_free(space_read_maps(a));
+    }
+    thread->has_news = false;
+    tooling_catch_up(a);
+    return space->are_patches_due && !a->volunteer && update(a, thread);
+}
+
+uint64_t patching_advance(struct attachment *a, uint64_t now)
+{
+    struct space *space = &a->space;
+    if (!a->tooled)
+        return NEVER;
+    tooling_catch_up(a);
+    if (!space->is_patching)
+        space_purge_if_needed(a);
+    if (!space->are_patches_due)
+        return NEVER;
+    if (now >= a->next_look || space->patches_asked_for != a->recorder->progress->patchings) {
+        a->next_look = now + 4 * POLL_EVERY;
+        space->patches_asked_for = a->recorder->progress->patchings;
+        volunteer_find(a, false);
+    }
+    return a->next_look;
+}
+
+/* False if another thread has the same thread pointer. */
+static bool list_thread(const struct attachment *a, struct thread *thread)
+{
+    addr_t pointer = arch->thread_pointer(thread->tid);
+    struct thread_entry *entry =
+        (struct thread_entry *)(cache_tools_piece(a->space.cache) + TOOLS_THREADS) +
+        thread_entry_home(pointer);
+    each_thread (other, a)
+        if (other != thread && other->has_been_probed && other->thread_pointer == pointer)
+            return false;
+    while (entry->slot && entry->thread_pointer != TOMBSTONE)
+        entry++;
+    entry->slot = entry->slot ? thread->slot.address : 0;
+    entry->thread_pointer = thread->thread_pointer = pointer;
+    entry->slot = thread->slot.address;
+    thread->entry = entry;
+    return true;
+}
+
+/* Statements find each register either in its place or in the slot, so it is in both. */
+static void resume_in_gate(const struct thread *thread, const struct bookmark *mark,
+                           struct regs *regs)
+{
+    const struct gate_code *code = &mark->gate->code;
+    memcpy(thread->slot.shared->regs, regs->gpr, sizeof regs->gpr);
+    if (arch->standard_layout.base != NO_REGISTER)
+        regs->gpr[arch->standard_layout.base] = thread->slot.address;
+    regs->pc = mark->at.done < code->statements.count ? code->statements.items[mark->at.done].start
+                                                      : code->leaving;
+    regs->syscall = NO_SYSCALL;
+}
+
+bool patching_enter(struct attachment *a, struct thread *thread, const struct regs *native)
+{
+    struct slot_handle *slot = &thread->slot;
+    struct regs regs = *native;
+    struct bookmark mark;
+    slot_prepare(a->space.cache, slot, thread->tid);
+    slot->shared->cursor = slot->address + SLOT_RING;
+    slot->shared->is_probed = true;
+    if (arch->thread_pointer && !list_thread(a, thread)) {
+        fall_back(a, "its threads have the same thread pointer", 0);
+        return false;
+    }
+    if (!arch->thread_pointer)
+        regs.slot = slot->address;
+    if (bookmark_take(thread, native, &mark) && mark.gate)
+        resume_in_gate(thread, &mark, &regs);
+    if (regs.pc != native->pc || regs.slot != native->slot)
+        tracee_set_regs(thread->tid, &regs);
+    thread->is_probed = thread->has_been_probed = true;
+    a->threads_inside++;
+    return true;
+}
+
+void patching_leave(struct thread *thread)
+{
+    if (thread->entry)
+        TAKE(thread->entry)->thread_pointer = TOMBSTONE;
+    thread->is_probed = false;
+}
+
+/* A signal handler returns by a system call. A program sets its first thread pointer with none, but
+ * makes one soon after. */
+bool patching_must_watch(struct thread *thread)
+{
+    enum {
+        MOST_CALLS_IN_HANDLER = 256
+    };
+    if (thread->is_probed && ++thread->bookmark_age > MOST_CALLS_IN_HANDLER)
+        thread->bookmark_count = 0;
+    return thread->is_probed &&
+           (thread->bookmark_count || (arch->thread_pointer && !thread->thread_pointer));
+}

@@ -1,0 +1,109 @@
+/* Where the engine meets the toolbox: processes, threads, events and changes of probes. */
+#include "control/internal.h"
+#include "control/rescue.h"
+
+static bool read_code(void *context, addr_t address, void *out, size_t size)
+{
+    const struct attachment *a = context;
+    return gates_read_original(a->space.gates, a->process, address, out, size);
+}
+
+void tooling_announce(const struct attachment *a, struct perch_event event)
+{
+    event.process = a->tooled;
+    if (a->tooled)
+        toolbox_announce(event);
+}
+
+void tooling_review(struct attachment *a)
+{
+    if (!a->settings->has_tools || !a->space.maps.list.count || a->phase >= PHASE_DEPARTING)
+        return;
+    if (!a->tooled)
+        a->tooled = tool_process_begin(a->process, (struct code_source){read_code, a});
+    tool_process_review(a->tooled, &a->space.maps);
+    tooling_catch_up(a);
+}
+
+void tooling_catch_up(struct attachment *a)
+{
+    struct space *space = &a->space;
+    struct translator *translator = space->base->translator;
+    struct site_changes changes = {0};
+    if (!a->tooled || !sites_are_behind(a->tooled))
+        return;
+    sites_catch_up(a->tooled, &changes);
+    space->are_patches_due |= space->is_patching && (changes.places.count || changes.is_everywhere);
+    if (translator && changes.is_everywhere)
+        translator_forget(translator, NULL, 0);
+    else if (translator && changes.places.count)
+        translator_forget(translator, changes.places.items, changes.places.count);
+    vec_free(&changes.places);
+}
+
+void tooling_start(struct attachment *a)
+{
+    struct space *space = &a->space;
+    struct cache *cache = space->cache;
+    if (!a->settings->has_tools)
+        return;
+    tooling_review(a);
+    cache->config->slower_than = a->settings->slower_than;
+    cache->environment.is_triggered = a->settings->trigger;
+    if (a->tooled)
+        tool_process_furnish(a->tooled, cache->config, cache_tools_piece(cache));
+    cache_sync_code(cache_tools_piece(cache) + TOOLS_IMAGES, toolbox_memory().images_size);
+    if (!cache->geometry.may_patch)
+        return;
+    space->gates = gates_new(cache);
+    space->is_patching = space->are_patches_due = true;
+    a->slot_memory = geometry_piece(&cache->geometry, geometry_code_pieces(&cache->geometry)).range;
+}
+
+void tooling_end(struct attachment *a)
+{
+    if (a->tooled)
+        tool_process_end(TAKE(a->tooled));
+}
+
+void tooling_meet_thread(struct attachment *a, struct thread *thread)
+{
+    if (a->tooled)
+        thread->tooled =
+            tool_thread_begin(a->tooled, thread->tid, thread->slot.shared, thread->slot.address);
+}
+
+void tooling_part_with_thread(struct thread *thread)
+{
+    if (thread->tooled)
+        tool_thread_end(TAKE(thread->tooled));
+    thread->bookmark_count = 0;
+}
+
+/* The child has whatever the thread had, and must be rid of it while the parent's cache is there.
+ */
+void tooling_after_clone(struct attachment *a, const struct thread *thread)
+{
+    pid_t child = a->settings->has_tools ? tracee_offspring(thread->tid) : 0;
+    if (!child)
+        return;
+    if (!process_has_thread(a->process, child))
+        tooling_announce(
+            a, (struct perch_event){PERCH_EVENT_FORK, thread->tid, .number = (uint64_t)child});
+    if (!a->settings->may_patch || thread_find(a, child) ||
+        children_attachment_of(a->recording, child))
+        return;
+    struct stop stop = tracee_await(a->process, child);
+    if (stop.kind != STOP_DEAD)
+        stop_serve(a->recording, stop);
+}
+
+uint64_t tooling_advance(struct recording *r, uint64_t now)
+{
+    if (!r->settings->has_tools)
+        return NEVER;
+    uint64_t deadline = r->started_at && !r->reason ? toolbox_advance(now) : NEVER;
+    if (toolbox_wants_end())
+        recording_end(r, "interrupted");
+    return deadline;
+}

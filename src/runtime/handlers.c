@@ -1,0 +1,219 @@
+/* Runs handlers: the tools', and the runtime's own. Unlike the rest of the runtime they are not
+ * stopped halfway, since the controller lets one finish before it takes the thread out. */
+#include "runtime/internal.h"
+
+#include "runtime_cpu.h"
+
+/* Who has a frame: perch for tail calls, and each tool for calls and for system calls. */
+enum {
+    OWNER_TAIL_CALLS,
+    OWNER_CALLS,
+    OWNER_SYSCALLS = OWNER_CALLS + MAX_TOOLS,
+    OWNER_STRIDE = 1987,
+};
+
+static struct call_frame *place_of_frame(struct slot *slot, unsigned owner)
+{
+    addr_t sp = slot->regs[CPU_SP];
+    size_t index = (sp >> FRAME_SHIFT) + (sp >> FRAME_STACK_SHIFT) * FRAME_STACK_STRIDE +
+                   (size_t)owner * OWNER_STRIDE;
+    return (struct call_frame *)in_slot(slot, SLOT_FRAMES) + index % FRAMES;
+}
+
+static struct call_frame *frame_of(struct slot *slot, unsigned owner)
+{
+    struct call_frame *frame = place_of_frame(slot, owner);
+    addr_t key = slot->regs[CPU_SP] ^ (addr_t)owner << 56;
+    if (frame->key != key)
+        *frame = (struct call_frame){.key = key};
+    return frame;
+}
+
+uint64_t *perch_call_data(struct perch_state *state)
+{
+    struct slot *slot = slot_of(state);
+    unsigned first_owner = slot->is_at_syscall ? OWNER_SYSCALLS : OWNER_CALLS;
+    return frame_of(slot, first_owner + slot->handler_tool)->words;
+}
+
+static void run_tools_handler(struct slot *slot, uint64_t name)
+{
+    perch_handler *handler = memory_at(slot_config(slot)->geometry.tools + (uint32_t)name);
+    slot->handler_tool = (uint8_t)(name >> 32);
+    if ((uint32_t)name)
+        handler(state_of(slot));
+}
+
+static bool compares(uint64_t left, enum perch_operator comparison, uint64_t right)
+{
+    return (comparison == PERCH_EQUAL && left == right) ||
+           (comparison == PERCH_UNEQUAL && left != right) ||
+           (comparison == PERCH_BELOW && left < right) ||
+           (comparison == PERCH_ABOVE && left > right) ||
+           (comparison == PERCH_LESS && (int64_t)left < (int64_t)right) ||
+           (comparison == PERCH_GREATER && (int64_t)left > (int64_t)right);
+}
+
+static void respond(struct slot *slot, uint16_t probe, addr_t function)
+{
+    const struct response *response =
+        (struct response *)memory_at(slot_config(slot)->geometry.tools + TOOLS_RESPONSES) + probe;
+    struct switchboard *board = switchboard_of(slot);
+    if (!board->is_on[probe] ||
+        (response->comparison &&
+         !compares(slot->regs[response->reg], response->comparison, response->constant)))
+        return;
+    if (response->kind == PERCH_HIT_ONCE) {
+        if (!atomic_exchange(&board->is_on[probe], false))
+            return;
+        board->changes++;
+    }
+    if (response->counter)
+        perch_tally(state_of(slot), response->counter, 1);
+    slot->operands[0] = response->data;
+    slot->operands[1] = function;
+    run_tools_handler(slot, response->handler);
+}
+
+/* The frame has the return address, and then each probe with its function. A call that an exception
+ * has ended leaves its frame behind, and the return address tells it from most later ones. */
+static void note_tail_call(struct slot *slot, uint64_t probe, addr_t function)
+{
+    struct call_frame *frame = frame_of(slot, OWNER_TAIL_CALLS);
+    addr_t return_address = cpu_return_address(slot);
+    uint64_t waiting = function << 16 | probe;
+    if (frame->words[0] != return_address)
+        *frame = (struct call_frame){frame->key, {return_address}};
+    for (size_t i = 1; i < COUNT_OF(frame->words); i++) {
+        if (!frame->words[i] || frame->words[i] == waiting) {
+            frame->words[i] = waiting;
+            return;
+        }
+    }
+}
+
+/* The function that returns has responded by itself. */
+static void return_from_tail_calls(struct slot *slot, addr_t function)
+{
+    struct call_frame *place = place_of_frame(slot, OWNER_TAIL_CALLS);
+    struct call_frame frame = *place;
+    place->key = 0;
+    if (frame.words[0] != cpu_return_address(slot))
+        return;
+    for (size_t i = COUNT_OF(frame.words); --i;)
+        if (frame.words[i] && frame.words[i] >> 16 != function)
+            respond(slot, (uint16_t)frame.words[i], frame.words[i] >> 16);
+}
+
+enum {
+    WORD_NUMBER = PERCH_CALL_WORDS,
+    WORD_NEXT_PC,
+};
+
+static void before_syscall(struct slot *slot, uint64_t handler, addr_t next_pc)
+{
+    uint64_t *words = frame_of(slot, OWNER_SYSCALLS + (unsigned)(handler >> 32))->words;
+    slot->is_at_syscall = true;
+    slot->operands[0] = words[WORD_NUMBER] = slot->regs[CPU_SYSCALL_NUMBER];
+    words[WORD_NEXT_PC] = next_pc;
+    run_tools_handler(slot, handler);
+    slot->is_at_syscall = false;
+}
+
+/* The thread may also have come here by a branch. */
+static void after_syscall(struct slot *slot, uint64_t handler)
+{
+    uint64_t *words = frame_of(slot, OWNER_SYSCALLS + (unsigned)(handler >> 32))->words;
+    if (words[WORD_NEXT_PC] != slot->pc)
+        return;
+    words[WORD_NEXT_PC] = 0;
+    slot->is_at_syscall = true;
+    slot->operands[0] = words[WORD_NUMBER];
+    run_tools_handler(slot, handler);
+    slot->is_at_syscall = false;
+}
+
+static void switch_version(struct slot *slot)
+{
+    change_version(slot);
+    slot->countdown = slot->version == VERSION_CHECKING ? 1 : ENDLESS_CHECKS;
+    slot->checks_deferred = ENDLESS_CHECKS;
+}
+
+static void begin_burst(struct slot *slot)
+{
+    switch_version(slot);
+    slot->burst_sp = slot->regs[CPU_SP];
+    slot->burst_start = slot_config(slot)->slower_than ? perch_now(state_of(slot)) : 0;
+}
+
+static void end_burst(struct slot *slot)
+{
+    switch_version(slot);
+    add_mark(slot, MARK_CALL_TIME,
+             slot->burst_start ? perch_now(state_of(slot)) - slot->burst_start : 0);
+}
+
+static void run_own_handler(struct slot *slot, enum own_handler handler)
+{
+    uint64_t first = slot->operands[0];
+    uint64_t second = slot->operands[1];
+    if (handler == OWN_RESPOND)
+        respond(slot, (uint16_t)first, second);
+    else if (handler == OWN_TAIL_CALL)
+        note_tail_call(slot, first, second);
+    else if (handler == OWN_TAIL_RETURN)
+        return_from_tail_calls(slot, first);
+    else if (handler == OWN_BEFORE_SYSCALL)
+        before_syscall(slot, first, second);
+    else if (handler == OWN_AFTER_SYSCALL)
+        after_syscall(slot, first);
+    else if (handler == OWN_MAKE_ROOM)
+        records_make_room(slot);
+    else if (handler == OWN_TELL_NEWS)
+        slot->has_news = true;
+    else if (handler == OWN_BEGIN_BURST)
+        begin_burst(slot);
+    else if (handler == OWN_END_BURST)
+        end_burst(slot);
+}
+
+/* A path cannot show a jump that the program has not made. */
+static void redirect(struct slot *slot)
+{
+    bool is_traced = writes_steps(slot->tool, slot->version);
+    if (is_traced)
+        change_version(slot);
+    slot->pc = slot->redirection;
+    if (is_traced)
+        change_version(slot);
+}
+
+static void set_handling(struct slot *slot, enum handling handling)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    slot->handling = handling;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+addr_t handle(struct slot *slot)
+{
+    uint32_t version = slot->version;
+    if (is_orphaned(slot))
+        return leave_alone(slot);
+    slot->redirection = 0;
+    set_handling(slot, HANDLING_UNDER_WAY);
+    if (slot->handler < OWN_HANDLERS)
+        run_own_handler(slot, (enum own_handler)slot->handler);
+    else
+        run_tools_handler(slot, slot->handler);
+
+    bool goes_back = !slot->redirection && slot->version == version;
+    if (slot->redirection)
+        redirect(slot);
+    set_handling(slot, goes_back ? HANDLING_DONE : HANDLING_NONE);
+    /* Only the controller can send a thread to a native address and keep all its registers. */
+    if (slot->must_halt || slot->has_news || (!goes_back && slot->is_probed))
+        return ask(slot, REQUEST_LEAVE);
+    return goes_back ? slot->back : carry_on(slot);
+}

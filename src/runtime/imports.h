@@ -1,0 +1,25 @@
+/* What a handler can import. The runtime's image ends with the distance to each from its entry. */
+#pragma once
+
+#define EACH_SERVICE(X)     \
+    X(perch_get)            \
+    X(perch_set)            \
+    X(perch_pc)             \
+    X(perch_jump)           \
+    X(perch_argument)       \
+    X(perch_return_address) \
+    X(perch_return)         \
+    X(perch_call_data)      \
+    X(perch_operand)        \
+    X(perch_pid)            \
+    X(perch_tid)            \
+    X(perch_now)            \
+    X(perch_read)           \
+    X(perch_callers)        \
+    X(perch_tally)          \
+    X(perch_emit)           \
+    X(perch_shared)         \
+    X(perch_thread_data)    \
+    X(perch_switch)
+
+#define EACH_IMPORT(X) EACH_SERVICE(X) X(memmove) X(memcpy) X(memset) X(memcmp)

@@ -1,0 +1,63 @@
+/* What the runtime's files give each other. */
+#pragma once
+
+#include "runtime/tools_abi.h"
+
+#include <linux/futex.h>
+
+#pragma GCC visibility push(hidden)
+
+static inline void *memory_at(addr_t address)
+{
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline void *in_slot(struct slot *slot, size_t offset)
+{
+    return (char *)slot + offset;
+}
+
+static inline bool is_orphaned(const struct slot *slot)
+{
+    return !(atomic_load_explicit(&slot_config(slot)->owner, memory_order_relaxed) &
+             FUTEX_TID_MASK);
+}
+
+/* Goes on at the slot's PC. */
+static inline addr_t carry_on(const struct slot *slot)
+{
+    return slot_config(slot)->routines.lookup[slot->version];
+}
+
+/* runtime.c */
+void futex_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t value);
+void call_controller(struct slot *slot);
+bool await_answer(struct slot *slot, enum request request); /* false if perch is dead */
+addr_t ask(struct slot *slot, enum request request);
+addr_t leave_alone(struct slot *slot);
+void add_mark(struct slot *slot, enum mark mark, addr_t value);
+void change_version(struct slot *slot);
+
+/* handlers.c */
+addr_t handle(struct slot *slot);
+
+/* services.c */
+void records_make_room(struct slot *slot);
+
+static inline struct switchboard *switchboard_of(const struct slot *slot)
+{
+    return memory_at(slot_config(slot)->geometry.shared);
+}
+
+/* A handler's state is its thread's slot. */
+static inline struct perch_state *state_of(struct slot *slot)
+{
+    return (struct perch_state *)slot;
+}
+
+static inline struct slot *slot_of(const struct perch_state *state)
+{
+    return (struct slot *)state;
+}
+
+#pragma GCC visibility pop

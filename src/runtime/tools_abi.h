@@ -1,0 +1,130 @@
+/* What the controller shares with the runtime only when there are tools. */
+#pragma once
+
+#include "runtime/abi.h"
+
+#include <perch/probe.h>
+
+enum {
+    MAX_TOOLS = 16,
+    MAX_PROBES = 1 << 16,
+    MAX_GATES = 1 << 14,
+    MAX_GATE_POINTS = 1 << 18,
+    MAX_GATE_PAGES = 2048,
+};
+
+/* The tools' piece of the code file. After the images come the pages that gates are mapped from. */
+enum {
+    TOOLS_THREADS = 0, /* struct thread_entry, where no register can point to a native slot */
+    THREAD_ENTRIES = 1 << 16,
+    TOOLS_RESPONSES = 2 << 20,
+    TOOLS_GATES = 5 << 20,
+    TOOLS_GATE_POINTS = 6 << 20,
+    TOOLS_IMAGES = 12 << 20,
+};
+
+/* The search goes up from the home of a thread pointer, until there is no slot. */
+struct thread_entry {
+    _Atomic addr_t thread_pointer;
+    _Atomic addr_t slot;
+};
+
+static inline size_t thread_entry_home(addr_t thread_pointer)
+{
+    return thread_pointer / KIB(4) % THREAD_ENTRIES;
+}
+
+/* The journal of patches. Entries are only added, each before its patch is first written. */
+struct gate_record {
+    addr_t site;
+    addr_t pad; /* a jump to the gate, where the patch cannot lead there itself; or 0 */
+    struct range code;
+    uint32_t first_point;
+    uint32_t point_count;
+    uint8_t original[8];
+    uint8_t patched[8]; /* the whole jump */
+    uint8_t size;       /* of that */
+    uint8_t changed;    /* how many of its first bytes are not the program's own */
+};
+
+/* A probe's, by its number. */
+struct response {
+    uint64_t handler;
+    uint64_t data;
+    uint64_t constant;
+    uint32_t counter;
+    uint8_t kind;
+    uint8_t reg;
+    uint8_t comparison;
+};
+
+/* A handler is named by its tool and its offset in the tools' piece, or is one of these. */
+enum own_handler {
+    OWN_RESPOND = 1,    /* (probe, function) */
+    OWN_TAIL_CALL,      /* (probe, function): it is to respond when the callee returns */
+    OWN_TAIL_RETURN,    /* (the function that returns) */
+    OWN_BEFORE_SYSCALL, /* (a tool's handler, the next instruction) */
+    OWN_AFTER_SYSCALL,  /* (a tool's handler) */
+    OWN_MAKE_ROOM,      /* for records */
+    OWN_TELL_NEWS,      /* the loader is at work */
+    OWN_BEGIN_BURST,
+    OWN_END_BURST,
+    OWN_HANDLERS
+};
+
+static inline uint64_t handler_name(unsigned tool, uint32_t offset)
+{
+    return (uint64_t)tool << 32 | offset;
+}
+
+/* The start of the memory that all processes share. The tools' own follows. */
+struct switchboard {
+    _Atomic uint64_t changes; /* grows after a handler has changed a state */
+    _Alignas(64) _Atomic uint8_t is_on[MAX_PROBES];
+    /* The controller clears this and then reads is_on; a handler sets is_on and then reads this. */
+    _Atomic uint8_t is_placed[MAX_PROBES];
+};
+
+/* Tools use the part of a counting slot that has the pairs. The stack grows toward the frames. */
+enum {
+    SLOT_BUFFER = SLOT_PAIRS,
+    BUFFER_SIZE = 0x1000,
+    SLOT_READABLE = SLOT_BUFFER + BUFFER_SIZE, /* pages that perch_read has found to be so */
+    READABLE_PAGES = 0x1000,
+    SLOT_THREAD_DATA = SLOT_PAIRS + 0x10000,
+    THREAD_DATA_SIZE = 0x40000,
+    SLOT_RECORDS = SLOT_THREAD_DATA + THREAD_DATA_SIZE,
+    RECORDS_SIZE = 0x60000,
+    SLOT_FRAMES = SLOT_RECORDS + RECORDS_SIZE,
+    FRAMES = 1 << 16,
+    FRAME_SIZE = 64,
+    SLOT_HANDLER_STACK_TOP = SLOT_COUNTERS,
+};
+
+_Static_assert(SLOT_HANDLER_STACK_TOP - (SLOT_FRAMES + FRAMES * FRAME_SIZE) > KIB(256), "a stack");
+
+/* What is kept about a call, by its stack pointer. Stacks up to 1 MiB deep have no collisions. */
+struct call_frame {
+    addr_t key;
+    uint64_t words[FRAME_SIZE / sizeof(uint64_t) - 1];
+};
+
+enum {
+    FRAME_SHIFT = 4,
+    FRAME_STACK_SHIFT = 20,
+    FRAME_STACK_STRIDE = 97,
+};
+
+/* A record is this and whole words. The thread commits it by moving slot.record_at past it, and
+ * checks for room once in a while: up to record_limit, there is RECORD_MARGIN more. */
+struct record_header {
+    uint32_t size;
+    uint16_t kind;
+    uint16_t tool; /* RECORDS_WRAP if the next is at the start */
+};
+
+enum {
+    RECORD_MARGIN = 0x4000,
+    RECORDS_UNCHECKED = 64,
+    RECORDS_WRAP = 0xffff,
+};

@@ -1,0 +1,126 @@
+/* The operations that tools ask for, as statements. */
+#include "tool/internal.h"
+
+void insn_add(struct perch_insn *insn, struct statement statement)
+{
+    for (size_t i = 0; i < statement.operand_count; i++)
+        if (!tool_require(statement.operands[i], "an operation is given NULL for a value"))
+            return;
+    struct statement_link *link = values_alloc(sizeof *link);
+    link->statement = statement;
+    link->statement.condition = insn->condition;
+    *(insn->last ? &insn->last->next : &insn->first) = link;
+    insn->last = link;
+}
+
+void perch_when(struct perch_insn *insn, const struct perch_value *condition)
+{
+    insn->condition = condition;
+}
+
+void perch_sum(struct perch_insn *insn, perch_counter_id counter, const struct perch_value *amount)
+{
+    if (counter_is_known(counter))
+        insn_add(insn, (struct statement){STATEMENT_ADD, SLOT_COUNTERS + counter * sizeof(uint64_t),
+                                          .operands = {amount}, .operand_count = 1});
+}
+
+void perch_count(struct perch_insn *insn, perch_counter_id counter, uint64_t amount)
+{
+    perch_sum(insn, counter, perch_constant(amount));
+}
+
+static void add_with(struct perch_insn *insn, struct statement statement, size_t count,
+                     const struct perch_value *const *values)
+{
+    if (!tool_require(count <= PERCH_OPERANDS && (values || !count),
+                      "an operation takes at most %d values", PERCH_OPERANDS))
+        return;
+    for (; statement.operand_count < count; statement.operand_count++)
+        statement.operands[statement.operand_count] = values[statement.operand_count];
+    insn_add(insn, statement);
+}
+
+void perch_record(struct perch_insn *insn, uint16_t kind, size_t count,
+                  const struct perch_value *const *values)
+{
+    struct record_header header = {(uint32_t)(count * sizeof(uint64_t)), kind,
+                                   (uint16_t)toolbox.current->index};
+    struct statement statement = {.kind = STATEMENT_RECORD};
+    memcpy(&statement.number, &header, sizeof header);
+    add_with(insn, statement, count, values);
+}
+
+void perch_call(struct perch_insn *insn, perch_handler *handler, size_t count,
+                const struct perch_value *const *values)
+{
+    uint64_t name = tool_name_handler(handler);
+    if (tool_require((uint32_t)name, "perch_call needs a handler"))
+        add_with(insn, (struct statement){.kind = STATEMENT_CALL, .number = name}, count, values);
+}
+
+void perch_store(struct perch_insn *insn, const struct perch_value *address, size_t size,
+                 const struct perch_value *value)
+{
+    if (tool_require(size <= 8 && __builtin_popcountll(size) == 1,
+                     "perch_store needs a size of 1, 2, 4 or 8"))
+        insn_add(insn, (struct statement){STATEMENT_STORE, size, .operands = {address, value},
+                                          .operand_count = 2});
+}
+
+void perch_assign(struct perch_insn *insn, unsigned reg, const struct perch_value *value)
+{
+    const struct perch_value *named = perch_register(reg);
+    if (named->kind == VALUE_REGISTER)
+        insn_add(insn, (struct statement){STATEMENT_ASSIGN, named->number, .operands = {value},
+                                          .operand_count = 1});
+}
+
+/* NULL if it is not one instruction that can run anywhere. */
+static const struct insn *decode_given(const struct perch_insn *at, const void *code, size_t size)
+{
+    uint8_t *bytes = values_alloc(MAX_INSN_SIZE);
+    struct insn *insn = values_alloc(sizeof *insn);
+    size_t taken = code ? MIN(size, (size_t)MAX_INSN_SIZE) : 0;
+    if (taken)
+        memcpy(bytes, code, taken);
+    arch->isa->decode((struct bytes){bytes, taken}, at->insn->pc, insn);
+    bool is_plain = insn->role == INSN_PLAIN && insn->branch == BRANCH_NONE && !insn->target &&
+                    insn->monitor == MONITOR_UNUSED && insn->size == size;
+    return tool_require(is_plain, "the code given is not one instruction that can run anywhere")
+               ? insn
+               : NULL;
+}
+
+void perch_insert(struct perch_insn *insn, const void *code, size_t size)
+{
+    const struct insn *given = decode_given(insn, code, size);
+    if (given)
+        insn_add(insn, (struct statement){.kind = STATEMENT_INSTRUCTION, .insn = given});
+}
+
+static void substitute(struct perch_insn *insn, const struct statement *statement)
+{
+    const struct insn *own = insn->insn;
+    if (!tool_require(own->branch == BRANCH_NONE && own->role != INSN_SYSCALL &&
+                          own->monitor == MONITOR_UNUSED && !own->is_in_sequence &&
+                          !insn->condition,
+                      "a branch, a system call or part of an exclusive sequence cannot be replaced "
+                      "or removed, nor anything under a condition"))
+        return;
+    insn->is_substituted = true;
+    insn->substitute = statement;
+}
+
+void perch_replace(struct perch_insn *insn, const void *code, size_t size)
+{
+    struct statement *statement = values_alloc(sizeof *statement);
+    statement->insn = decode_given(insn, code, size);
+    if (statement->insn)
+        substitute(insn, statement);
+}
+
+void perch_remove(struct perch_insn *insn)
+{
+    substitute(insn, NULL);
+}

@@ -1,0 +1,261 @@
+/* From what a probe names to the instructions that it is on.
+ *
+ * A return probe is on the function's own return instructions, so it needs no memory of the call
+ * and changes no return address. Only a tail call must be remembered, until a callee returns for
+ * it. */
+#include "arch/backend.h"
+#include "tool/internal.h"
+
+enum {
+    LARGEST_FUNCTION = 4 << 20,
+    MOST_CALLEES = 64, /* to follow through tail calls */
+    LONGEST_EXCLUSIVE = 32,
+};
+
+struct search {
+    struct perch_process *process;
+    struct mapped_module *module;
+    uint32_t probe;
+};
+
+struct listing {
+    struct range range;
+    uint8_t *bytes;
+    VEC(struct insn) insns;
+    bool is_certain; /* all of it decodes, so these are its instructions */
+};
+
+static void listing_free(struct listing *listing)
+{
+    free(listing->bytes);
+    vec_free(&listing->insns);
+}
+
+static struct listing list_code(const struct search *search, struct range range)
+{
+    const struct code_source *code = &search->process->code;
+    size_t size = MIN(range_size(range), (size_t)LARGEST_FUNCTION);
+    struct listing listing = {range, mem_zeroed(size + 1, 1), {0}, size == range_size(range)};
+    if (!code->read(code->context, range.start, listing.bytes, size))
+        size = listing.is_certain = false;
+    for (size_t at = 0; at < size;) {
+        struct insn insn;
+        arch->isa->decode((struct bytes){listing.bytes + at, size - at}, range.start + at, &insn);
+        listing.is_certain &= insn.size || arch->isa->alignment > 1;
+        if (insn.size)
+            vec_push(&listing.insns, insn);
+        at += insn.size ? insn.size : arch->isa->alignment;
+    }
+    return listing;
+}
+
+static struct range function_around(const struct search *search, addr_t pc)
+{
+    const struct perch_function *named = perch_function_at(search->module->module, pc);
+    return named ? (struct range){named->start, named->end}
+                 : image_function_at(&search->module->layout, pc);
+}
+
+static void add(const struct search *search, enum hook_role role, addr_t pc, struct range function,
+                bool is_certain)
+{
+    site_add(search->process, pc, (struct hook){role, search->probe, function}, is_certain);
+}
+
+/* A jump out of an exclusive sequence would fail it for good. */
+static bool may_hold_patch(const struct listing *listing, addr_t pc)
+{
+    size_t since_opening = LONGEST_EXCLUSIVE;
+    vec_each (insn, &listing->insns) {
+        if (insn->pc == pc)
+            return listing->is_certain && since_opening >= LONGEST_EXCLUSIVE;
+        since_opening = insn->monitor == MONITOR_OPENS ? 0 : since_opening + 1;
+    }
+    return false;
+}
+
+static void at_address(addr_t pc, void *context)
+{
+    const struct search *search = context;
+    struct range function = function_around(search, pc);
+    AUTO(listing_free) struct listing listing = list_code(search, function);
+    toolbox.probes.items[search->probe].places++;
+    add(search, HOOK_RESPONSE, pc, function, may_hold_patch(&listing, pc));
+}
+
+/* A landing pad must stay, and changes no argument. The next instruction will do, unless a loop
+ * comes back to it. */
+static addr_t entry_of(const struct search *search, struct range function)
+{
+    struct range first = {function.start, MIN(function.end, function.start + MAX_INSN_SIZE)};
+    AUTO(listing_free) struct listing start = list_code(search, first);
+    if (start.insns.count < 2 || !cpu_is_landing_pad(start.insns.items))
+        return function.start;
+    addr_t next = insn_end(start.insns.items);
+    AUTO(listing_free) struct listing whole = list_code(search, function);
+    vec_each (insn, &whole.insns)
+        if (branch_is_direct(insn->branch) && insn->target == next)
+            return function.start;
+    return next;
+}
+
+static void at_entry(const struct perch_function *function, void *context)
+{
+    const struct search *search = context;
+    struct probe *probe = &toolbox.probes.items[search->probe];
+    struct range range = {function->start, function->end};
+    probe->places++;
+    add(search, HOOK_RESPONSE, toolbox.needs_cache ? range.start : entry_of(search, range), range,
+        true);
+}
+
+static bool read_anything(void *context, addr_t address, void *out, size_t size)
+{
+    (void)context;
+    (void)address;
+    memset(out, 1, size);
+    return true;
+}
+
+/* Whether the stack is as at the function's entry, or there is no table to say. */
+static bool may_have_no_frame(struct mapped_module *module, addr_t pc)
+{
+    const addr_t any = MIB(1);
+    const struct image_layout *layout = &module->layout;
+    struct frame_state state = {.known = UINT32_MAX, .pc = pc, .is_interrupted = true};
+    struct frame_request request = {&(struct image_memory){read_anything, NULL}, layout->bias, 0};
+    while (arch->dwarf_registers[request.sp] != arch->sp)
+        request.sp++;
+    for (size_t i = 0; i < FRAME_REGISTERS; i++)
+        state.regs[i] = any;
+    if (!module->frames)
+        module->frames = image_frames_read(module->file,
+                                           (struct bytes){layout->build_id, layout->build_id_size});
+    return !module->frames || image_frames_step(module->frames, request, &state) != FRAME_STEPPED ||
+           state.regs[request.sp] == any + (arch->link == NO_REGISTER ? sizeof any : 0);
+}
+
+/* The function, the parts that the compiler has moved away, and what they jump to in the end. */
+struct exits {
+    const struct search *search;
+    struct range function;
+    VEC(struct part {
+        struct range range;
+        bool is_own;
+    }) parts;
+    address_list own_returns;
+    bool has_tail_calls;
+};
+
+static void follow(struct exits *exits, addr_t pc, bool is_own)
+{
+    vec_each (part, &exits->parts)
+        if (range_has(part->range, pc))
+            return;
+    struct range range = function_around(exits->search, pc);
+    if (range_size(range) && exits->parts.count < MOST_CALLEES)
+        vec_push(&exits->parts, (struct part){range, is_own});
+    else
+        sites_add_everywhere(exits->search->process, exits->search->probe);
+}
+
+static bool is_in_own_part(const struct exits *exits, addr_t pc)
+{
+    vec_each (part, &exits->parts)
+        if (part->is_own && range_has(part->range, pc))
+            return true;
+    return false;
+}
+
+static void look_at_jump(struct exits *exits, struct part part, const struct insn *insn,
+                         bool is_certain)
+{
+    const struct search *search = exits->search;
+    bool is_direct = insn->branch != BRANCH_INDIRECT_JUMP;
+    if (is_direct && (range_has(part.range, insn->target) || is_in_own_part(exits, insn->target)))
+        return;
+    bool is_tail_call = may_have_no_frame(search->module, insn->pc);
+    if (is_direct)
+        follow(exits, insn->target, part.is_own && !is_tail_call);
+    else if (is_tail_call)
+        sites_add_everywhere(search->process, search->probe);
+    if (is_tail_call && part.is_own) {
+        exits->has_tail_calls = true;
+        add(search, HOOK_TAIL_CALL, insn->pc, exits->function, is_certain);
+    }
+}
+
+static void look_at_part(struct exits *exits, struct part part)
+{
+    AUTO(listing_free) struct listing listing = list_code(exits->search, part.range);
+    vec_each (insn, &listing.insns) {
+        enum branch_kind kind = insn->branch;
+        if (kind == BRANCH_RETURN)
+            add(exits->search, part.is_own ? HOOK_RESPONSE : HOOK_TAIL_RETURN, insn->pc,
+                exits->function, listing.is_certain);
+        if (kind == BRANCH_RETURN && part.is_own)
+            vec_push(&exits->own_returns, insn->pc);
+        if (kind == BRANCH_JUMP || kind == BRANCH_CONDITIONAL || kind == BRANCH_INDIRECT_JUMP)
+            look_at_jump(exits, part, insn, listing.is_certain);
+    }
+}
+
+/* A conditional tail call may be noted and not made, so its own returns end that too. */
+static void at_returns(const struct perch_function *function, void *context)
+{
+    struct exits exits = {.search = context, .function = {function->start, function->end}};
+    toolbox.probes.items[exits.search->probe].places++;
+    vec_push(&exits.parts, (struct part){exits.function, true});
+    for (size_t i = 0; i < exits.parts.count; i++)
+        look_at_part(&exits, exits.parts.items[i]);
+    for (size_t i = 0; i < exits.own_returns.count && exits.has_tail_calls; i++)
+        add(exits.search, HOOK_TAIL_RETURN, exits.own_returns.items[i], exits.function, true);
+    vec_free(&exits.parts);
+    vec_free(&exits.own_returns);
+}
+
+void semaphore_add(const struct perch_process *process, addr_t address, int amount)
+{
+    uint16_t count;
+    if (!process_read(process->live, address, &count, sizeof count) || count + amount < 0)
+        return;
+    count = (uint16_t)(count + amount);
+    process_write(process->live, address, &count, sizeof count);
+}
+
+void places_find(struct perch_process *process, struct mapped_module *module, uint32_t probe)
+{
+    const struct perch_probe_options *options = &toolbox.probes.items[probe].options;
+    struct perch_module *names = module->module;
+    struct search search = {process, module, probe};
+    size_t before = toolbox.probes.items[probe].places;
+    addr_t address = options->number + (options->module ? names->bias : 0);
+    if (!perch_module_matches(names, options->module))
+        return;
+    if (options->place == PERCH_AT_ENTRY)
+        perch_module_functions(names, options->name, at_entry, &search);
+    else if (options->place == PERCH_AT_RETURN)
+        perch_module_functions(names, options->name, at_returns, &search);
+    else if (options->place == PERCH_AT_LINE)
+        perch_module_line(names, options->name, (uint32_t)options->number, at_address, &search);
+    else if (options->place == PERCH_AT_ADDRESS && range_has(names->code, address))
+        at_address(address, &search);
+    if (options->semaphore && toolbox.probes.items[probe].places != before) {
+        vec_push(&module->semaphores, options->semaphore + names->bias);
+        semaphore_add(process, *vec_last(&module->semaphores), 1);
+    }
+}
+
+static void at_loader(const struct perch_function *function, void *context)
+{
+    struct range range = {function->start, function->end};
+    add(context, HOOK_LOADER, entry_of(context, range), range, true);
+}
+
+/* A loader calls this function for debuggers, before and after each change to the modules. */
+void places_find_loader(struct perch_process *process, struct mapped_module *module)
+{
+    if (!toolbox.needs_cache && perch_module_matches(module->module, "ld[-.]*"))
+        perch_module_functions(module->module, "_dl_debug_state", at_loader,
+                               &(struct search){process, module, 0});
+}

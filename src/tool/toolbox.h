@@ -1,0 +1,105 @@
+/* The tools of a run, as the engine sees them. The public functions take no context, so there is
+ * one toolbox in a controller. Only one thread uses it at a time. */
+#pragma once
+
+#include "arch/gate.h"
+#include "runtime/tools_abi.h"
+#include "target/maps.h"
+#include "tool/request.h"
+
+#include <perch/tool.h>
+
+/* Loads and starts them. */
+MUST_USE struct error *toolbox_open(const tool_requests *requests);
+
+/* Tells them of the end, prints the named counters, and returns the first error of any. */
+MUST_USE struct error *toolbox_close(void);
+
+/* NULL unless one wants a trace of branches. */
+const struct perch_trace_options *toolbox_trace(void);
+
+/* Has bursts begin at the entry of these functions, and end at their return. */
+void toolbox_trigger_bursts(const char *function);
+size_t toolbox_trigger_places(void);
+
+/* Whether there is anything that must be woven into all code. */
+bool toolbox_needs_cache(void);
+
+/* Runs timers, and takes note of probes that handlers have switched. Returns when to do so again.
+ */
+uint64_t toolbox_advance(uint64_t now);
+void toolbox_follow_switches(void);
+
+bool toolbox_wants_end(void);
+void toolbox_fail(struct error *error);
+void toolbox_announce(struct perch_event event);
+
+/* What a cache needs for tools. */
+struct toolbox_memory {
+    uint64_t images_size;
+    uint64_t shared_size;
+    int shared_file;
+};
+
+struct toolbox_memory toolbox_memory(void);
+
+/* process.c */
+
+/* `read_code` gives the program's own bytes, also where they are patched. */
+struct code_source {
+    bool (*read)(void *context, addr_t address, void *out, size_t size);
+    void *context;
+};
+
+struct perch_process *tool_process_begin(const struct process *process, struct code_source code);
+void tool_process_end(struct perch_process *process);
+
+/* Finds the modules that have come and gone. */
+void tool_process_review(struct perch_process *process, const struct maps *maps);
+
+/* Fills in a new cache's piece for tools. */
+void tool_process_furnish(struct perch_process *process, struct runtime_config *config,
+                          uint8_t *piece);
+
+/* sites.c */
+
+/* A place where some probe is on. */
+struct live_site {
+    addr_t pc;
+    uint64_t signature; /* of the statements that it has */
+    bool is_certain;    /* an instruction is known to start there */
+    bool is_anywhere;   /* and not where a function begins or ends */
+};
+
+typedef VEC(struct live_site) live_site_list;
+typedef VEC(addr_t) address_list;
+
+/* What is to be woven otherwise than before. */
+struct site_changes {
+    address_list places;
+    bool is_everywhere;
+};
+
+bool sites_are_behind(const struct perch_process *process);
+void sites_catch_up(struct perch_process *process, struct site_changes *out);
+
+/* Returns false if some probes are not at a few places, but on a class of instructions. */
+bool sites_list(const struct perch_process *process, live_site_list *out);
+
+/* weave.c: the statements last until the next call of either. */
+
+void weave_region(struct perch_process *process, struct range module, enum version version,
+                  const ir_list *in, ir_list *out);
+void weave_gate(struct perch_process *process, const struct insn *insn, ir_list *out);
+
+/* threads.c */
+
+struct tool_thread;
+
+/* The slot must stay mapped until the end, which also takes its last records and counts. */
+struct tool_thread *tool_thread_begin(struct perch_process *process, pid_t tid, struct slot *slot,
+                                      addr_t address);
+void tool_thread_end(struct tool_thread *thread);
+
+/* Passes its records on. */
+void tool_thread_drain(struct tool_thread *thread);

@@ -1,0 +1,99 @@
+/* A tool that counts the entries and returns of functions in every way that there is.
+ *   name=PATTERN  the functions
+ *   light         only with inline counters
+ *   cached        from the cache, since it also counts blocks
+ *   flicker=N     the probes that can are taken out and put in N times, and then the run ends
+ *   stray         handlers also read memory that is not there */
+#include <perch/tool.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct shared {
+    perch_counter_id handled;
+    perch_counter_id matched;
+    perch_counter_id misread;
+    bool reads_strays;
+};
+
+static perch_probe_id switchable[3];
+static long flickers_left;
+static uint64_t records;
+
+PERCH_HANDLER static void before(struct perch_state *state)
+{
+    const struct shared *shared = perch_shared(state);
+    uint64_t word = 0;
+    perch_call_data(state)[0] = perch_return_address(state);
+    perch_tally(state, shared->handled, 1);
+    perch_emit(state, 1, &word, sizeof word);
+    if (shared->reads_strays &&
+        (perch_read(state, &word, 0x10000, sizeof word) ||
+         perch_read(state, &word, perch_get(state, PERCH_STACK_POINTER), 8) != sizeof word))
+        perch_tally(state, shared->misread, 1);
+}
+
+PERCH_HANDLER static void after(struct perch_state *state)
+{
+    const struct shared *shared = perch_shared(state);
+    if (perch_call_data(state)[0] == perch_return_address(state))
+        perch_tally(state, shared->matched, 1);
+}
+
+static void count_block(struct perch_block *block)
+{
+    perch_count(perch_block_insn(block, 0), perch_counter("blocks"), 1);
+}
+
+static void take_records(const struct perch_batch *batch)
+{
+    records += batch->count;
+}
+
+static void flicker(void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; i < sizeof switchable / sizeof *switchable; i++)
+        (flickers_left % 2 ? perch_probe_insert : perch_probe_remove)(switchable[i]);
+    if (!--flickers_left)
+        perch_stop();
+}
+
+static void on_event(const struct perch_event *event)
+{
+    if (event->kind == PERCH_EVENT_END)
+        printf("records: %lu\n", records);
+}
+
+static void add_handlers(const char *name)
+{
+    struct shared *shared = perch_shared_new(sizeof *shared);
+    *shared = (struct shared){perch_counter("handled"), perch_counter("matched"),
+                              perch_counter("misread"), perch_option("stray") != NULL};
+    switchable[0] = PERCH_PROBE(.name = name, .handler = before);
+    switchable[1] = PERCH_PROBE(.name = name, .place = PERCH_AT_RETURN, .handler = after);
+    switchable[2] = PERCH_PROBE(.name = name, .reg = PERCH_ARGUMENT, .comparison = PERCH_EQUAL,
+                                .constant = 100, .counter = perch_counter("hundredth"));
+    PERCH_PROBE(.name = name, .kind = PERCH_HIT_ONCE, .counter = perch_counter("once"));
+    perch_on_records(take_records);
+    perch_on_event(on_event);
+}
+
+void perch_tool_start(void)
+{
+    const char *name = perch_option("name");
+    const char *flickers = perch_option("flicker");
+    if (!flickers) {
+        PERCH_PROBE(.name = name, .kind = PERCH_INLINE, .counter = perch_counter("entries"));
+        PERCH_PROBE(.name = name, .kind = PERCH_INLINE, .place = PERCH_AT_RETURN,
+                    .counter = perch_counter("returns"));
+    }
+    if (!perch_option("light"))
+        add_handlers(name);
+    if (perch_option("cached"))
+        perch_on_block(count_block);
+    if (flickers) {
+        flickers_left = 2 * strtol(flickers, NULL, 10);
+        perch_every(1000000, flicker, NULL);
+    }
+}
