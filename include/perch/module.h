@@ -57,7 +57,11 @@ PERCH_API const struct perch_function *perch_function_at(struct perch_module *mo
                                                          perch_addr address);
 
 /* Visits where the line's code starts, once for each copy that the compiler has made of it. The
- * file is given by the last components of its path. Returns how many there are. */
+ * file is given by the last components of its path. Returns how many there are.
+ *
+ * These are places that the compiler has marked for debuggers, one in each function or inlined
+ * copy. Where it has unrolled or duplicated the line within a function, the other copies are
+ * missed. In an optimised template, GCC 12 marks only the first line. */
 PERCH_API size_t perch_module_line(struct perch_module *module, const char *file, uint32_t line,
                                    void (*visit)(perch_addr, void *), void *context);
 

@@ -15,6 +15,7 @@ struct written_operand {
     uint8_t base; /* these two may be NO_REGISTER */
     uint8_t index;
     uint8_t scale;
+    uint8_t low_bits; /* if not 0, only so many count of symbol + offset */
     bool is_in_memory;
 };
 

@@ -84,6 +84,7 @@ struct registers {
     addr_t address;
     uint32_t file;
     uint32_t line;
+    uint32_t column;
     bool is_negated; /* whether it starts a statement, against the header's default */
 };
 
@@ -123,7 +124,7 @@ static void add_statement(struct machine *machine, const struct registers *row)
     if (row->line == machine->wanted_line &&
         row->is_negated != machine->header.starts_with_statement)
         vec_push(&machine->table.rows,
-                 (struct line_row){{row->address, row->address}, row->file, row->line});
+                 (struct line_row){{row->address, row->address}, row->file, .column = row->column});
 }
 
 /* What is at the very end of a sequence is at the start of other code. */
@@ -143,11 +144,11 @@ static void emit(struct machine *machine)
     else if (machine->sequence_is_live && machine->wanted_line)
         add_statement(machine, open);
     else if (machine->sequence_is_live)
-        add_row(machine, (struct line_row){{open->address, address}, open->file, open->line});
+        add_row(machine, (struct line_row){{open->address, address}, open->file, {open->line}});
     machine->in_sequence = true;
     machine->open = machine->now;
     if (machine->wants_outline)
-        machine->open = (struct registers){address, INITIAL.file, INITIAL.line, false};
+        machine->open = (struct registers){address, INITIAL.file, .line = INITIAL.line};
 }
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -194,6 +195,9 @@ static void run_standard(struct machine *machine, uint8_t opcode, struct bytes *
         break;
     case DW_LNS_set_file:
         machine->now.file = (uint32_t)take_leb128(operands, false);
+        break;
+    case DW_LNS_set_column:
+        machine->now.column = (uint32_t)take_leb128(operands, false);
         break;
     case DW_LNS_negate_stmt:
         machine->now.is_negated = !machine->now.is_negated;

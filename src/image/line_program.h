@@ -8,7 +8,10 @@
 struct line_row {
     struct range range;
     uint32_t file; /* an index into the unit's file table */
-    uint32_t line;
+    union {
+        uint32_t line;
+        uint32_t column; /* of a statement, whose line is known */
+    };
 };
 
 struct line_table {

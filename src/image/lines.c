@@ -364,9 +364,9 @@ static bool path_ends_with(const char *path, const char *ending)
     for (bool is_first = true;; is_first = false) {
         struct bytes a = take_last_component(&rest);
         struct bytes b = take_last_component(&wanted);
-        if (b.size == 0)
-            return !is_first && (ending[0] != '/' || a.size == 0);
-        if (a.size != b.size || memcmp(a.data, b.data, a.size) != 0)
+        if (!b.data)
+            return !is_first && (ending[0] != '/' || !a.data);
+        if (!a.data || a.size != b.size || memcmp(a.data, b.data, a.size) != 0)
             return false;
     }
 }
@@ -385,7 +385,8 @@ static void add_statements(struct image_lines *lines, struct unit *unit, const c
         struct image_line there;
         bool has_code = image_lines_find(lines, (struct range){address, address + 1}, &there) &&
                         there.line == line && strcmp(there.file, path) == 0;
-        vec_push(&out->sorted, (struct image_statement){address, path, .has_code = has_code});
+        vec_push(&out->sorted,
+                 (struct image_statement){address, path, row->column, .has_code = has_code});
     }
     vec_free(&table.rows);
 }
@@ -394,7 +395,7 @@ static int statement_compare(const void *left, const void *right)
 {
     const struct image_statement *a = left;
     const struct image_statement *b = right;
-    return ORDER(a->address, b->address);
+    return a->address != b->address ? ORDER(a->address, b->address) : ORDER(a->column, b->column);
 }
 
 struct image_statements image_lines_statements(struct image_lines *lines, const char *file,

@@ -27,6 +27,7 @@ bool image_lines_find(struct image_lines *lines, struct range within, struct ima
 struct image_statement {
     addr_t address;
     const char *file;
+    uint32_t column;     /* the lowest there */
     bool has_code;       /* the instruction there is of its line */
     bool is_in_function; /* these two are for image/scopes.h */
     uint64_t scope;      /* a number for it, or 0 if unknown */

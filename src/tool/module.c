@@ -9,12 +9,22 @@
 
 static VEC(struct perch_module *) modules;
 
+/* A server that has outlived an upgrade still goes by its name. */
+static char *path_without_remark(const char *path)
+{
+    static const char remark[] = " (deleted)";
+    size_t length = strlen(path);
+    if (length > strlen(remark) && strcmp(path + length - strlen(remark), remark) == 0)
+        length -= strlen(remark);
+    return text_format("%.*s", (int)length, path);
+}
+
 struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
                                      struct bytes build_id)
 {
     struct perch_module *module = NEW(struct perch_module);
     *module = facts;
-    module->path = text_copy(facts.path);
+    module->path = path_without_remark(facts.path);
     module->file = module_file_get(file, root, build_id);
     module->functions = (struct map){0};
     module->markers = NULL;
@@ -42,7 +52,9 @@ void tool_modules_free(void)
 
 struct perch_module *perch_module_open(const char *path)
 {
-    int fd = path ? file_open_regular(path) : -1;
+    if (!path)
+        return NULL;
+    int fd = file_open_regular(path);
     AUTO(image_layout_free) struct image_layout layout = {0};
     struct stat status;
     if (!image_file_identify(fd, &layout) || fstat(fd, &status) != 0) {
@@ -58,17 +70,17 @@ struct perch_module *perch_module_open(const char *path)
 
 struct perch_process *perch_module_process(const struct perch_module *module)
 {
-    return module->process;
+    return module ? module->process : NULL;
 }
 
 const char *perch_module_path(const struct perch_module *module)
 {
-    return module->path;
+    return module ? module->path : NULL;
 }
 
 uint64_t perch_module_bias(const struct perch_module *module)
 {
-    return module->bias;
+    return module ? module->bias : 0;
 }
 
 /* On an overlay or a subvolume, a mapping shows another device than its file does. */
@@ -102,6 +114,8 @@ static bool fits_without_ending(const char *pattern, const char *name)
 
 bool perch_module_matches(const struct perch_module *module, const char *name)
 {
+    if (!module)
+        return false;
     if (!name || fits(name, module->path))
         return true;
     const char *base = basename(module->path);

@@ -25,6 +25,24 @@ static int by_address(const void *left, const void *right)
     return ORDER(a->address, b->address);
 }
 
+/* What is left of an inlined copy may lie outside the code that its scope claims. */
+static bool is_stray(const struct image_statement *statement)
+{
+    return statement->is_in_function && !statement->scope;
+}
+
+/* Stray statements cannot be told by their copy, so then only the line's first stands for one. */
+static uint32_t last_useful_column(const struct image_statements *statements)
+{
+    uint32_t first = UINT32_MAX;
+    bool has_strays = false;
+    vec_each (statement, &statements->sorted) {
+        first = MIN(first, statement->column);
+        has_strays |= is_stray(statement);
+    }
+    return has_strays ? first : UINT32_MAX;
+}
+
 static struct candidate candidate_for(struct module_file *file,
                                       const struct image_statement *statement)
 {
@@ -32,9 +50,7 @@ static struct candidate candidate_for(struct module_file *file,
     addr_t address = statement->address;
     const struct image_symbol *symbol =
         image_symbols_find(module_file_symbols(file), (struct range){address, address + 1});
-    /* In a function but in no scope that it could be from, it is what is left of an inlined copy.
-     * Assembly has no scopes at all. */
-    addr_t start = symbol && !statement->is_in_function ? symbol->range.start : address;
+    addr_t start = symbol && !is_stray(statement) ? symbol->range.start : address;
     return (struct candidate){address,
                               statement->scope ? statement->scope : start | unlike_any_scope,
                               symbol && image_symbol_is_cold(symbol)};
@@ -61,8 +77,10 @@ size_t perch_module_line(struct perch_module *module, const char *file, uint32_t
     if (statements.sorted.count > 1 && module_file_scopes(module->file))
         image_scopes_assign(module->file->scopes, line, &statements);
     candidate_list candidates = {0};
+    uint32_t last_column = last_useful_column(&statements);
     vec_each (statement, &statements.sorted)
-        vec_push(&candidates, candidate_for(module->file, statement));
+        if (statement->column <= last_column)
+            vec_push(&candidates, candidate_for(module->file, statement));
     vec_free(&statements.sorted);
     keep_one_of_each_copy(&candidates);
 

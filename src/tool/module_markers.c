@@ -64,7 +64,7 @@ static struct perch_marker_argument parse_argument(const struct reader *reader, 
         !reader->isa->parse_operand(text, &operand) ||
         (operand.symbol.size > 0 && !add_symbol(reader->module, operand.symbol, &operand.offset)))
         return (struct perch_marker_argument){.base = -1, .index = -1, .scale = 1};
-    argument.offset = operand.offset;
+    argument.offset = operand.offset & (operand.low_bits ? (1 << operand.low_bits) - 1 : -1);
     argument.base = operand.base == NO_REGISTER ? -1 : operand.base;
     argument.index = operand.index == NO_REGISTER ? -1 : operand.index;
     argument.scale = operand.scale;

@@ -90,7 +90,7 @@ static bool fits_without_tags(const struct name_pattern *pattern, const char *na
         return false;
     AUTO(mem_drop) char *plain = text_copy(name);
     for (char *tag = plain, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     return fits(pattern, plain);
 }
 

@@ -1,4 +1,4 @@
-/* Operands as assemblers take them: x0, 5, [sp, 16], [x0, x1, lsl 3]. */
+/* Operands as assemblers take them: x0, 5, [sp, 16], [x0, x1, lsl 3], [x0, #:lo12:total]. */
 #include "arch/syntax.h"
 
 #include "arch/aarch64/decode.h"
@@ -24,6 +24,10 @@ static bool take_immediate(const char **text, int64_t *out)
 
 static bool take_offset(const char **text, struct written_operand *out)
 {
+    if (syntax_take(text, "#:lo12:") || syntax_take(text, ":lo12:")) {
+        out->low_bits = 12;
+        return syntax_take_sum(text, out);
+    }
     if (!take_register(text, "x", &out->index))
         return take_immediate(text, &out->offset);
     if (!syntax_take(text, ","))
