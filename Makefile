@@ -31,7 +31,7 @@ test: need-test $(TEST_BUILD)/build.ninja $(SANITIZED_BUILD)/build.ninja ## Run 
 	@$(if $(CROSS_BUILD),$(MAKE) --no-print-directory test-arm64 ARGS=--short)
 
 test-arm64: need-arm64 $(TEST_BUILD)/build.ninja ## Cross-build, and test in AArch64 guests; ARGS=--help
-	@ninja -C $(TEST_BUILD) perch tests/decoder/describe_aarch64
+	@ninja -C $(TEST_BUILD) perch tests/decoder/describe_aarch64 tests/decoder/view
 	@$(PYTHON) -m tests.arm64 $(TEST_BUILD) $(ARM64_BUILD) $(ARGS)
 
 soak: need-test $(TEST_BUILD)/build.ninja ## Attach to seven busy servers, and kill perch, at length

@@ -58,7 +58,7 @@ def main() -> int:
     sysroot = arm64.cross_build(build, [] if options.short else arm64.MORE_PROGRAMS)
     parts: dict[str, Callable[[], bool]] = {
         **{model: partial(on_model, options, model) for model in MODELS},
-        "decoder": lambda: decoder.agrees(host / "tests/decoder/describe_aarch64", sysroot),
+        "decoder": lambda: decoder.agrees(host / "tests/decoder", sysroot),
         "across": lambda: across.check(host / "perch", build, None if options.short else sysroot),
         "servers": lambda: soak_servers(build),
     }

@@ -9,6 +9,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.arm64.views import view_of
+from tests.decoder.views import unknown, views_of
+
 NONE, CONDITIONAL, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN = range(7)  # base/branch.h
 BRANCHES = [(re.compile(pattern), kind) for pattern, kind in (
     (r"bc?\.\w+|[ct]bn?z", CONDITIONAL), ("b", JUMP), ("bl", CALL), ("br(a[ab]z?)?", INDIRECT_JUMP),
@@ -20,6 +23,7 @@ REGISTER = re.compile(r"\b[xw](\d+)\b")
 
 # What compiled code has that perch leaves to run natively. libcrypto also has data among its code.
 NATIVE_ON_PURPOSE = re.compile(r"brk|(cpyf?|set)[pme]")
+UNKNOWN = unknown(32)
 RANDOM_WORDS = 1_000_000
 REAL_FILES = ("usr/sbin/mariadbd", "usr/lib/aarch64-linux-gnu/libc.so.6",
               "usr/lib/aarch64-linux-gnu/libcrypto.so.3")
@@ -53,19 +57,24 @@ def disassemble(words: Iterable[int]) -> Iterator[tuple[int, str, str]]:
         yield int("".join(reversed(encoding)), 16), mnemonic, operands
 
 
-def compare(describe: Path, words: set[int]) -> tuple[int, Counter[str], list[str]]:
+def compare(programs: Path, words: set[int]) -> tuple[int, Counter[str], list[str]]:
     """How many agree, the mnemonics of those that run natively, and the disagreements."""
     listed = list(disassemble(words))
     code = array.array("I", (word for word, *_ in listed)).tobytes()
-    lines = subprocess.run([describe], input=code,
+    lines = subprocess.run([programs / "describe_aarch64"], input=code,
                            stdout=subprocess.PIPE, check=True).stdout.decode().splitlines()
+    views = views_of(programs / "view", "aarch64",
+                     (word.to_bytes(4, "little") for word, *_ in listed))
     native = Counter[str]()
     wrong = []
-    for (word, mnemonic, operands), line in zip(listed, lines, strict=True):
+    for (word, mnemonic, operands), line, view in zip(listed, lines, views, strict=True):
         is_native, branch, distance, registers = line.split()
         ours = Meaning(int(branch), distance, int(registers))
         theirs = meaning_of(mnemonic, operands)
-        if is_native == "1" and theirs.branch == NONE and theirs.distance == "-":
+        their_view = UNKNOWN if is_native == "1" else view_of(mnemonic, operands)
+        if view != their_view:
+            wrong.append(f"{word:08x} {mnemonic}{operands}: {view}, and by LLVM {their_view}")
+        elif is_native == "1" and theirs.branch == NONE and theirs.distance == "-":
             native[mnemonic] += 1
         elif ours != theirs:
             wrong.append(f"{word:08x} {mnemonic}{operands}: {ours}, and by LLVM {theirs}")
@@ -78,13 +87,13 @@ def words_in(file: Path) -> set[int]:
     return set(array.array("I", code[:len(code) // 4 * 4]))
 
 
-def agrees(describe: Path, sysroot: Path) -> bool:
+def agrees(programs: Path, sysroot: Path) -> bool:
     chance = random.Random(1)
     sets = {name: words_in(sysroot / name) for name in REAL_FILES}
     sets["random words"] = {chance.getrandbits(32) for _ in range(RANDOM_WORDS)}
     failed = False
     for name, words in sets.items():
-        agreed, native, wrong = compare(describe, words)
+        agreed, native, wrong = compare(programs, words)
         print(f"{name}: {agreed} agree, {len(wrong)} differ, and {native.total()} run natively:",
               ", ".join(f"{mnemonic} {count}" for mnemonic, count in native.most_common(12)),
               flush=True)

@@ -1,4 +1,5 @@
 subdir('image')
+subdir('module') # uses the support of image
 subdir('trace')
 subdir('control') # uses the support of trace
 subdir('translate') # uses the support of control
