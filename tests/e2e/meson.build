@@ -86,6 +86,7 @@ exact_programs += {
     kwargs: bare_program),
 }
 
+tally_tool = shared_module('tally_tool', 'programs/tally_tool.c', kwargs: tool_arguments)
 execs = executable('execs', 'programs/execs.c', kwargs: static_program)
 e2e_programs = [
   single_step, test_plugins, fixed_world, execs, narrow,
@@ -100,7 +101,7 @@ e2e_programs = [
         test_program['include_directories'], include_directories('../hazards/support')]}),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('probed', 'programs/probed.c', kwargs: test_program),
-  shared_module('tally_tool', 'programs/tally_tool.c', kwargs: tool_arguments),
+  tally_tool,
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('tower', 'programs/tower.c', c_args: '-fomit-frame-pointer', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),

@@ -145,11 +145,11 @@ hazard_test = {
 program_test = hazard_test + {'suite': ['hazards', 'programs']}
 foreach name, built : hazard_programs
   scenario_programs += built
-  test(name, test_python, args: [files('run.py'), built], depends: [perch, test_plugins],
+  test(name, test_python, args: [files('run.py'), built], depends: [perch, test_plugins, tally_tool],
     kwargs: program_test)
 endforeach
 foreach name, command : runtime_commands
-  test(name, test_python, args: [files('run.py'), command], depends: [perch, runtime_programs],
+  test(name, test_python, args: [files('run.py'), command], depends: [perch, runtime_programs, tally_tool],
     kwargs: program_test)
 endforeach
 foreach name : hazard_scenarios

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import paths
+import tallies
 from harness import (CHILDREN, FAST_WINDOWS, FULL, SLOWDOWN, Info, Word, background, names_in,
                      perch_path, require, sound_info)
 from recorder import Refused
@@ -19,6 +20,8 @@ from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
+BUSY_FUNCTIONS = ("malloc+read+write+nanosleep+sched_yield+pthread_mutex_lock+running+descend"
+                  "+throw_from+main.descend+main.valueOf")
 LONGEST_TRY = 5.0 * SLOWDOWN  # a slow machine gets ever longer ones, until something is recorded
 
 
@@ -80,12 +83,27 @@ class Trial:
         require(not unmet, f"the trace lacks {', '.join(unmet)}: {facts}")
         return facts
 
-    def run(self) -> object:
+    def patch(self) -> object:
+        """Only some programs come by these probes. The others must still bear being seized."""
+        with running(*self.command) as target:
+            try:
+                with tallies.attached(target.pid, BUSY_FUNCTIONS) as tool:
+                    target.advance(self.seconds)
+                    outcome = tool.interrupted()
+            except Refused as refusal:
+                if not target.said("may-refuse"):
+                    raise
+                target.require_released()
+                return refusal
+            target.require_released()
+        return outcome
+
+    def run(self, *options: Word) -> object:
         """With no trace, only the summary shows that a thread was in the cache."""
         messages = self.trace.with_suffix(".txt")
         try:
-            with running("sh", "-c", 'exec "$@" 2>"$0"', messages, perch_path(), "run", "--",
-                         *self.command) as target:
+            with running("sh", "-c", 'exec "$@" 2>"$0"', messages, perch_path(), "run",
+                         *options, "--", *self.command) as target:
                 target.advance(self.seconds)
         finally:
             print(summary := messages.read_text(errors="backslashreplace"), end="")
@@ -106,6 +124,7 @@ MODES: dict[str, Callable[[Trial], object]] = {
     "edges": lambda trial: trial.attach((*FAST_WINDOWS, "--edges", "--cache-size", "4M")),
     "attachments": lambda trial: trial.attach(FAST_WINDOWS, first=BRIEF_SECONDS),
     "launch": Trial.launch,
+    "patches": Trial.patch,
     "children": lambda trial: [trial.attach((*options, *CHILDREN))
                                for options in (FULL, FAST_WINDOWS)],
 }
@@ -113,6 +132,8 @@ MODES: dict[str, Callable[[Trial], object]] = {
 # A pass through the modes takes just one of these, by the program's name and the pass's number.
 VARIANTS: dict[str, Callable[[Trial], object]] = {
     "run": Trial.run,
+    "run-patched": lambda trial: trial.run("-o", os.devnull, *tallies.tool(BUSY_FUNCTIONS)),
+    "tools": lambda trial: trial.attach((*FAST_WINDOWS, *tallies.tool("[a-z]*[de]", "cached"))),
     "full-edges": lambda trial: trial.attach((*FULL, "--edges")),
     "timestamps": lambda trial: trial.attach((*FULL, "--timestamps")),
     "tiny-cache": lambda trial: trial.attach((*FAST_WINDOWS, "--cache-size", "1M")),

@@ -1,5 +1,5 @@
 /* A tool that counts the entries and returns of functions in every way that there is.
- *   name=PATTERN  the functions
+ *   name=PATTERN  the functions; plus signs part several patterns
  *   light         only with inline counters
  *   cached        from the cache, since it also counts blocks
  *   flicker=N     the probes that can are taken out and put in N times, and then the run ends
@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct shared {
     perch_counter_id handled;
@@ -16,7 +17,7 @@ struct shared {
     bool reads_strays;
 };
 
-static perch_probe_id switchable[3];
+static perch_probe_id switchable[3]; /* those of the last pattern */
 static long flickers_left;
 static uint64_t records;
 
@@ -67,29 +68,36 @@ static void on_event(const struct perch_event *event)
 
 static void add_handlers(const char *name)
 {
-    struct shared *shared = perch_shared_new(sizeof *shared);
-    *shared = (struct shared){perch_counter("handled"), perch_counter("matched"),
-                              perch_counter("misread"), perch_option("stray") != NULL};
     switchable[0] = PERCH_PROBE(.name = name, .handler = before);
     switchable[1] = PERCH_PROBE(.name = name, .place = PERCH_AT_RETURN, .handler = after);
     switchable[2] = PERCH_PROBE(.name = name, .reg = PERCH_ARGUMENT, .comparison = PERCH_EQUAL,
                                 .constant = 100, .counter = perch_counter("hundredth"));
     PERCH_PROBE(.name = name, .kind = PERCH_HIT_ONCE, .counter = perch_counter("once"));
-    perch_on_records(take_records);
-    perch_on_event(on_event);
+}
+
+static void add_counters(const char *name)
+{
+    PERCH_PROBE(.name = name, .kind = PERCH_INLINE, .counter = perch_counter("entries"));
+    PERCH_PROBE(.name = name, .kind = PERCH_INLINE, .place = PERCH_AT_RETURN,
+                .counter = perch_counter("returns"));
 }
 
 void perch_tool_start(void)
 {
-    const char *name = perch_option("name");
     const char *flickers = perch_option("flicker");
-    if (!flickers) {
-        PERCH_PROBE(.name = name, .kind = PERCH_INLINE, .counter = perch_counter("entries"));
-        PERCH_PROBE(.name = name, .kind = PERCH_INLINE, .place = PERCH_AT_RETURN,
-                    .counter = perch_counter("returns"));
+    struct shared *shared = perch_shared_new(sizeof *shared);
+    *shared = (struct shared){perch_counter("handled"), perch_counter("matched"),
+                              perch_counter("misread"), perch_option("stray") != NULL};
+    char *names = strdup(perch_option("name"));
+    for (char *rest = names, *name; (name = strsep(&rest, "+"));) {
+        if (!flickers)
+            add_counters(name);
+        if (!perch_option("light"))
+            add_handlers(name);
     }
-    if (!perch_option("light"))
-        add_handlers(name);
+    free(names);
+    perch_on_records(take_records);
+    perch_on_event(on_event);
     if (perch_option("cached"))
         perch_on_block(count_block);
     if (flickers) {
