@@ -89,7 +89,7 @@ struct arch {
     bool (*can_patch)(void); /* may be NULL */
     uint64_t gate_reach;
     uint8_t gate_frame; /* below the stack pointer, with the registers in order at its bottom */
-    /* NULL if a native thread finds its slot through regs.slot. */
+    uint8_t gate_base;  /* points to the slot, which a thread looks up by its thread pointer */
     addr_t (*thread_pointer)(pid_t tid);
 
     /* In either direction. */
@@ -165,6 +165,14 @@ static inline struct layout standard_layout_of(enum tool tool, enum version vers
     struct layout layout = arch->standard_layout;
     if (version == VERSION_RECORDING && tool != TOOL_TRACE)
         layout.cursor = CURSOR_IN_SLOT;
+    return layout;
+}
+
+/* How a gate enters the runtime. */
+static inline struct layout standard_layout_of_gates(void)
+{
+    struct layout layout = standard_layout_of(TOOL_NONE, VERSION_RECORDING);
+    layout.base = arch->gate_base;
     return layout;
 }
 

@@ -26,6 +26,7 @@ struct routines {
     addr_t lookup[VERSIONS][ARRIVALS];
     addr_t miss[VERSIONS][ARRIVALS]; /* what an empty table entry holds */
     addr_t mismatch[VERSIONS];       /* for a return that the mirror does not know */
+    addr_t handler_in_gate;
     addr_t returning;                /* in code that writes steps */
 };
 
@@ -54,6 +55,7 @@ struct emitter {
     const struct environment *environment;
     const struct routines *routines;
     enum version version;
+    bool is_gate;
     struct layout standard; /* between regions of this version */
     struct layout layout;   /* of the region being emitted */
 

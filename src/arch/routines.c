@@ -94,6 +94,19 @@ static void emit_for_version(struct emitter *e, addr_t service, struct routines 
     cpu_emit_return_routines(e, out);
 }
 
+/* The gate's base stays in its register throughout. */
+static addr_t emit_handler_in_gate(struct emitter *e)
+{
+    e->layout = e->standard = standard_layout_of_gates();
+    addr_t start = emit_begin_routine(e, e->standard);
+    cpu_store_constant32(e, IN_SLOT(reason), EXIT_HANDLER);
+    cpu_store(e, IN_SLOT(pc), arch->scratch);
+    emit_at_place(e, PLACE_SLOT);
+    cpu_call_runtime(e);
+    cpu_resume(e);
+    return start;
+}
+
 void emit_routines(struct emitter *e, struct routines *out)
 {
     e->routines = out;
@@ -103,4 +116,7 @@ void emit_routines(struct emitter *e, struct routines *out)
     cpu_emit_routines(e, service.start, out);
     for (e->version = 0; e->version < VERSIONS; e->version++)
         emit_for_version(e, service.start, out);
+    e->version = VERSION_RECORDING;
+    if (e->environment->has_tools)
+        out->handler_in_gate = emit_handler_in_gate(e);
 }

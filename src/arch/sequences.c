@@ -47,7 +47,7 @@ void emit_exit(struct emitter *e, enum exit_reason reason)
 {
     emit_settle(e, e->standard);
     load_pc_into_scratch(e);
-    cpu_goto(e, e->routines->exit[e->version][reason]);
+    cpu_goto(e, e->is_gate ? e->routines->handler_in_gate : e->routines->exit[e->version][reason]);
 }
 
 /* Code that is itself out of line jumps over it instead. */

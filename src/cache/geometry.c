@@ -210,9 +210,6 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     uint64_t size = slots_size + geometry->tools_size + geometry->shared_size;
     addr_t libraries = geometry->arenas[geometry->arena_count - 1];
     addr_t lowest = libraries - DATA_DISTANCE - size;
-    /* A gate tells a slot by the upper bits of its address. */
-    if (geometry->may_patch)
-        lowest = align_down(lowest, DATA_DISTANCE / 2);
     if (libraries > 2 * DATA_DISTANCE)
         geometry->data = take_room(gaps, (struct range){lowest, libraries}, size, false);
     if (!geometry->data)

@@ -98,10 +98,9 @@ static pid_t stop_remaining_threads(struct attachment *a)
     pid_t awaited = 0;
     unsigned stopping = 0;
     each_thread (thread, a) {
-        if ((thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call)) ||
-            patching_must_spare(a, thread))
+        if (thread->state == THREAD_PARKED && syscall_may_return_short(&thread->call))
             awaited = thread->tid;
-        else if (thread->state == THREAD_RUNNING || thread->is_probed)
+        else if (thread->state == THREAD_RUNNING)
             thread_interrupt(thread);
         else if (!thread->is_interrupted && stopping < MOST_AT_ONCE &&
                  (thread->state == THREAD_PARKED || can_be_woken(a, thread))) {
@@ -148,6 +147,7 @@ static void give_up(struct attachment *a)
 static void look_again(struct attachment *a, uint64_t now)
 {
     space_notice_exec(a);
+    patching_release_sleepers(a);
     pid_t awaited = stop_remaining_threads(a);
     if (awaited) {
         a->recorder->progress->awaited_thread = awaited;

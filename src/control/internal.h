@@ -193,7 +193,6 @@ struct attachment {
     bool is_newborn;     /* by fork or exec, and its window must open before it runs */
 
     struct perch_process *tooled; /* its present address space, if there are tools */
-    struct range slot_memory;     /* where gates have had slots */
 
     enum phase phase;
     struct space space;
@@ -407,11 +406,12 @@ bool bookmark_take(struct thread *thread, const struct regs *regs, struct bookma
 uint64_t patching_advance(struct attachment *a, uint64_t now);
 bool patching_attend(struct attachment *a, struct thread *thread); /* as volunteer_use */
 void patching_withdraw(struct attachment *a);
+void patching_release_sleepers(struct attachment *a);
 bool patching_enter(struct attachment *a, struct thread *thread, const struct regs *native);
 void patching_leave(struct thread *thread);
 bool patching_must_watch(struct thread *thread);
 bool patching_must_spare(const struct attachment *a, const struct thread *thread);
-/* For a stopped thread with no slot: it may be passing by a gate, or have its parent's. */
+/* For a stopped thread with no slot: it may be passing by a gate. */
 void patching_strip(struct attachment *a, struct stop stop);
 
 /* stops.c */

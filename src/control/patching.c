@@ -51,22 +51,14 @@ static void hold_threads(struct attachment *a)
 
 void patching_strip(struct attachment *a, struct stop stop)
 {
-    struct recovery_tables tables;
     struct standstill at = {.process = a->process, .stop = stop};
-    if (!range_size(a->slot_memory) || !tracee_get_regs(stop.tid, &at.regs))
+    if (!a->space.gates || !tracee_get_regs(stop.tid, &at.regs) || !at.regs.pc)
         return;
-    if (a->space.gates && at.regs.pc) {
-        tables = recovery_tables_of(a->space.cache);
-        at.is_inside = recovery_find(&tables, at.regs.pc, &at.point);
-    }
-    if (at.is_inside) {
-        struct recovery native = standstill_recover(&at, &(struct slot){0});
-        native.regs.slot = range_has(a->slot_memory, at.regs.slot) ? 0 : at.regs.slot;
-        tracee_set_regs(stop.tid, &native.regs);
-    } else if (range_has(a->slot_memory, at.regs.slot)) {
-        at.regs.slot = 0;
-        tracee_set_regs(stop.tid, &at.regs);
-    }
+    struct recovery_tables tables = recovery_tables_of(a->space.cache);
+    if (!recovery_find(&tables, at.regs.pc, &at.point))
+        return;
+    struct recovery native = standstill_recover(&at, &(struct slot){.is_probed = true});
+    tracee_set_regs(stop.tid, &native.regs);
 }
 
 void patching_withdraw(struct attachment *a)
@@ -224,36 +216,30 @@ static bool list_thread(const struct attachment *a, struct thread *thread)
 }
 
 /* Statements find each register either in its place or in the slot, so it is in both. */
-static void resume_in_gate(const struct thread *thread, const struct bookmark *mark,
-                           struct regs *regs)
+static void resume_in_gate(const struct thread *thread, const struct bookmark *mark, struct regs regs)
 {
     const struct gate_code *code = &mark->gate->code;
-    memcpy(thread->slot.shared->regs, regs->gpr, sizeof regs->gpr);
-    if (arch->standard_layout.base != NO_REGISTER)
-        regs->gpr[arch->standard_layout.base] = thread->slot.address;
-    regs->pc = mark->at.done < code->statements.count ? code->statements.items[mark->at.done].start
+    memcpy(thread->slot.shared->regs, regs.gpr, sizeof regs.gpr);
+    regs.gpr[arch->gate_base] = thread->slot.address;
+    regs.pc = mark->at.done < code->statements.count ? code->statements.items[mark->at.done].start
                                                       : code->leaving;
-    regs->syscall = NO_SYSCALL;
+    regs.syscall = NO_SYSCALL;
+    tracee_set_regs(thread->tid, &regs);
 }
 
 bool patching_enter(struct attachment *a, struct thread *thread, const struct regs *native)
 {
     struct slot_handle *slot = &thread->slot;
-    struct regs regs = *native;
     struct bookmark mark;
     slot_prepare(a->space.cache, slot, thread->tid);
     slot->shared->cursor = slot->address + SLOT_RING;
     slot->shared->is_probed = true;
-    if (arch->thread_pointer && !list_thread(a, thread)) {
+    if (!list_thread(a, thread)) {
         fall_back(a, "its threads have the same thread pointer", 0);
         return false;
     }
-    if (!arch->thread_pointer)
-        regs.slot = slot->address;
     if (bookmark_take(thread, native, &mark) && mark.gate)
-        resume_in_gate(thread, &mark, &regs);
-    if (regs.pc != native->pc || regs.slot != native->slot)
-        tracee_set_regs(thread->tid, &regs);
+        resume_in_gate(thread, &mark, *native);
     thread->is_probed = thread->has_been_probed = true;
     a->threads_inside++;
     return true;
@@ -266,6 +252,23 @@ void patching_leave(struct thread *thread)
     thread->is_probed = false;
 }
 
+/* With the patches gone, one that sleeps in a call of its own need never be stopped. */
+void patching_release_sleepers(struct attachment *a)
+{
+    struct syscall call;
+    each_thread (thread, a) {
+        if (!thread->is_probed || thread->is_interrupted ||
+            !process_thread_is_blocked(a->process, thread->tid, &call) ||
+            thread->slot.shared->handling != HANDLING_NONE || thread->slot.shared->request ||
+            tracee_peek(thread->tid, &(struct stop){0}))
+            continue;
+        patching_leave(thread);
+        thread->slot.shared->tid = 0;
+        thread->state = THREAD_SEIZED;
+        a->threads_inside--;
+    }
+}
+
 /* A signal handler returns by a system call. A program sets its first thread pointer with none, but
  * makes one soon after. */
 bool patching_must_watch(struct thread *thread)
@@ -276,5 +279,5 @@ bool patching_must_watch(struct thread *thread)
     if (thread->is_probed && ++thread->bookmark_age > MOST_CALLS_IN_HANDLER)
         thread->bookmark_count = 0;
     return thread->is_probed &&
-           (thread->bookmark_count || (arch->thread_pointer && !thread->thread_pointer));
+           (thread->bookmark_count || !thread->thread_pointer);
 }

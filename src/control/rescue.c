@@ -34,7 +34,7 @@ static bool will_return(const struct process *process, const struct regs *regs, 
            process_stack_points_into(process, sp, (struct range){slot, slot + 1});
 }
 
-/* Likewise for a thread that may have had its slot natively, or have been passing by a gate. */
+/* Likewise for one that was in a gate, or passing by it. */
 static bool will_return_to_gate(const struct process *process, const struct maps *maps,
                                 const struct regs *regs)
 {
@@ -47,24 +47,11 @@ static bool will_return_to_gate(const struct process *process, const struct maps
     return false;
 }
 
-static bool forget_slot(const struct process *process, const struct maps *maps,
-                        struct standstill *at)
-{
-    const struct mapping *mapping = maps_find(maps, at->regs.slot);
-    if (will_return_to_gate(process, maps, &at->regs))
-        return false;
-    if (mapping && mapping_is_ours(mapping)) {
-        at->regs.slot = 0;
-        tracee_set_regs(at->stop.tid, &at->regs);
-    }
-    return true;
-}
-
 /* A handler is about to end, unless it has faulted. Then its signal must not reach the program. */
 static bool recover_from(struct standstill *at, const struct runtime_config *config,
                          struct stranded thread)
 {
-    struct slot slot = {0};
+    struct slot slot = {.is_probed = true};
     siginfo_t info;
     if (thread.slot && !process_read(at->process, thread.slot, &slot, sizeof slot))
         return false;
@@ -94,7 +81,8 @@ static bool take_out(const struct process *process, const struct maps *maps,
         if (at.regs.pc && at.is_inside)
             is_out = recover_from(&at, config, thread);
         else if (config->geometry.may_patch)
-            is_out = forget_slot(process, maps, &at);
+            is_out = !will_return_to_gate(process, maps, &at.regs) &&
+                     !(thread.slot && will_return(process, &at.regs, thread.slot));
         else
             is_out = !will_return(process, &at.regs, thread.slot);
     }
@@ -117,8 +105,15 @@ static void find_slots(const struct process *process, const struct runtime_confi
     }
 }
 
+static bool is_asleep_natively(const struct process *process, addr_t address)
+{
+    struct slot slot;
+    return process_read(process, address, &slot, sizeof slot) && slot.is_probed &&
+           slot.handling == HANDLING_NONE;
+}
+
 /* Any thread may be passing by a gate, and none may run while patches go. So all are stopped, also
- * those that are started meanwhile. One that cannot be is asleep, and matters only for its slot. */
+ * those that are started meanwhile. One that cannot be is asleep. */
 static bool stop_everyone(const struct process *process, const struct map *slots,
                           stranded_list *stopping)
 {
@@ -136,7 +131,8 @@ static bool stop_everyone(const struct process *process, const struct map *slots
             if (visit_begin(process, *tid))
                 vec_push(stopping, (struct stranded){*tid, slot, false});
             else
-                all_stop &= !slot || process_thread_is_dead(process, *tid);
+                all_stop &= !slot || is_asleep_natively(process, slot) ||
+                            process_thread_is_dead(process, *tid);
         }
         vec_each (thread, stopping)
             tracee_await(process, thread->tid);
@@ -339,31 +335,17 @@ struct error *rescue(struct process *process, enum leftovers *out)
     return NULL;
 }
 
-static void forget_parents_slot(pid_t pid, struct range slots)
-{
-    struct regs regs;
-    if (tracee_get_regs(pid, &regs) && range_has(slots, regs.slot)) {
-        regs.slot = 0;
-        tracee_set_regs(pid, &regs);
-    }
-}
-
 void rescue_heir(pid_t pid)
 {
     AUTO(process_close) struct process process = NO_PROCESS;
     AUTO(maps_free) struct maps maps = {0};
     AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
-    if (!succeeded(process_open(pid, &process)) || !succeeded(process_open_memory(&process)) ||
-        !succeeded(maps_read(&process, &maps)))
+    if (!succeeded(process_open(pid, &process)) || process_shares_memory(&process) ||
+        !succeeded(process_open_memory(&process)) || !succeeded(maps_read(&process, &maps)))
         return;
-    bool has_own_memory = !process_shares_memory(&process);
-    vec_each (mapping, &maps.list) {
-        if (!read_config(&process, mapping, config))
-            continue;
-        forget_parents_slot(pid, (struct range){config->geometry.data, config->geometry.tools});
-        if (has_own_memory)
+    vec_each (mapping, &maps.list)
+        if (read_config(&process, mapping, config))
             gates_undo_journal(&process, config);
-    }
-    if (has_own_memory && has_our_mappings(&maps))
+    if (has_our_mappings(&maps))
         error_free(remove_through(&process, pid, &maps, &(fd_list){0}));
 }

@@ -425,9 +425,7 @@ struct stop thread_take_out(struct attachment *a, struct thread *thread, struct 
         salvage(thread, "thread_killed");
     } else if (at.is_inside) {
         restore_native_state(a, thread, &at);
-    } else if (thread->is_probed) {
-        patching_strip(a, at.stop);
-    } else {
+    } else if (!thread->is_probed) {
         at.regs.slot = 0;
         tracee_set_regs(thread->tid, &at.regs);
         salvage(thread, "corrupted");

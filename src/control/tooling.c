@@ -1,6 +1,7 @@
 /* Where the engine meets the toolbox: processes, threads, events and changes of probes. */
 #include "control/internal.h"
-#include "control/rescue.h"
+
+#include <sched.h>
 
 static bool read_code(void *context, addr_t address, void *out, size_t size)
 {
@@ -57,7 +58,6 @@ void tooling_start(struct attachment *a)
         return;
     space->gates = gates_new(cache);
     space->is_patching = space->are_patches_due = true;
-    a->slot_memory = geometry_piece(&cache->geometry, geometry_code_pieces(&cache->geometry)).range;
 }
 
 void tooling_end(struct attachment *a)
@@ -80,19 +80,25 @@ void tooling_part_with_thread(struct thread *thread)
     thread->bookmark_count = 0;
 }
 
-/* The child has whatever the thread had, and must be rid of it while the parent's cache is there.
- */
+/* The child may have ended by now, so the call's flags must tell. */
+static bool makes_thread(const struct attachment *a, const struct syscall *call)
+{
+    uint64_t flags = call->number == SYS_clone ? call->args[0] : 0;
+    if (call->number == SYS_clone3)
+        process_read(a->process, call->args[0], &flags, sizeof flags);
+    return flags & CLONE_THREAD;
+}
+
 void tooling_after_clone(struct attachment *a, const struct thread *thread)
 {
-    pid_t child = a->settings->has_tools ? tracee_offspring(thread->tid) : 0;
-    if (!child)
-        return;
-    if (!process_has_thread(a->process, child))
+    pid_t child = a->tooled ? tracee_offspring(thread->tid) : 0;
+    if (child && !makes_thread(a, &thread->call))
         tooling_announce(
             a, (struct perch_event){PERCH_EVENT_FORK, thread->tid, .number = (uint64_t)child});
-    if (!a->settings->may_patch || thread_find(a, child) ||
+    if (!child || !a->settings->may_patch || thread_find(a, child) ||
         children_attachment_of(a->recording, child))
         return;
+    /* A child must be rid of the patches before perch can end. */
     struct stop stop = tracee_await(a->process, child);
     if (stop.kind != STOP_DEAD)
         stop_serve(a->recording, stop);

@@ -50,6 +50,7 @@ void window_close(struct attachment *a)
         tooling_announce(a, (struct perch_event){.kind = PERCH_EVENT_WINDOW_CLOSE,
                                                  .number = a->recording->window.number});
     patching_withdraw(a);
+    patching_release_sleepers(a);
     a->phase = PHASE_IDLE;
     a->closes_at = 0;
     a->is_newborn = false;

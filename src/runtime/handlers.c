@@ -200,7 +200,7 @@ addr_t handle(struct slot *slot)
 {
     uint32_t version = slot->version;
     if (is_orphaned(slot))
-        return leave_alone(slot);
+        return slot->is_probed ? slot->back : leave_alone(slot);
     slot->redirection = 0;
     set_handling(slot, HANDLING_UNDER_WAY);
     if (slot->handler < OWN_HANDLERS)

@@ -15,7 +15,7 @@ enum {
 
 /* The tools' piece of the code file. After the images come the pages that gates are mapped from. */
 enum {
-    TOOLS_THREADS = 0, /* struct thread_entry, where no register can point to a native slot */
+    TOOLS_THREADS = 0, /* struct thread_entry, by which a native thread finds its slot */
     THREAD_ENTRIES = 1 << 16,
     TOOLS_RESPONSES = 2 << 20,
     TOOLS_GATES = 5 << 20,

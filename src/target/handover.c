@@ -1,5 +1,6 @@
 #include "target/handover.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,7 +41,9 @@ static int socket_option(int fd, int name)
 /* A copy of the target's descriptor, if that is such a socket as a handover makes; else -1. */
 static int borrow_socket(const struct process *process, int32_t remote)
 {
-    AUTO(fd_drop) int handle = (int)syscall(SYS_pidfd_open, process->pid, 0);
+    const int of_thread = O_EXCL; /* since Linux 6.9; a leader that has ended has no descriptors */
+    pid_t tid = process_live_thread(process);
+    AUTO(fd_drop) int handle = (int)syscall(SYS_pidfd_open, tid, tid == process->pid ? 0 : of_thread);
     int fd = (int)syscall(SYS_pidfd_getfd, handle, remote, 0);
     struct ucred peer = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
@@ -60,7 +63,8 @@ static struct error *send_into(const struct process *process, int32_t remote, in
     memcpy(envelope.control, &header, sizeof header);
     memcpy(envelope.control + CMSG_LEN(0), &fd, sizeof fd);
     if (socket < 0 || sendmsg(socket, &envelope.message, MSG_DONTWAIT | MSG_NOSIGNAL) != 1)
-        return fail_errno("cannot send a descriptor to pid %d", process->pid);
+        return advise(fail_errno("cannot send a descriptor to pid %d", process->pid),
+                      "if its main thread has ended, that needs Linux 6.9");
     return NULL;
 }
 

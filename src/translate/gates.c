@@ -88,7 +88,7 @@ static struct emitter drafting(struct gates *gates, struct section *section, add
 {
     const struct cache *cache = gates->pages.cache;
     const addr_t *arenas = cache->geometry.arenas;
-    struct layout standard = standard_layout_of(TOOL_NONE, VERSION_RECORDING);
+    struct layout standard = standard_layout_of_gates();
     size_t arena = 0;
     for (size_t i = 1; i < cache->geometry.arena_count; i++)
         if (llabs((int64_t)(arenas[i] - address)) < llabs((int64_t)(arenas[arena] - address)))
@@ -98,6 +98,7 @@ static struct emitter drafting(struct gates *gates, struct section *section, add
     return (struct emitter){.section = section,
                             .environment = &cache->environment,
                             .routines = &cache->routines[arena],
+                            .is_gate = true,
                             .standard = standard,
                             .base = standard.base};
 }

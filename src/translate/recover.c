@@ -153,7 +153,8 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
     if (point->has_packed_flags)
         native->flags = arch->unpack_flags(native->flags, slot->packed_flags);
     native->gpr[arch->sp] += (uint64_t)point->sp_adjust;
-    native->slot = 0;
+    if (!slot->is_probed || regs->slot == slot->self)
+        native->slot = 0;
 
     if (point->pc_place == PLACE_SCRATCH)
         native->pc = scratch;

@@ -20,7 +20,7 @@ from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
-BUSY_FUNCTIONS = ("malloc+read+write+nanosleep+sched_yield+pthread_mutex_lock+running+descend"
+BUSY_FUNCTIONS = ("malloc+read+write+nanosleep+sched_yield+pthread_mutex_lock+hazard_running+descend"
                   "+throw_from+main.descend+main.valueOf")
 LONGEST_TRY = 5.0 * SLOWDOWN  # a slow machine gets ever longer ones, until something is recorded
 

@@ -50,6 +50,7 @@ static const struct arch aarch64 = {
     .flag_operators = ~0U << PERCH_EQUAL,
     .unpack_flags = a64_unpack_flags,
     .gate_reach = BRANCH_REACH - MIB(2),
+    .gate_base = BASE,
     .gate_frame = A64_GATE_FRAME,
     .thread_pointer = a64_thread_pointer,
 

@@ -1,5 +1,4 @@
-/* Gates, and the jumps that lead to them. No register is spare in native code, so a thread looks
- * its slot up by its thread pointer. */
+/* Gates, and the jumps that lead to them. */
 #include "arch/aarch64/aarch64.h"
 #include "arch/regset.h"
 #include "runtime/tools_abi.h"

@@ -63,6 +63,8 @@ static const struct arch x86_64 = {
     .unpack_flags = x64_unpack_flags,
     .can_patch = x64_can_patch,
     .gate_reach = MIB(1024),
+    .gate_base = GATE_BASE,
+    .thread_pointer = x64_thread_pointer,
     .gate_frame = X64_GATE_FRAME,
 
     .reach = INT32_MAX - MAX_OP_BYTES,

@@ -72,10 +72,14 @@ static void with_register(struct emitter *e, enum width width, unsigned opcode, 
     finish(e, &code);
 }
 
-static struct code encode_memory(enum width width, unsigned opcode, unsigned reg, struct mem mem)
+/* Code that has a register for the slot has no other in such an operand. */
+static struct code encode_memory(const struct emitter *e, enum width width, unsigned opcode,
+                                 unsigned reg, struct mem mem)
 {
     struct code code = {0};
-    if (mem.in_slot)
+    if (mem.in_slot && e->base != NO_REGISTER)
+        mem.base = e->base;
+    else if (mem.in_slot)
         put(&code, PREFIX_GS, 1);
     put_opcode(&code, width, opcode, reg, mem.index, mem.base);
 
@@ -106,7 +110,7 @@ static struct code encode_memory(enum width width, unsigned opcode, unsigned reg
 static void with_memory(struct emitter *e, enum width width, unsigned opcode, unsigned reg,
                         struct mem mem)
 {
-    struct code code = encode_memory(width, opcode, reg, mem);
+    struct code code = encode_memory(e, width, opcode, reg, mem);
     finish(e, &code);
 }
 
@@ -192,14 +196,14 @@ void x64_store(struct emitter *e, struct mem to, enum reg from)
 
 void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value)
 {
-    struct code code = encode_memory(BITS_32, 0xc6, 0, to);
+    struct code code = encode_memory(e, BITS_32, 0xc6, 0, to);
     put(&code, value, 1);
     finish(e, &code);
 }
 
 void cpu_store_constant32(struct emitter *e, size_t offset, uint32_t value)
 {
-    struct code code = encode_memory(BITS_32, 0xc7, 0, in_slot(offset));
+    struct code code = encode_memory(e, BITS_32, 0xc7, 0, in_slot(offset));
     put(&code, value, 4);
     finish(e, &code);
 }
@@ -277,9 +281,16 @@ void x64_pushf(struct emitter *e)
     simple(e, 0x9c, 1);
 }
 
-void x64_popf(struct emitter *e)
+/* popf would take longer than all the rest of entering the runtime. */
+void x64_flags_from_ax(struct emitter *e)
 {
-    simple(e, 0x9d, 1);
+    simple(e, 0xe086, 2); /* xchg al, ah */
+    simple(e, 0x04a8, 2); /* test al, the direction flag */
+    simple(e, 0x0174, 2); /* jz over */
+    simple(e, 0xfd, 1);   /* std */
+    simple(e, 0x0824, 2); /* and al, the overflow flag */
+    x64_add_to_al(e, INT8_MAX);
+    x64_sahf(e);
 }
 
 void x64_rdtsc(struct emitter *e)
@@ -376,14 +387,15 @@ void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t siz
 
 void x64_load_thread_pointer(struct emitter *e, enum reg to)
 {
-    struct code code = encode_memory(BITS_64, 0x8b, to, in_slot(0));
-    code.bytes[0] = PREFIX_FS;
+    struct code load = encode_memory(e, BITS_64, 0x8b, to, (struct mem){.base = NO_REG, .index = NO_REG});
+    struct code code = {{PREFIX_FS}, 1 + load.size};
+    memcpy(code.bytes + 1, load.bytes, load.size);
     finish(e, &code);
 }
 
-void x64_read_gs_into_rcx(struct emitter *e)
+void x64_read_fs_into_rcx(struct emitter *e)
 {
-    simple(e, 0xc9ae0f48f3, 5);
+    simple(e, 0xc1ae0f48f3, 5);
 }
 
 void x64_lahf(struct emitter *e)

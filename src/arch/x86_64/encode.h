@@ -1,5 +1,5 @@
 /* The instructions that perch emits, one function each, destination first.
- * Only the tests, the increments and decrements, and x64_popf change the arithmetic flags. */
+ * Only the tests, the increments and decrements, and x64_flags_from_ax change the arithmetic flags. */
 #pragma once
 
 #include "arch/backend.h"
@@ -86,7 +86,7 @@ void x64_pop_to(struct emitter *e, struct mem to);
 void x64_read_cs(struct emitter *e, enum reg to);
 void x64_read_ss(struct emitter *e, enum reg to);
 void x64_pushf(struct emitter *e);
-void x64_popf(struct emitter *e);
+void x64_flags_from_ax(struct emitter *e); /* those that C can change, from a clear direction flag */
 void x64_cld(struct emitter *e);
 void x64_rdtsc(struct emitter *e);
 void x64_ret(struct emitter *e);
@@ -120,7 +120,7 @@ void x64_lea32(struct emitter *e, enum reg to, struct mem from);
 void x64_load_sized(struct emitter *e, enum reg to, struct mem from, size_t size);
 void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t size);
 void x64_load_thread_pointer(struct emitter *e, enum reg to);
-void x64_read_gs_into_rcx(struct emitter *e);
+void x64_read_fs_into_rcx(struct emitter *e);
 void x64_lahf(struct emitter *e);
 void x64_sahf(struct emitter *e);
 void x64_add_to_al(struct emitter *e, uint8_t amount);

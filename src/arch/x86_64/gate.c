@@ -1,65 +1,103 @@
-/* Gates, and the jumps that lead to them. A native thread has its slot at the GS base. */
+/* Gates, and the jumps that lead to them. The GS base is the program's here, so a register points to
+ * the slot. */
+#include "arch/regset.h"
 #include "arch/x86_64/x86_64.h"
+#include "runtime/tools_abi.h"
 
 #include <asm/hwcap2.h>
 #include <sys/auxv.h>
+#include <sys/user.h>
 
 bool x64_can_patch(void)
 {
     return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE && __builtin_cpu_supports("bmi2");
 }
 
-static void assume_frame(struct emitter *e, regset_t parked)
+addr_t x64_thread_pointer(pid_t tid)
+{
+    struct user_regs_struct regs = {0};
+    regset_read(tid, NT_PRSTATUS, &regs, sizeof regs);
+    return regs.fs_base;
+}
+
+/* In the frame. */
+enum {
+    SAVED_RCX = 0,
+    SAVED_SCRATCH = 8,
+    SAVED_BASE = 16,
+};
+
+static void assume_frame(struct emitter *e)
 {
     e->state.is_on_stack = true;
-    e->state.parked = parked;
+    e->state.parked = reg_bit(RCX) | reg_bit(SCRATCH) | reg_bit(GATE_BASE);
 }
 
 static void pop_frame(struct emitter *e)
 {
-    assume_frame(e, reg_bit(RCX));
-    x64_load(e, RCX, at(RSP, 0));
+    x64_load(e, RCX, at(RSP, SAVED_RCX));
+    x64_load(e, SCRATCH, at(RSP, SAVED_SCRATCH));
     x64_lea(e, RSP, at(RSP, X64_GATE_FRAME));
     e->state.is_on_stack = false;
     e->state.parked = 0;
 }
 
-/* A GS base is a slot if it has the upper bits that all slots share. */
-static void check_slot(struct emitter *e, const struct runtime_geometry *geometry, addr_t bypass)
+/* Times 4, the two bits that the kernel sets at the owner's death are gone. */
+static void check_owner(struct emitter *e, const struct runtime_geometry *geometry, addr_t bypass)
 {
-    addr_t last = geometry->data + (uint64_t)geometry->slot_count * geometry->slot_size;
-    uint8_t low_bits = (uint8_t)MAX(64 - __builtin_clzll(geometry->data ^ last), 32);
-    x64_read_gs_into_rcx(e);
-    x64_rotate_rcx_right(e, low_bits);
-    x64_lea32(e, RCX, at(RCX, -(int32_t)(geometry->data >> low_bits)));
-    x64_jump_unless_zero(e, at(RCX, 0), bypass);
+    cpu_constant(e, RCX, geometry->code + offsetof(struct runtime_config, owner));
+    x64_load_sized(e, RCX, at(RCX, 0), sizeof(uint32_t));
+    x64_lea32(e, RCX, (struct mem){.base = NO_REG, .index = RCX, .shift = 2});
+    x64_jump_if_rcx_zero(e, bypass);
+}
+
+static void find_slot(struct emitter *e, const struct runtime_geometry *geometry, addr_t bypass)
+{
+    const int32_t size = sizeof(struct thread_entry);
+    x64_read_fs_into_rcx(e);
+    cpu_move(e, SCRATCH, RCX);
+    x64_not(e, SCRATCH);
+    x64_rotate_rcx_right(e, (uint8_t)__builtin_ctz(KIB(4)));
+    x64_zero_extend16(e, RCX, RCX);
+    cpu_constant(e, GATE_BASE, geometry->tools + TOOLS_THREADS);
+    x64_lea(e, RCX, at_sum(RCX, RCX, 0));
+    x64_lea(e, GATE_BASE, (struct mem){-size, GATE_BASE, RCX, 3, false});
+
+    addr_t next = emit_address(e);
+    x64_lea(e, GATE_BASE, at(GATE_BASE, size));
+    x64_load(e, RCX, at(GATE_BASE, offsetof(struct thread_entry, slot)));
+    x64_jump_if_rcx_zero(e, bypass);
+    x64_load(e, RCX, at(GATE_BASE, offsetof(struct thread_entry, thread_pointer)));
+    x64_jump_unless_zero(e, at_sum(RCX, SCRATCH, 1), next);
+    x64_load(e, GATE_BASE, at(GATE_BASE, offsetof(struct thread_entry, slot)));
 }
 
 struct layout cpu_enter_gate(struct emitter *e, const struct runtime_geometry *geometry,
                              addr_t bypass)
 {
     x64_lea(e, RSP, at(RSP, -X64_GATE_FRAME));
-    assume_frame(e, 0);
-    x64_store(e, at(RSP, 0), RCX);
-    assume_frame(e, reg_bit(RCX));
-
-    /* Times 4, the two bits that the kernel sets at the owner's death are gone. */
-    cpu_constant(e, RCX, geometry->code + offsetof(struct runtime_config, owner));
-    x64_load_sized(e, RCX, at(RCX, 0), sizeof(uint32_t));
-    x64_lea32(e, RCX, (struct mem){.base = NO_REG, .index = RCX, .shift = 2});
-    x64_jump_if_rcx_zero(e, bypass);
-    check_slot(e, geometry, bypass);
+    e->state.is_on_stack = true;
+    x64_store(e, at(RSP, SAVED_RCX), RCX);
+    x64_store(e, at(RSP, SAVED_SCRATCH), SCRATCH);
+    x64_store(e, at(RSP, SAVED_BASE), GATE_BASE);
+    assume_frame(e);
+    check_owner(e, geometry, bypass);
+    find_slot(e, geometry, bypass);
+    x64_load(e, RCX, at(RSP, SAVED_BASE));
+    x64_store(e, at(GATE_BASE, (int32_t)home_of(GATE_BASE)), RCX);
     pop_frame(e);
-    return (struct layout){.cursor = CURSOR_IN_SLOT, .base = NO_REGISTER};
+    return (struct layout){reg_bit(GATE_BASE), CURSOR_IN_SLOT, GATE_BASE, false};
 }
 
 void cpu_leave_gate(struct emitter *e)
 {
-    (void)e;
+    cpu_load(e, GATE_BASE, home_of(GATE_BASE));
 }
 
 void cpu_bypass_gate(struct emitter *e)
 {
+    assume_frame(e);
+    x64_load(e, GATE_BASE, at(RSP, SAVED_BASE));
     pop_frame(e);
 }
 

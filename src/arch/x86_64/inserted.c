@@ -111,7 +111,7 @@ void cpu_count(struct emitter *e, size_t offset, bool flags_dead)
         e->state.flags |= POINT_FLAGS_DEAD;
         return;
     }
-    regset_t any = e->layout.parked & ~reg_bit(e->layout.cursor);
+    regset_t any = e->layout.parked & ~reg_bit(e->layout.cursor) & ~reg_bit(e->base);
     regset_t idle = any & ~e->present;
     enum reg reg = (enum reg)__builtin_ctz(idle ? idle : any ? any : reg_bit(SCRATCH));
     emit_borrow(e, reg);

@@ -24,6 +24,7 @@ enum reg {
     SCRATCH = R10,
     CURSOR = R11,
     SPARE = R11, /* in code that needs no cursor */
+    GATE_BASE = R11,
 };
 
 #define X64_SYSCALL_ARGUMENTS      \

@@ -1,5 +1,6 @@
 /* The routines, and parts of routines, that are special to x86-64. */
 #include "arch/x86_64/x86_64.h"
+#include "runtime/tools_abi.h"
 #include "runtime/transfer.h"
 
 #include <asm/prctl.h>
@@ -8,7 +9,8 @@
 static void park_everything(struct emitter *e)
 {
     for (enum reg reg = RAX; reg < X64_REGISTERS; reg++)
-        emit_borrow(e, reg);
+        if (reg != e->base)
+            emit_borrow(e, reg);
     x64_load(e, RSP, SLOT(stack_top));
     x64_pushf(e);
     x64_pop_to(e, SLOT(flags));
@@ -23,10 +25,12 @@ void cpu_call_runtime(struct emitter *e)
     x64_load(e, RDI, SLOT(self));
     cpu_constant(e, RAX, e->environment->runtime);
     x64_call_register(e, RAX);
+    if (e->base != NO_REGISTER)
+        x64_lea(e, e->base, at(RSP, -SLOT_HANDLER_STACK_TOP));
     x64_store(e, SLOT(resume), RAX);
 
-    x64_push_from(e, SLOT(flags));
-    x64_popf(e);
+    x64_load(e, RAX, SLOT(flags));
+    x64_flags_from_ax(e);
     emit_settle(e, e->standard);
 }
 

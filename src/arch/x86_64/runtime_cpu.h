@@ -43,5 +43,7 @@ static inline void cpu_relax(void)
 /* Returns to native code with no help, or returns the address of code that does. */
 static inline addr_t cpu_leave(struct slot *slot)
 {
+    if (slot->is_probed)
+        __asm__ volatile("wrgsbase %0" : : "r"(slot));
     return slot_config(slot)->routines.leave;
 }

@@ -26,6 +26,7 @@ uint64_t x64_unpack_flags(uint64_t flags, uint64_t packed);
 
 /* gate.c */
 enum {
-    X64_GATE_FRAME = 128 + 8 /* the red zone, and rcx */
+    X64_GATE_FRAME = 128 + 24 /* the red zone, and three registers */
 };
 bool x64_can_patch(void);
+addr_t x64_thread_pointer(pid_t tid);
