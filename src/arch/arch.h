@@ -91,6 +91,7 @@ struct arch {
     uint8_t gate_frame; /* below the stack pointer, with the registers in order at its bottom */
     uint8_t gate_base;  /* points to the slot, which a thread looks up by its thread pointer */
     addr_t (*thread_pointer)(pid_t tid);
+    bool likes_self_pointers; /* reading the register is slow, and by custom it points to itself */
 
     /* In either direction. */
     uint64_t reach;        /* of a PC-relative operand */

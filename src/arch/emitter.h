@@ -46,6 +46,7 @@ struct environment {
     bool bursts;
     bool stamps; /* code that writes steps also stamps calls and returns */
     bool has_tools;
+    bool has_self_pointers; /* new gates may take each thread pointer from the word it points to */
     bool is_triggered; /* bursts begin and end with a function, and not by count */
 };
 

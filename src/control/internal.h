@@ -119,7 +119,8 @@ struct thread {
     bool has_news;
     bool has_abandoned_handler;
     bool is_probed; /* it counts as CACHED, but runs natively outside gates */
-    bool has_been_probed;
+    bool has_thread_pointer; /* it has been read */
+    bool lacks_self_pointer;
     addr_t thread_pointer;
     struct thread_entry *entry;
 };
@@ -176,6 +177,7 @@ struct space {
     struct gates *gates; /* if it may be patched */
     bool is_patching;
     bool are_patches_due;
+    bool distrusts_self_pointers;
     uint64_t patches_asked_for; /* how many changes had been made when a thread was last stopped */
 };
 
@@ -412,7 +414,8 @@ void patching_leave(struct thread *thread);
 bool patching_must_watch(struct thread *thread);
 bool patching_must_spare(const struct attachment *a, const struct thread *thread);
 /* For a stopped thread with no slot: it may be passing by a gate. */
-void patching_strip(struct attachment *a, struct stop stop);
+void patching_strip(struct attachment *a, struct thread *thread, struct stop stop);
+void patching_excuse_fault(struct attachment *a, struct thread *thread, const struct standstill *at);
 
 /* stops.c */
 void stop_serve(struct recording *r, struct stop stop);

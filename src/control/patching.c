@@ -49,7 +49,20 @@ static void hold_threads(struct attachment *a)
     wakeup_repeat_tracee_news();
 }
 
-void patching_strip(struct attachment *a, struct stop stop)
+/* The program may have pointed its thread pointer at nothing. If it was the stack that faulted, that
+ * will happen again in the other kind of gate. */
+void patching_excuse_fault(struct attachment *a, struct thread *thread, const struct standstill *at)
+{
+    struct space *space = &a->space;
+    siginfo_t info;
+    if (!at->point.is_on_stack || at->stop.kind != STOP_SIGNAL ||
+        !tracee_get_siginfo(thread->tid, &info) || !signal_is_fault(&info) ||
+        !gates_find(space->gates, at->regs.pc)->reads_self_pointer)
+        return;
+    thread->signal_is_ours = space->distrusts_self_pointers = true;
+}
+
+void patching_strip(struct attachment *a, struct thread *thread, struct stop stop)
 {
     struct standstill at = {.process = a->process, .stop = stop};
     if (!a->space.gates || !tracee_get_regs(stop.tid, &at.regs) || !at.regs.pc)
@@ -59,6 +72,7 @@ void patching_strip(struct attachment *a, struct stop stop)
         return;
     struct recovery native = standstill_recover(&at, &(struct slot){.is_probed = true});
     tracee_set_regs(stop.tid, &native.regs);
+    patching_excuse_fault(a, thread, &at);
 }
 
 void patching_withdraw(struct attachment *a)
@@ -72,7 +86,7 @@ void patching_withdraw(struct attachment *a)
     gates_withdraw(space->gates, a->process);
     each_thread (thread, a)
         if (thread->state == THREAD_RUNNING && tracee_peek(thread->tid, &stop))
-            patching_strip(a, stop);
+            patching_strip(a, thread, stop);
 }
 
 static void fall_back(struct attachment *a, const char *cause, addr_t pc)
@@ -163,6 +177,24 @@ static bool update(struct attachment *a, struct thread *thread)
     return needs_pages;
 }
 
+static void read_thread_pointer(struct attachment *a, struct thread *thread)
+{
+    struct space *space = &a->space;
+    addr_t pointer = arch->thread_pointer(thread->tid);
+    addr_t word = 0;
+    if (!thread->has_thread_pointer || pointer != thread->thread_pointer)
+        thread->lacks_self_pointer =
+            !process_read(a->process, pointer, &word, sizeof word) || word != pointer;
+    thread->thread_pointer = pointer;
+    thread->has_thread_pointer = true;
+
+    bool all_have_one = arch->likes_self_pointers && !space->distrusts_self_pointers;
+    each_thread (other, a)
+        all_have_one &= !other->lacks_self_pointer;
+    space->are_patches_due |= space->cache->environment.has_self_pointers != all_have_one;
+    space->cache->environment.has_self_pointers = all_have_one;
+}
+
 bool patching_attend(struct attachment *a, struct thread *thread)
 {
     struct space *space = &a->space;
@@ -174,6 +206,8 @@ bool patching_attend(struct attachment *a, struct thread *thread)
             error_free(space_read_maps(a));
     }
     thread->has_news = false;
+    if (space->is_patching)
+        read_thread_pointer(a, thread);
     tooling_catch_up(a);
     return space->are_patches_due && !a->volunteer && update(a, thread);
 }
@@ -199,17 +233,17 @@ uint64_t patching_advance(struct attachment *a, uint64_t now)
 /* False if another thread has the same thread pointer. */
 static bool list_thread(const struct attachment *a, struct thread *thread)
 {
-    addr_t pointer = arch->thread_pointer(thread->tid);
+    addr_t pointer = thread->thread_pointer;
     struct thread_entry *entry =
         (struct thread_entry *)(cache_tools_piece(a->space.cache) + TOOLS_THREADS) +
         thread_entry_home(pointer);
     each_thread (other, a)
-        if (other != thread && other->has_been_probed && other->thread_pointer == pointer)
+        if (other != thread && other->has_thread_pointer && other->thread_pointer == pointer)
             return false;
     while (entry->slot && entry->thread_pointer != TOMBSTONE)
         entry++;
-    entry->slot = entry->slot ? thread->slot.address : 0;
-    entry->thread_pointer = thread->thread_pointer = pointer;
+    /* Others may be searching. An empty entry's key is 0, which may be a thread's. */
+    entry->thread_pointer = pointer;
     entry->slot = thread->slot.address;
     thread->entry = entry;
     return true;
@@ -240,7 +274,7 @@ bool patching_enter(struct attachment *a, struct thread *thread, const struct re
     }
     if (bookmark_take(thread, native, &mark) && mark.gate)
         resume_in_gate(thread, &mark, *native);
-    thread->is_probed = thread->has_been_probed = true;
+    thread->is_probed = true;
     a->threads_inside++;
     return true;
 }

@@ -387,7 +387,7 @@ void stop_serve(struct recording *r, struct stop stop)
     if (thread_is_inside(thread))
         stop = thread_take_out(a, thread, tracee_reach_fault(a->process, stop));
     else
-        patching_strip(a, stop);
+        patching_strip(a, thread, stop);
     if (stop.kind == STOP_EXITING || stop.kind == STOP_DEAD) {
         on_end(a, thread, stop);
         return;

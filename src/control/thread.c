@@ -391,6 +391,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     if (at->stop.kind == STOP_SIGNAL)
         make_signal_native(thread, point, regs->pc, native.regs.pc);
     bookmark_note(a, thread, at, &native.regs);
+    patching_excuse_fault(a, thread, at);
     if (thread->state == THREAD_PARKED)
         return;
 

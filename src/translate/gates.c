@@ -183,7 +183,8 @@ static struct gate *plan_site(struct gates *gates, const struct gate_source *sou
     struct {
         struct gate_wish wish;
         uint8_t code[PATCH_CONTEXT];
-    } site = {.wish = wish};
+        uint64_t has_self_pointers;
+    } site = {wish, {0}, gates->pages.cache->environment.has_self_pointers};
     struct bytes code = {site.code, read_site(gates, source->process, wish.pc, site.code)};
     overlay(&gates->planned, true, wish.pc, site.code, MIN(code.size, sizeof(uint64_t)));
     uint64_t key = XXH3_64bits(&site, sizeof site);
@@ -194,7 +195,7 @@ static struct gate *plan_site(struct gates *gates, const struct gate_source *sou
     struct insn insn;
     arch->isa->decode(code, wish.pc, &insn);
     gate = NEW(struct gate);
-    *gate = (struct gate){.record.site = wish.pc, .key = key};
+    *gate = (struct gate){.record.site = wish.pc, .key = key, .reads_self_pointer = site.has_self_pointers};
     vec_push(&gates->all, gate);
     map_set_pointer(&gates->by_key, key, gate);
     return insn.size && write_gate(gates, source, &insn, gate) &&

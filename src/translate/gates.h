@@ -12,6 +12,7 @@ struct gate {
     struct gate_record record;
     struct gate_code code;
     uint64_t key;
+    bool reads_self_pointer;
 };
 
 struct gate_wish {

@@ -65,6 +65,7 @@ static const struct arch x86_64 = {
     .gate_reach = MIB(1024),
     .gate_base = GATE_BASE,
     .thread_pointer = x64_thread_pointer,
+    .likes_self_pointers = true,
     .gate_frame = X64_GATE_FRAME,
 
     .reach = INT32_MAX - MAX_OP_BYTES,

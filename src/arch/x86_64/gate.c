@@ -54,7 +54,10 @@ static void check_owner(struct emitter *e, const struct runtime_geometry *geomet
 static void find_slot(struct emitter *e, const struct runtime_geometry *geometry, addr_t bypass)
 {
     const int32_t size = sizeof(struct thread_entry);
-    x64_read_fs_into_rcx(e);
+    if (e->environment->has_self_pointers)
+        cpu_thread_pointer(e, RCX);
+    else
+        x64_read_fs_into_rcx(e);
     cpu_move(e, SCRATCH, RCX);
     x64_not(e, SCRATCH);
     x64_rotate_rcx_right(e, (uint8_t)__builtin_ctz(KIB(4)));
