@@ -8,18 +8,17 @@ enum {
     DEEPEST_INDENT = 64,
 };
 
-/* The record. It ends after the arguments that are wanted, or after the result. */
-struct passage {
-    perch_addr function;
-    perch_addr stack;
-    uint64_t time;
-    uint64_t values[MOST_ARGUMENTS];
-};
-
 struct frame {
     perch_addr function;
     perch_addr stack;
+    perch_addr caller;
     uint64_t time;
+};
+
+/* The record. It ends after the arguments that are wanted, or after the result. */
+struct passage {
+    struct frame frame;
+    uint64_t values[MOST_ARGUMENTS];
 };
 
 /* The calls under way, outermost first. */
@@ -37,9 +36,10 @@ static bool has_times;
 PERCH_HANDLER static void send(struct perch_state *state, uint16_t kind, struct passage *passage,
                                size_t values)
 {
-    passage->function = perch_operand(state, 1);
-    passage->stack = perch_get(state, PERCH_STACK_POINTER);
-    passage->time = perch_now(state);
+    passage->frame.function = perch_operand(state, 1);
+    passage->frame.stack = perch_get(state, PERCH_STACK_POINTER);
+    passage->frame.caller = perch_return_address(state);
+    passage->frame.time = perch_now(state);
     perch_emit(state, kind, passage, offsetof(struct passage, values) + values * sizeof(uint64_t));
 }
 
@@ -59,15 +59,14 @@ PERCH_HANDLER static void at_return(struct perch_state *state)
     send(state, RETURN, &passage, 1);
 }
 
-/* A frame at the same place on the stack has made a tail call, and is yet to return. */
-static bool is_left(const struct frame *frame, const struct passage *entry)
+static bool is_left(const struct frame *frame, const struct frame *entry)
 {
-    return frame->stack < entry->stack ||
-           (frame->stack == entry->stack && frame->function == entry->function);
+    bool is_tail_call = frame->caller == entry->caller && frame->function != entry->function;
+    return frame->stack < entry->stack || (frame->stack == entry->stack && !is_tail_call);
 }
 
 /* Frames that longjmp or an exception has left never return. */
-static void push(struct thread *thread, const struct passage *entry)
+static void push(struct thread *thread, const struct frame *entry)
 {
     while (thread->depth && is_left(&thread->frames[thread->depth - 1], entry))
         thread->depth--;
@@ -77,16 +76,15 @@ static void push(struct thread *thread, const struct passage *entry)
     }
     if (!thread->frames)
         abort();
-    thread->frames[thread->depth++] = (struct frame){entry->function, entry->stack, entry->time};
+    thread->frames[thread->depth++] = *entry;
 }
 
 /* NULL if the entry was not seen. */
-static const struct frame *pop(struct thread *thread, const struct passage *exit)
+static const struct frame *pop(struct thread *thread, const struct frame *exit)
 {
     for (size_t depth = thread->depth; depth--;) {
         const struct frame *frame = &thread->frames[depth];
-        bool is_deeper = frame->stack + sizeof(perch_addr) < exit->stack;
-        if (frame->function == exit->function && !is_deeper) {
+        if (frame->function == exit->function && frame->stack >= exit->stack) {
             thread->depth = depth;
             return frame;
         }
@@ -114,8 +112,8 @@ static void print_value(const char *before, uint64_t value)
 static void print_entry(const struct perch_batch *batch, struct thread *thread,
                         const struct passage *entry, size_t arguments)
 {
-    push(thread, entry);
-    print_head(batch, thread->depth - 1, '>', entry->function);
+    push(thread, &entry->frame);
+    print_head(batch, thread->depth - 1, '>', entry->frame.function);
     putchar('(');
     for (size_t i = 0; i < arguments; i++)
         print_value(i ? ", " : "", entry->values[i]);
@@ -125,11 +123,11 @@ static void print_entry(const struct perch_batch *batch, struct thread *thread,
 static void print_return(const struct perch_batch *batch, struct thread *thread,
                          const struct passage *exit)
 {
-    const struct frame *frame = pop(thread, exit);
-    print_head(batch, thread->depth, '<', exit->function);
+    const struct frame *frame = pop(thread, &exit->frame);
+    print_head(batch, thread->depth, '<', exit->frame.function);
     print_value(" = ", exit->values[0]);
     if (has_times && frame)
-        printf(" in %.3f us", (double)(exit->time - frame->time) / 1e3);
+        printf(" in %.3f us", (double)(exit->frame.time - frame->time) / 1e3);
     putchar('\n');
 }
 

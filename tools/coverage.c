@@ -214,7 +214,7 @@ static void on_event(const struct perch_event *event)
     if (!lcov)
         return;
     write_lcov();
-    if (ferror(lcov) | fclose(lcov))
+    if (fflush(lcov) || ferror(lcov) || fclose(lcov))
         fail_to_write();
 }
 
