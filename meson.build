@@ -33,10 +33,17 @@ subdir('src/tool')
 subdir('src/control')
 subdir('src/agent')
 subdir('src/cli')
+subdir('src/library')
 
 perch = executable('perch', cli_sources, dependencies: cli_dependencies)
+libperch = shared_library('perch', library_sources, kwargs: library_arguments)
+configure_file(input: 'packaging/perch.pc', output: 'perch.pc', configuration: {
+  'VERSION': meson.project_version(),
+  'FLAGS': ' '.join(tool_flags + '-fvisibility=hidden'),
+  'LINK_FLAGS': ' '.join(tool_link_flags)})
 
 if get_option('tests')
+  subdir('examples')
   subdir('tests/unit')
   subdir('tests/decoder')
   subdir('tests/e2e')

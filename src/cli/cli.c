@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/clock.h"
+#include "cli/caller.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -19,10 +20,12 @@ static void print_line(const char *prefix, const char *text)
 
 int cli_finish(struct error *error)
 {
+    bool is_taken = caller_take_outcome(error);
     if (!error)
         return EXIT_SUCCESS;
-    print_line("perch: ", error->message);
-    if (error->remedy)
+    if (!is_taken)
+        print_line("perch: ", error->message);
+    if (!is_taken && error->remedy)
         print_line("  hint: ", error->remedy);
     error_free(error);
     return EXIT_FAILURE;
@@ -31,7 +34,8 @@ int cli_finish(struct error *error)
 int cli_misuse(const struct command *command, struct error *error)
 {
     cli_finish(error);
-    fprintf(stderr, "  see `perch %s --help`\n", command->name);
+    if (!caller_take_outcome(NULL))
+        fprintf(stderr, "  see `perch %s --help`\n", command->name);
     return EXIT_USAGE;
 }
 
@@ -41,7 +45,8 @@ static void print_formatted(const char *prefix, const char *format, va_list argu
     AUTO(mem_drop) char *text = NULL;
     if (vasprintf(&text, format, arguments) < 0)
         abort();
-    print_line(prefix, text);
+    if (!caller_take_warning(text))
+        print_line(prefix, text);
 }
 
 void cli_warn(const char *format, ...)

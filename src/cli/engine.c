@@ -1,6 +1,7 @@
 #include "cli/engine.h"
 
 #include "base/thread.h"
+#include "cli/caller.h"
 #include "cli/output.h"
 #include "cli/status.h"
 #include "control/forecast.h"
@@ -77,6 +78,7 @@ static void on_progress(void *context, const struct progress *progress)
         output_keep(display->tools_output);
     }
     status_update(&display->line, progress);
+    caller_update(progress);
 }
 
 static bool have_children(const tid_list *pids)
@@ -144,6 +146,7 @@ int engine_run(const struct options *options)
     struct session_result result;
     error = session_record(&request, &result);
     status_clear(&display.line);
+    caller_update(&result.progress);
 
     status_tell_notices(&result.progress);
     if (!error && result.launch_errno)

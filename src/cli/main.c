@@ -1,3 +1,4 @@
+#include "cli/caller.h"
 #include "cli/cli.h"
 
 #include <stdio.h>
@@ -68,6 +69,7 @@ int main(int argc, char **argv)
         print_overview(stderr);
         return EXIT_USAGE;
     }
+    caller_connect();
     const char *word = argv[1];
     if (is_help(word))
         return help(argv[2]);

@@ -8,7 +8,7 @@ page_header = custom_target(
 cli_reading_sources = files(
   'cli.c', 'diff.c', 'draft.c', 'dump.c', 'export.c', 'info.c', 'input.c', 'merge.c', 'reading.c',
   'repair.c', 'report.c', 'report_annotate.c', 'report_graphs.c', 'report_hot.c', 'report_html.c',
-  'report_latency.c', 'report_paths.c', 'text.c')
+  'report_latency.c', 'report_paths.c', 'text.c', 'caller.c')
 cli_reading_dependencies = [export, fleet,
   declare_dependency(sources: page_header, include_directories: include_directories('.'))]
 
