@@ -62,7 +62,7 @@ lint: need-lint $(TEST_BUILD)/build.ninja $(CROSS_BUILD:=/build.ninja) ## Check 
 format: need-format ## Format the C code
 	@scripts/lint.sh format
 
-install: need-install all ## Install perch, its manual, completion and unit under PREFIX (/usr/local)
+install: need-install all ## Install perch, its library, manual and the rest under PREFIX (/usr/local)
 	DESTDIR="$(DESTDIR)" packaging/install.sh install $(BUILD)/perch "$(PREFIX)"
 
 uninstall: all ## Remove what install put there

@@ -12,16 +12,19 @@ tree=$work/debian/perch
 DESTDIR=$tree UNIT_FOLDER=/lib/systemd/system ZSH_FOLDER=vendor-completions \
     "$here/install.sh" install "$perch" /usr
 install -D -m 600 "$here/perch.default" "$tree/etc/default/perch" # it may get a password
-strip --strip-debug "$tree/usr/bin/perch"
+strip --strip-debug "$tree/usr/bin/perch" "$tree/usr/lib/libperch.so.0"
 gzip -9n "$tree"/usr/share/man/man1/*
 
 echo "Source: perch" >"$work/debian/control"
 mkdir "$tree/DEBIAN"
-depends=$(cd "$work" && dpkg-shlibdeps -O debian/perch/usr/bin/perch)
+depends=$(cd "$work" && dpkg-shlibdeps -O debian/perch/usr/{bin/perch,lib/libperch.so.0})
+version=$("$perch" --version | cut -d' ' -f2)
+echo "libperch 0 perch (>= $version)" >"$tree/DEBIAN/shlibs"
+echo "activate-noawait ldconfig" >"$tree/DEBIAN/triggers"
 echo /etc/default/perch >"$tree/DEBIAN/conffiles"
 cat >"$tree/DEBIAN/control" <<END
 Package: perch
-Version: $("$perch" --version | cut -d' ' -f2)
+Version: $version
 Architecture: $(dpkg --print-architecture)
 Maintainer: The perch project
 Installed-Size: $(du -sk "$tree" | cut -f1)
@@ -32,7 +35,8 @@ Priority: optional
 Description: exact branch traces of running programs
  perch attaches to a live process, records its branches and calls in short
  windows at a cost of about 1%, and leaves it as it was. The profiles feed
- BOLT, AutoFDO, flame graphs and timelines.
+ BOLT, AutoFDO, flame graphs and timelines. Its headers and libperch are for
+ writing tools, and programs that read traces and drive attachments.
 END
 
 # The agent is never started unasked. One that runs follows an upgrade, and ends with the package.

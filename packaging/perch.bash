@@ -11,6 +11,8 @@ _perch() {
         words=$(_perch_listed "$1" Commands '^  [a-z-]+')
     elif [[ $3 == --format ]]; then
         words=$(_perch_listed "$1" Formats '^  [a-z]+' export)
+    elif [[ $3 == -t || $3 == --tool ]]; then
+        words=$(_perch_listed "$1" Tools '^  [a-z]+' run)
     elif [[ $3 == -p || $3 == --pid ]]; then
         words=$(cd /proc && echo [0-9]*)
     elif [[ $2 == -* ]]; then

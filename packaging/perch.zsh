@@ -10,6 +10,8 @@ if ((CURRENT == 2)) || [[ $words[2] == help ]]; then
     _perch_listed Commands '^  [a-z-]+'
 elif [[ $words[CURRENT-1] == --format ]]; then
     _perch_listed Formats '^  [a-z]+' export
+elif [[ $words[CURRENT-1] == (-t|--tool) && $PREFIX != [./~]* ]]; then
+    _perch_listed Tools '^  [a-z]+' run
 elif [[ $words[CURRENT-1] == (-p|--pid) ]]; then
     _pids
     return

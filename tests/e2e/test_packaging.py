@@ -25,6 +25,9 @@ class Packaging(TestCase):
         self.assertIn("drawFlame", output_of(prefix / "bin/perch", "report", self.trace, "--html",
                                              "-o-", cwd="/"))
         self.assertIn("record", COMMANDS)
+        for part in ("lib/libperch.so", "include/perch/tool.h", "lib/pkgconfig/perch.pc",
+                     "share/doc/perch/examples/library/list_calls.c"):
+            self.assertTrue((prefix / part).is_file(), part)
         for command in COMMANDS:
             (page,) = (prefix / "share/man/man1").glob(f"perch-{command}.1*")
             shown = succeed("man", "--warnings", "-l", page, env=os.environ | {"LC_ALL": "C"})
@@ -36,7 +39,7 @@ class Packaging(TestCase):
         succeed(PACKAGING / "install.sh", "install", perch_path(), prefix)
         self.assert_works(prefix)
         succeed(PACKAGING / "install.sh", "uninstall", perch_path(), prefix)
-        self.assertEqual([path for path in prefix.rglob("*") if path.is_file()], [])
+        self.assertEqual([path for path in prefix.rglob("*") if not path.is_dir()], [])
 
     def test_deb(self) -> None:
         succeed(PACKAGING / "deb.sh", perch_path(), self.folder)
@@ -45,6 +48,7 @@ class Packaging(TestCase):
         succeed("apt-get", "install", "--simulate", "--no-install-recommends", package)
         succeed("dpkg-deb", "--extract", package, self.folder / "root")
         self.assert_works(self.folder / "root/usr")
+        self.assertNotIn("rpath", (self.folder / "root/usr/lib/pkgconfig/perch.pc").read_text())
 
         unit = self.folder / "root/lib/systemd/system/perch-agent.service"
         self.assertIn("ExecStart=/usr/bin/perch agent ", unit.read_text())
@@ -53,6 +57,9 @@ class Packaging(TestCase):
         for shell, script in (("bash", BASH), ("zsh", ZSH)):
             for line, expected in (("re", ["record", "report", "repair-afdo"]),
                                    ("record --ti", ["--timestamps"]),
+                                   ("record --sl", ["--slower-than"]),
+                                   ("record -t m", ["memtrace", "mix"]),
+                                   ("run --tool c", ["calls", "coverage"]),
                                    ("export --format p", ["pprof", "perfetto"])):
                 with self.subTest(shell=shell, line=line):
                     self.assertEqual(output_of(shell, "-c", script, PACKAGING / f"perch.{shell}",
