@@ -15,7 +15,7 @@ runtimes=(default-jdk-headless golang-go nodejs)
 tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 luajit stress-ng libpython3.11-testsuite
     systemtap-sdt-dev)
 # What reads each exported format, and what the fleet's and the page's tests talk to.
-consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind
+consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind strace
     clickhouse-server "${browser[@]}" zsh man-db)
 packaging=("${manual[@]}" dpkg-dev)
 optimizers=(bolt-19 libbolt-19-dev clang-19 llvm-19 libclang-rt-19-dev linux-perf dpkg-dev bison flex tcl

@@ -133,7 +133,7 @@ test_environment = {
 }
 e2e_test = {
   'suite': 'e2e',
-  'depends': [perch, e2e_programs],
+  'depends': [perch, libperch, e2e_programs],
   'timeout': 1200,
   'env': test_environment,
 }
@@ -152,3 +152,4 @@ test('mariadb', test_python, args: ['-B', files('mariadb.py'), '--perch', perch]
   env: {'PYTHONPATH': meson.project_source_root()}, suite: 'e2e', timeout: 1200, is_parallel: false)
 
 subdir('recovery')
+subdir('tools')
