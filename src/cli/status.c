@@ -162,6 +162,8 @@ void status_summarise_run(const struct progress *progress)
     fprintf(stderr, "perch: ran %s %s: %s\n", cli_duration(progress->elapsed).text,
             progress->patchings && !progress->fallbacks ? "natively, with patches" : "in the cache",
             totals);
+    if (progress->patchings > 1)
+        fprintf(stderr, "  patches were changed %" PRIu64 " times\n", progress->patchings);
     if (progress->gaps)
         fputs("  a gap ran natively; `perch record --full` and `perch info` say why\n", stderr);
 }

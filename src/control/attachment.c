@@ -106,10 +106,8 @@ static void do_chores(struct attachment *a, uint64_t now)
     if (a->phase == PHASE_OPEN && now + POLL_EVERY / 2 < a->closes_at)
         a->next_chores = MIN(a->next_chores, a->closes_at - POLL_EVERY / 2);
     calls_serve_all(a);
-    if (a->space.gates && !a->space.is_patching)
-        each_thread (thread, a)
-            if (thread->is_probed)
-                thread_recall(a, thread);
+    handling_watch(a, now);
+    patching_recall_stragglers(a);
     /* Its clock goes with it. */
     if (is_ending)
         meter_read(a);

@@ -116,6 +116,8 @@ struct thread {
     struct bookmark bookmarks[8];
     size_t bookmark_count;
     unsigned bookmark_age; /* in stops since the latest */
+    uint32_t handlers_begun; /* as in its slot, since the time below */
+    uint64_t handling_since;
     bool has_news;
     bool has_abandoned_handler;
     bool is_probed; /* it counts as CACHED, but runs natively outside gates */
@@ -256,6 +258,7 @@ struct recording {
     uint64_t started_at; /* when the first window opened, or 0 */
     uint64_t next_chores;
     uint64_t next_flush;
+    uint64_t patched_at; /* no change to patches was due then */
     uint64_t quiet_at; /* no thread was waiting for the controller then */
 };
 
@@ -397,6 +400,7 @@ uint64_t tooling_advance(struct recording *r, uint64_t now);
 
 /* handling.c */
 bool handling_serve(struct attachment *a, struct thread *thread); /* true if it has answered */
+void handling_watch(struct attachment *a, uint64_t now);
 struct stop handling_finish(struct attachment *a, struct thread *thread, struct stop stop);
 
 /* bookmarks.c */
@@ -408,6 +412,7 @@ bool bookmark_take(struct thread *thread, const struct regs *regs, struct bookma
 uint64_t patching_advance(struct attachment *a, uint64_t now);
 bool patching_attend(struct attachment *a, struct thread *thread); /* as volunteer_use */
 void patching_withdraw(struct attachment *a);
+void patching_recall_stragglers(struct attachment *a); /* after falling back */
 void patching_release_sleepers(struct attachment *a);
 bool patching_enter(struct attachment *a, struct thread *thread, const struct regs *native);
 void patching_leave(struct thread *thread);

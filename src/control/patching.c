@@ -116,21 +116,23 @@ static bool plan(struct attachment *a)
 {
     live_site_list sites = {0};
     gate_wishes wishes = {0};
-    bool are_few = sites_list(a->tooled, &sites) && sites.count <= MOST_PATCHES;
+    const char *obstacle = sites_list(a->tooled, &sites);
+    if (!obstacle && sites.count > MOST_PATCHES)
+        obstacle = "its probes are at more than a few places";
     addr_t unfit = 0;
-    for (size_t i = 0; i < sites.count && are_few; i++) {
+    for (size_t i = 0; i < sites.count && !obstacle; i++) {
         const struct live_site *site = &sites.items[i];
         vec_push(&wishes, (struct gate_wish){site->pc, site->signature});
         if (!site->is_certain || (site->is_anywhere && is_in_rseq(a, site->pc)))
             unfit = site->pc;
     }
-    if (are_few && !unfit)
+    if (!obstacle && !unfit)
         unfit = gates_plan(a->space.gates,
                            &(struct gate_source){a->process, &a->space.maps, weave, a}, &wishes);
     vec_free(&sites);
     vec_free(&wishes);
-    if (toolbox_needs_cache() || !are_few)
-        fall_back(a, "its probes are at more than a few places", 0);
+    if (obstacle)
+        fall_back(a, obstacle, 0);
     else if (unfit)
         fall_back(a, "no jump fits at a probe", unfit);
     return a->space.is_patching;
@@ -284,6 +286,14 @@ void patching_leave(struct thread *thread)
     if (thread->entry)
         TAKE(thread->entry)->thread_pointer = TOMBSTONE;
     thread->is_probed = false;
+}
+
+void patching_recall_stragglers(struct attachment *a)
+{
+    if (a->space.gates && !a->space.is_patching)
+        each_thread (thread, a)
+            if (thread->is_probed)
+                thread_recall(a, thread);
 }
 
 /* With the patches gone, one that sleeps in a call of its own need never be stopped. */

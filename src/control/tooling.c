@@ -104,11 +104,24 @@ void tooling_after_clone(struct attachment *a, const struct thread *thread)
         stop_serve(a->recording, stop);
 }
 
+/* Timers wait for that, within reason, so that each change that they make comes about. */
+static bool is_patching_under_way(struct recording *r, uint64_t now)
+{
+    const uint64_t patience = 200 * MILLISECOND;
+    bool is_due = false;
+    each_attachment (a, r)
+        is_due |= a->phase == PHASE_OPEN && a->space.are_patches_due;
+    if (!is_due)
+        r->patched_at = now;
+    return is_due && now < r->patched_at + patience;
+}
+
 uint64_t tooling_advance(struct recording *r, uint64_t now)
 {
     if (!r->settings->has_tools)
         return NEVER;
-    uint64_t deadline = r->started_at && !r->reason ? toolbox_advance(now) : NEVER;
+    bool is_waiting = is_patching_under_way(r, now);
+    uint64_t deadline = r->started_at && !r->reason && !is_waiting ? toolbox_advance(now) : NEVER;
     if (toolbox_wants_end())
         recording_end(r, "interrupted");
     return deadline;

@@ -214,6 +214,7 @@ struct slot {
     addr_t back;        /* where the thread goes on after that */
     addr_t redirection; /* unless the handler has named this native address */
     uint32_t handling;
+    uint32_t handlers_begun;
     uint8_t handler_tool;
     uint8_t is_at_syscall;
     uint8_t has_news; /* so it waits until the controller has looked at modules and probes */

@@ -202,6 +202,7 @@ addr_t handle(struct slot *slot)
     if (is_orphaned(slot))
         return slot->is_probed ? slot->back : leave_alone(slot);
     slot->redirection = 0;
+    slot->handlers_begun++;
     set_handling(slot, HANDLING_UNDER_WAY);
     if (slot->handler < OWN_HANDLERS)
         run_own_handler(slot, (enum own_handler)slot->handler);

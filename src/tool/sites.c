@@ -108,7 +108,7 @@ static bool is_anywhere(const struct site *site)
     return false;
 }
 
-bool sites_list(const struct perch_process *process, live_site_list *out)
+const char *sites_list(const struct perch_process *process, live_site_list *out)
 {
     map_each (entry, &process->sites) {
         const struct site *site = map_pointer(entry->value);
@@ -116,5 +116,12 @@ bool sites_list(const struct perch_process *process, live_site_list *out)
             vec_push(out, (struct live_site){entry->key, site->signature, !site->is_doubtful,
                                              is_anywhere(site)});
     }
-    return !process->everywhere_signature;
+    vec_each (number, &process->everywhere) {
+        const struct probe *probe = &toolbox.probes.items[*number];
+        if (probe->is_wanted)
+            return probe->options.place == PERCH_AT_CLASS
+                       ? "a probe is on a class of instructions"
+                       : "a function with a return probe may end in an indirect jump";
+    }
+    return toolbox.needs_cache ? "a tool overrides a function" : NULL;
 }

@@ -83,8 +83,8 @@ struct site_changes {
 bool sites_are_behind(const struct perch_process *process);
 void sites_catch_up(struct perch_process *process, struct site_changes *out);
 
-/* Returns false if some probes are not at a few places, but on a class of instructions. */
-bool sites_list(const struct perch_process *process, live_site_list *out);
+/* Returns NULL, or why the list is not all. */
+const char *sites_list(const struct perch_process *process, live_site_list *out);
 
 /* weave.c: the statements last until the next call of either. */
 

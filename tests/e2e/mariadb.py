@@ -2,8 +2,11 @@
 
 import argparse
 import hashlib
+import json
 import os
 import re
+import signal
+import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,13 +15,15 @@ from pathlib import Path
 from scripts.auditor import Auditor, running_audit
 from scripts.mariadb import SERVER, Server, private_server
 from scripts.perch import Info, Perch
-from scripts.processes import HANG_SECONDS, Failure, output_of, require, run_script
+from scripts.processes import (HANG_SECONDS, Failure, background, output_of, require, run_script,
+                               wait_until)
 from scripts.sysbench import Load, running_load
 
 WINDOWS = ("--window", "5ms", "--every", "15ms")
 WINDOW_PERIOD = 0.015
 ATTACHMENT_MODES = (("--full",), WINDOWS, ("--full", "--burst", "100", "--skip", "900"))
 ATTEMPTS = 10
+HOT_FUNCTION = "dispatch_command"
 
 
 @dataclass(frozen=True)
@@ -177,6 +182,39 @@ class Trial:
                 return info
         raise Failure(f"nothing was recorded with {' '.join(options)}")
 
+    def flicker_probes(self, tool: Path, count: int) -> None:
+        result = subprocess.run(
+            [self.perch.path, "run", "-t", f"{tool},name={HOT_FUNCTION},flicker={count}", "-p",
+             str(self.server.pid)], capture_output=True, text=True, timeout=10 * HANG_SECONDS)
+        shown = result.stdout + result.stderr
+        hits = re.search(r"handled: (\d+)", shown)
+        changes = re.search(r"natively, with patches.*\n.*changed (\d+) times", shown)
+        require(not result.returncode and hits and int(hits[1]) > count / 2, shown)
+        require(changes and int(changes[1]) >= 1.98 * count, shown)
+        print(f"probes: in and out {count} times\n{shown}", flush=True)
+
+    def catch_slow_query(self, among: int) -> None:
+        """A busy machine can make any query slow, so the others must only be few."""
+        command = self.perch.record_command(self.trace, "--in", "dispatch_command",
+                                            "--slower-than", "400ms", "-p", self.server.pid,
+                                            quiet=False)
+        with (self.auditor.paused(), self.load.paused(), self.server.session() as session,
+              background(*command, stderr=subprocess.PIPE) as recorder):
+            wait_until(lambda: any("memfd:perch" in mapping.name
+                                   for mapping in mappings_of(self.server.pid)), "perch attaches")
+            time.sleep(1)
+            for number in range(among // 2):  # each is followed by another, which marks its end
+                session.query("SELECT SLEEP(0.5)" if number == among // 4
+                              else f"SELECT c FROM sbtest1 WHERE id = {number + 1}")
+            recorder.send_signal(signal.SIGINT)
+            summary = recorder.communicate(timeout=HANG_SECONDS)[1]
+        kept = re.search(r"calls kept: (\d+) of (\d+)", summary)
+        require(kept and 1 <= int(kept[1]) <= 3 and int(kept[2]) >= 0.9 * among, summary)
+        shown = json.loads(self.perch.run("report", self.trace, "--latency", "--json"))
+        times = {each["name"].partition("(")[0]: each["max_ns"] for each in shown["latencies"]}
+        require(times.get("Item_func_sleep::val_int", 0) > 0.49e9, f"no sleep in {times}")
+        print(f"flight recorder: {kept and kept[0]}", flush=True)
+
     def check_bolt_export(self) -> None:
         profile, aggregated = self.server.folder / "profile", self.server.folder / "profile.fdata"
         self.perch.run("export", self.trace, "--format", "bolt", "--module", SERVER, "-o", profile)
@@ -195,6 +233,8 @@ def main() -> None:
     parser.add_argument("--perch", type=Path, required=True, help="the executable")
     parser.add_argument("--windows", type=int, default=1000)
     parser.add_argument("--attachments", type=int, default=100)
+    parser.add_argument("--tool", type=Path, help="tally_tool.so, to test probes too")
+    parser.add_argument("--flickers", type=int, default=10_000, help="of those, in and out")
     options = parser.parse_args()
 
     with (private_server() as server, running_load(server, "oltp_read_write") as load,
@@ -204,6 +244,9 @@ def main() -> None:
         trial.check_unharmed()
         trial.check_bolt_export()
         trial.run_attachments(options.attachments)
+        if options.tool:
+            trial.flicker_probes(options.tool.resolve(), options.flickers)
+            trial.catch_slow_query(among=10_000)
         trial.check_unharmed()
     print(f"{auditor.answers} answers were right")
 

@@ -144,11 +144,11 @@ foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
   'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
   'forked_workers', 'formats', 'stacks', 'timestamps', 'names', 'views', 'page', 'agent', 'fleet',
-  'packaging']
+  'packaging', 'triggers']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 
-test('mariadb', test_python, args: ['-B', files('mariadb.py'), '--perch', perch],
+test('mariadb', test_python, args: ['-B', files('mariadb.py'), '--perch', perch, '--tool', tally_tool],
   env: {'PYTHONPATH': meson.project_source_root()}, suite: 'e2e', timeout: 1200, is_parallel: false)
 
 subdir('recovery')

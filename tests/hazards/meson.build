@@ -80,6 +80,7 @@ hazard_scenarios = [
   'wakeups',
   'scarcity',
   'scribbling',
+  'patching',
 ]
 
 hazard_includes = [
@@ -154,5 +155,5 @@ foreach name, command : runtime_commands
 endforeach
 foreach name : hazard_scenarios
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name],
-    depends: [perch, e2e_programs, scenario_programs, kill_at_step], kwargs: hazard_test)
+    depends: [perch, e2e_programs, scenario_programs, goroutines, kill_at_step], kwargs: hazard_test)
 endforeach

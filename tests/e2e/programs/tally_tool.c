@@ -1,6 +1,7 @@
 /* A tool that counts the entries and returns of functions in every way that there is.
  *   name=PATTERN  the functions; plus signs part several patterns
  *   light         only with inline counters
+ *   once          only with a hit-once probe
  *   cached        from the cache, since it also counts blocks
  *   flicker=N     the probes that can are taken out and put in N times, and then the run ends
  *   stray         handlers also read memory that is not there */
@@ -66,13 +67,18 @@ static void on_event(const struct perch_event *event)
         printf("records: %lu\n", records);
 }
 
+static void add_hit_once(const char *name)
+{
+    PERCH_PROBE(.name = name, .kind = PERCH_HIT_ONCE, .counter = perch_counter("once"));
+}
+
 static void add_handlers(const char *name)
 {
     switchable[0] = PERCH_PROBE(.name = name, .handler = before);
     switchable[1] = PERCH_PROBE(.name = name, .place = PERCH_AT_RETURN, .handler = after);
     switchable[2] = PERCH_PROBE(.name = name, .reg = PERCH_ARGUMENT, .comparison = PERCH_EQUAL,
                                 .constant = 100, .counter = perch_counter("hundredth"));
-    PERCH_PROBE(.name = name, .kind = PERCH_HIT_ONCE, .counter = perch_counter("once"));
+    add_hit_once(name);
 }
 
 static void add_counters(const char *name)
@@ -90,6 +96,10 @@ void perch_tool_start(void)
                               perch_counter("misread"), perch_option("stray") != NULL};
     char *names = strdup(perch_option("name"));
     for (char *rest = names, *name; (name = strsep(&rest, "+"));) {
+        if (perch_option("once")) {
+            add_hit_once(name);
+            continue;
+        }
         if (!flickers)
             add_counters(name);
         if (!perch_option("light"))
