@@ -117,10 +117,10 @@ static bool mend_fault(const struct thread *thread)
 static void abandon(struct thread *thread, const char *deed, const char *remedy)
 {
     thread->has_abandoned_handler = true;
-    toolbox_fail(
-        advise(fail("a handler %s in thread %d, at %#lx; the thread has gone on without it", deed,
-                    thread->tid, thread->slot.shared->pc),
-               "%s", remedy));
+    const struct slot *slot = thread->slot.shared;
+    toolbox_fail(advise(fail("a handler of %s %s in thread %d, at %#lx; the thread has gone on",
+                             toolbox_name_of(slot->handler_tool), deed, thread->tid, slot->pc),
+                        "%s", remedy));
 }
 
 static bool is_handling(const struct thread *thread, struct stop stop)
@@ -135,7 +135,7 @@ struct stop handling_finish(struct attachment *a, struct thread *thread, struct 
     uint64_t own_mask;
     if (!is_handling(thread, stop) || !tracee_get_mask(thread->tid, &own_mask))
         return stop;
-    uint64_t deadline = clock_now() + LONGEST_HANDLER;
+    uint64_t deadline = clock_now() + (toolbox_has_failed() ? CHORES_EVERY : LONGEST_HANDLER);
     hold_signals(thread, own_mask);
     while (is_handling(thread, stop)) {
         bool has_faulted = is_fault(stop);
@@ -153,4 +153,21 @@ struct stop handling_finish(struct attachment *a, struct thread *thread, struct 
     thread->slot.shared->holds_signals = false;
     wakeup_repeat_tracee_news();
     return stop;
+}
+
+/* A stop makes a handler finish, or ends it. */
+void handling_watch(struct attachment *a, uint64_t now)
+{
+    const uint64_t suspicious = 100 * MILLISECOND;
+    if (!a->tooled)
+        return;
+    each_thread (thread, a) {
+        const struct slot *slot = thread->state == THREAD_CACHED ? thread->slot.shared : NULL;
+        if (!slot || slot->handling != HANDLING_UNDER_WAY ||
+            slot->handlers_begun != thread->handlers_begun)
+            thread->handling_since = now;
+        thread->handlers_begun = slot ? slot->handlers_begun : 0;
+        if (now - thread->handling_since > suspicious)
+            thread_interrupt(thread);
+    }
 }

@@ -115,12 +115,12 @@ struct thread {
     struct tool_thread *tooled; /* while it has a slot, if there are tools */
     struct bookmark bookmarks[8];
     size_t bookmark_count;
-    unsigned bookmark_age; /* in stops since the latest */
+    unsigned bookmark_age;   /* in stops since the latest */
     uint32_t handlers_begun; /* as in its slot, since the time below */
     uint64_t handling_since;
     bool has_news;
     bool has_abandoned_handler;
-    bool is_probed; /* it counts as CACHED, but runs natively outside gates */
+    bool is_probed;          /* it counts as CACHED, but runs natively outside gates */
     bool has_thread_pointer; /* it has been read */
     bool lacks_self_pointer;
     addr_t thread_pointer;
@@ -259,7 +259,7 @@ struct recording {
     uint64_t next_chores;
     uint64_t next_flush;
     uint64_t patched_at; /* no change to patches was due then */
-    uint64_t quiet_at; /* no thread was waiting for the controller then */
+    uint64_t quiet_at;   /* no thread was waiting for the controller then */
 };
 
 /* The loop must not add or remove attachments, nor break. */
@@ -389,6 +389,7 @@ void thread_note_name(struct attachment *a, struct thread *thread);
 
 /* tooling.c */
 void tooling_announce(const struct attachment *a, struct perch_event event);
+void tooling_announce_window(const struct attachment *a, enum perch_event_kind kind);
 void tooling_review(struct attachment *a); /* after its mappings have been read */
 void tooling_catch_up(struct attachment *a);
 void tooling_start(struct attachment *a); /* with a new cache */
@@ -420,7 +421,8 @@ bool patching_must_watch(struct thread *thread);
 bool patching_must_spare(const struct attachment *a, const struct thread *thread);
 /* For a stopped thread with no slot: it may be passing by a gate. */
 void patching_strip(struct attachment *a, struct thread *thread, struct stop stop);
-void patching_excuse_fault(struct attachment *a, struct thread *thread, const struct standstill *at);
+void patching_excuse_fault(struct attachment *a, struct thread *thread,
+                           const struct standstill *at);
 
 /* stops.c */
 void stop_serve(struct recording *r, struct stop stop);

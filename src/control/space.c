@@ -264,6 +264,8 @@ void space_start_over(struct attachment *a)
         path_break(&thread->path, TRACE_EDGE_WINDOW);
         thread->next_edge = TRACE_EDGE_WINDOW;
     }
+    if (a->phase == PHASE_OPEN)
+        tooling_announce_window(a, PERCH_EVENT_WINDOW_CLOSE);
     space_drop(a);
     if (a->phase == PHASE_OPEN)
         a->phase = PHASE_GATHERING;

@@ -16,6 +16,11 @@ void tooling_announce(const struct attachment *a, struct perch_event event)
         toolbox_announce(event);
 }
 
+void tooling_announce_window(const struct attachment *a, enum perch_event_kind kind)
+{
+    tooling_announce(a, (struct perch_event){kind, .number = a->recording->window.number});
+}
+
 void tooling_review(struct attachment *a)
 {
     if (!a->settings->has_tools || !a->space.maps.list.count || a->phase >= PHASE_DEPARTING)

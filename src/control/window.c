@@ -33,8 +33,7 @@ void window_open(struct attachment *a)
         a->closes_at = window_end_from(a->settings, now);
     r->closes_at = MAX(r->closes_at, a->closes_at);
     a->next_chores = now;
-    tooling_announce(
-        a, (struct perch_event){.kind = PERCH_EVENT_WINDOW_OPEN, .number = r->window.number});
+    tooling_announce_window(a, PERCH_EVENT_WINDOW_OPEN);
 
     space_purge_if_needed(a);
     each_thread (thread, a)
@@ -47,8 +46,7 @@ void window_close(struct attachment *a)
     if (a->closes_at)
         a->recording->window.end_time = clock_now();
     if (a->phase == PHASE_OPEN)
-        tooling_announce(a, (struct perch_event){.kind = PERCH_EVENT_WINDOW_CLOSE,
-                                                 .number = a->recording->window.number});
+        tooling_announce_window(a, PERCH_EVENT_WINDOW_CLOSE);
     patching_withdraw(a);
     patching_release_sleepers(a);
     a->phase = PHASE_IDLE;

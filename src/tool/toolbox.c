@@ -154,6 +154,16 @@ bool toolbox_wants_end(void)
     return toolbox.wants_end;
 }
 
+bool toolbox_has_failed(void)
+{
+    return toolbox.error;
+}
+
+const char *toolbox_name_of(unsigned tool)
+{
+    return tool < toolbox.tool_count ? toolbox.tools[tool].request->name : "perch";
+}
+
 void perch_stop(void)
 {
     toolbox.wants_end = true;

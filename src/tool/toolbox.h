@@ -31,6 +31,8 @@ uint64_t toolbox_advance(uint64_t now);
 void toolbox_follow_switches(void);
 
 bool toolbox_wants_end(void);
+bool toolbox_has_failed(void);
+const char *toolbox_name_of(unsigned tool); /* whatever the number */
 void toolbox_fail(struct error *error);
 void toolbox_announce(struct perch_event event);
 
