@@ -13,8 +13,8 @@ from bench.modes import MODES
 from bench.programs import PROGRAMS
 from bench.results import Omission, Problem, Results, Samples
 from bench.rig import Choices, Rig, progress
-from bench.rows import (accuracy, budget, controller, first_window, mariadb, page, reduction,
-                        report, suite, threads, workers)
+from bench.rows import (accuracy, budget, controller, first_window, mariadb, page, probes,
+                        reduction, report, suite, threads, workers)
 from bench.summary import Summary
 from scripts.perch import Perch
 from scripts.processes import Failure, require, run_script, scratch_folder
@@ -31,7 +31,7 @@ class Row(Protocol):
 
 
 ALL_ROWS: list[Row] = [suite, mariadb, budget, reduction, accuracy, first_window, workers, threads,
-                       report, controller, page]
+                       report, controller, page, probes]
 ROWS = {row.ROW: row for row in ALL_ROWS}
 
 EXAMPLES = """\

@@ -20,7 +20,7 @@ consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind strace
 packaging=("${manual[@]}" dpkg-dev)
 optimizers=(bolt-19 libbolt-19-dev clang-19 llvm-19 libclang-rt-19-dev linux-perf dpkg-dev bison flex tcl
     postgresql-common postgresql)
-benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox
+benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox bpftrace
     "${browser[@]}")
 cross=(qemu-system-arm g++-aarch64-linux-gnu llvm-19 cpio kmod)
 linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import procfs
 import tallies
-from harness import (CHILDREN, HANG_SECONDS, SLOWDOWN, TestCase, perch, preloading, program,
-                     sound_info, symbols, wait_until)
+from harness import (CHILDREN, HANG_SECONDS, SLOWDOWN, TestCase, perch, perch_path, preloading,
+                     program, sound_info, symbols, wait_until)
 from talker import Talker, talking
 from target import running
 
@@ -67,11 +67,11 @@ class Returns(TestCase):
     def counts_in(self, name: str, function: str) -> dict[str, int]:
         both = []
         for options in ((), ("cached",)):
-            with (running(program(name)) as target,
-                  tallies.attached(target.pid, function, *options) as tool):
-                wait_until(lambda: procfs.is_traced(target.pid), "perch had seized it")
-                target.advance(0.2 * SLOWDOWN, rounds=3)
-                both.append(tool.interrupted().counts)
+            shown = self.folder / "counts"
+            with running(perch_path(), "run", "-o", shown, *tallies.tool(function, *options), "--",
+                         program(name)) as target:
+                target.advance(rounds=2)
+            both.append(tallies.Outcome.of(shown.read_text(), "").counts)
         return {key: min(counts[key] for counts in both) for key in PER_ROUND}
 
     def test_exceptions(self) -> None:
