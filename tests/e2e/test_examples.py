@@ -35,13 +35,11 @@ class Examples(ToolCase):
         self.assertEqual(self.observe(command, self.tool("count_blocks")).counted,
                          {"blocks": len(path) + 2})
 
-    def test_count_blocks_among_threads_and_signals(self) -> None:
-        for scene in (subject("crowd", 5000), subject("storm")):
-            with self.subTest(scene=scene[1]):
-                counted = self.observe(scene, self.tool("count_blocks"), witness("syscalls"),
-                                       f"branches,output={self.trace}").counted
-                self.assertEqual(counted["blocks"],
-                                 sound_info(self.trace)["branches"] + counted["syscalls"])
+    def test_count_blocks_among_threads(self) -> None:
+        counted = self.observe(subject("crowd", 5000), self.tool("count_blocks"),
+                               witness("syscalls"), f"branches,output={self.trace}").counted
+        self.assertEqual(counted["blocks"],
+                         sound_info(self.trace)["branches"] + counted["syscalls"])
 
     def test_wrap_malloc(self) -> None:
         idle, busy = (self.observe(subject("crowd", rounds), self.tool("wrap_malloc")).counted

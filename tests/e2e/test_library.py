@@ -199,7 +199,7 @@ class Driving(ToolCase):
         self.assertEqual(self.wait(self.attach(later(grown, 0))), 0)
         for executable, about in (("/nowhere", "cannot run /nowhere"), ("true", "without a word")):
             with mock.patch.dict(os.environ, PERCH=executable):
-                self.assertRaisesRegex(Failure, about, self.attach, grown)
+                self.assertRaisesRegex(Failure, about, self.attach, later(grown, 0))
 
 
 class Interface(ToolCase):

@@ -133,7 +133,7 @@ class BuiltIn(ToolCase):
         self.observe(command, f"branches,output={self.trace},times")
         paths.require_same(paths.joined(paths.only_thread(recorded.threads)),
                            paths.joined(paths.only_thread(paths.dump(self.trace))))
-        self.assertIn("main", perch("report", self.trace, "--latency"))
+        self.assertIn("Time from call to return", perch("report", self.trace, "--latency"))
 
     def test_branches_beneath_a_function(self) -> None:
         for option, expected in (("", {"wide", "nest_down"}), (",slower-than=500ms", {"wide"})):
@@ -190,6 +190,12 @@ class AnyTool(ToolCase):
                 self.assertEqual([outcome.counted[name] for name in
                                   ("entries", "returns", "successors")],
                                  [outcome.known["leaves"]] * 3)
+
+    def test_blocks_are_exact_in_a_storm_of_signals(self) -> None:
+        counted = self.observe(subject("storm"), program("count_blocks.so"), witness("syscalls"),
+                               f"branches,output={self.trace}").counted
+        self.assertEqual(counted["blocks"],
+                         sound_info(self.trace)["branches"] + counted["syscalls"])
 
     def test_composed_tools_tell_what_each_does_alone(self) -> None:
         tools = ("calls,name=outer,arguments=1", "mix,module=subject", "coverage,module=subject",

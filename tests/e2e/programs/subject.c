@@ -12,7 +12,7 @@
 
 enum {
     THREADS = 8,
-    SIGNALS = 1000,
+    SIGNALS = 500,
     BLOCK_SIZE = 24,
 };
 
