@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 from collections import Counter
+from itertools import accumulate
 from typing import NamedTuple
 
 import paths
@@ -196,6 +197,24 @@ class AnyTool(ToolCase):
                                f"branches,output={self.trace}").counted
         self.assertEqual(counted["blocks"],
                          sound_info(self.trace)["branches"] + counted["syscalls"])
+
+    def test_operations(self) -> None:
+        tool = f"{program('meddler.so')},measure={line_of('subject.c', 'fetch_add(&leaves')}"
+        arguments = [number for turn in range(1, 5) for number in (turn, *range(turn))]
+        outcome = self.observe(subject("phases"), tool)
+        self.assertEqual(outcome.counted, {"sum": sum(arguments), "last": arguments[-1],
+                                           "sums": sum(accumulate(arguments)), "calls": 10,
+                                           "line": len(arguments)})
+        self.assertIn(f"ELF {program('subject')} phases\n", outcome.told)
+        self.assertEqual(self.observe(subject("crowd", 1000), tool).counted["sums"],
+                         THREADS * sum(accumulate(range(3, 3001, 3))))
+
+    def test_changing_registers_course_and_system_calls(self) -> None:
+        for option, balance, status in (("assign", 150, 0), ("jump", 100, 0), ("status", 107, 9)):
+            result = run(*self.command_line(f"{program('meddler.so')},{option}"), "--",
+                         *subject("bank"))
+            self.assertEqual((numbers_in(result.stdout), result.returncode, result.stderr),
+                             ({"balance": balance}, status, ""))
 
     def test_composed_tools_tell_what_each_does_alone(self) -> None:
         tools = ("calls,name=outer,arguments=1", "mix,module=subject", "coverage,module=subject",

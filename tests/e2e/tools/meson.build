@@ -2,6 +2,7 @@ tool_test_programs = [
   examples,
   shared_module('witness', 'witness.c', 'abi.c', kwargs: tool_arguments),
   shared_module('culprit', 'culprit.c', kwargs: tool_arguments),
+  shared_module('meddler', 'meddler.c', kwargs: tool_arguments),
   executable('subject', '../programs/subject.c', kwargs: test_program + {
     'build_rpath': meson.project_build_root() / 'tests/e2e', 'link_args': '-Wl,--build-id'}),
   executable('subject_static', '../programs/subject.c', c_args: '-DNO_PLUGINS', kwargs: static_program),
