@@ -19,7 +19,6 @@ from scripts.sysbench import Load, running_load
 CPUS = 2
 WARM_UP_TRANSACTIONS = 500
 SETTLING_SECONDS = 0.2
-PLACING_SECONDS = 10
 LOG_ENTRY = struct.Struct("4l")
 
 
@@ -59,14 +58,10 @@ def microseconds(transactions: Sequence[Span]) -> list[int]:
     return [round(each.seconds * 1e6) for each in transactions]
 
 
-def _last_cpu(tid: int) -> int:
-    return int(Path(f"/proc/{tid}/stat").read_text().rpartition(")")[2].split()[36])
-
-
-def _confine(threads: Sequence[int], cpus_of: Callable[[int], set[int]]) -> None:
-    for tid in threads:
-        with suppress(ProcessLookupError, FileNotFoundError):
-            os.sched_setaffinity(tid, cpus_of(tid))
+def _confine(pid: int, cpus: set[int]) -> None:
+    for name in os.listdir(f"/proc/{pid}/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(name), cpus)
 
 
 @dataclass(frozen=True)
@@ -96,17 +91,16 @@ class Database:
         self.transactions.update()
 
     @contextmanager
-    def pinned(self) -> Iterator[None]:
-        """Keeps each thread on the CPU where the scheduler has come to put it."""
-        with self.running():
-            time.sleep(PLACING_SECONDS)
-            threads = [int(name) for pid in (self.server.pid, self.load.pid)
-                       for name in os.listdir(f"/proc/{pid}/task")]
-            _confine(threads, lambda tid: {_last_cpu(tid)})
+    def apart(self) -> Iterator[None]:
+        """The server has one CPU, and its client the other."""
+        cpus = os.sched_getaffinity(0)
+        _confine(self.server.pid, {min(cpus)})
+        _confine(self.load.pid, {max(cpus)})
         try:
             yield
         finally:
-            _confine(threads, lambda _: os.sched_getaffinity(0))
+            _confine(self.server.pid, cpus)
+            _confine(self.load.pid, cpus)
 
     def _stretch(self, action: Callable[[], object]) -> Stretch:
         def load_cpu() -> float:

@@ -40,7 +40,7 @@ class Recording:
     overlap: float
     lost: int
     gaps: dict[str, int]
-    is_pinned: bool = False
+    is_apart: bool = False
 
     @property
     def duty(self) -> float:

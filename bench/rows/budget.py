@@ -40,8 +40,8 @@ def measure(rig: Rig) -> Samples:
             recording = recordings.record(rig, db, PERCENT, seconds, full)
             windows += recording.windows
             yield recording
-            with db.pinned():
-                yield replace(recordings.record(rig, db, PERCENT, seconds, full), is_pinned=True)
+            with db.apart():
+                yield replace(recordings.record(rig, db, PERCENT, seconds, full), is_apart=True)
         window = statistics.fmean(windows)  # so that a second in windows opens as many
         slice_seconds = max(SLICE_SECONDS, 8 * window)
         yield from duties.measure(rig, db, window, rig.rounds(15, 6), slice_seconds)
@@ -49,8 +49,8 @@ def measure(rig: Rig) -> Samples:
 
 
 def usual_recordings(results: Results) -> list[Recording]:
-    """The pinned ones are a control: they show what is lost when no thread changes its CPU."""
-    return [each for each in results.of(ROW, Recording) if not each.is_pinned]
+    """The others are a control: they show what is lost when no thread can change its CPU."""
+    return [each for each in results.of(ROW, Recording) if not each.is_apart]
 
 
 def cost_model(results: Results) -> CostModel | None:
@@ -61,7 +61,7 @@ def cost_model(results: Results) -> CostModel | None:
 def as_table(all_recordings: Sequence[Recording], model: CostModel | None) -> str:
     columns = [{
         "recording": f"{each.budget_percent:g}% for {each.duration:g} s"
-                     + (", pinned" if each.is_pinned else ""),
+                     + (", apart" if each.is_apart else ""),
         "windows": f"{len(each.windows)} of {each.window * 1000:.0f} ms",
         "duty": f"{each.duty:.2%}",
         "perch's CPU time": f"{each.perch_cpu:.2f} s, {each.perch_cpu_share:.2%}",

@@ -72,8 +72,8 @@ def _round(rig: Rig, program: Path) -> Samples:
             yield Timing(name, "uprobe",
                          *_times(_under_bpftrace(script, program, "loop", UPROBE_HITS),
                                  case.counted * (UPROBE_HITS + 1000)))
-    once = " ".join(f"uprobe:{program}:once_{number >> 6}{number >> 4 & 3}{number >> 2 & 3}"
-                    f"{number & 3} once {{ @n = count(); }}" for number in range(FIRST_HITS))
+    once = " ".join(f"once uprobe:{program}:once_{number >> 6}{number >> 4 & 3}{number >> 2 & 3}"
+                    f"{number & 3} {{ @n = count(); }}" for number in range(FIRST_HITS))
     for way, shown, hits in (("native", output_of(program, "first"), 0),
                              ("perch", _under_perch(rig, once, program, "first"), FIRST_HITS)):
         first, later = _times(shown, hits)
