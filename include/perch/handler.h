@@ -82,8 +82,8 @@ PERCH_API int perch_tid(const struct perch_state *state);
 /* Nanoseconds of CLOCK_MONOTONIC, from the CPU's counter. It may drift by ten in a million. */
 PERCH_API uint64_t perch_now(const struct perch_state *state);
 
-/* Copies from any address, and returns how many bytes could be read. A thread's first read from a
- * page, and each that fails, goes through the controller and takes some microseconds. */
+/* Copies from any address, and returns how many bytes could be read. It makes a system call for
+ * each page. */
 PERCH_API size_t perch_read(struct perch_state *state, void *out, perch_addr address, size_t size);
 
 /* The return addresses on the stack, innermost first, by the unwind tables. Returns how many. The

@@ -122,8 +122,9 @@ void cpu_bypass_gate(struct emitter *e);
 /* The instruction and the way on, with no slot. False if it cannot run here so. */
 bool cpu_displace(struct emitter *e, const struct insn *insn);
 
-/* Returns how many. `code` is what the site has now, up to PATCH_CONTEXT bytes. */
-size_t cpu_patch_forms(const struct insn *insn, struct bytes code,
+/* Returns how many. `code` is what the site has now, up to PATCH_CONTEXT bytes. Nothing leads
+ * to the bytes from the instruction up to `next_way_in`. */
+size_t cpu_patch_forms(const struct insn *insn, struct bytes code, addr_t next_way_in,
                        struct patch_form out[PATCH_FORMS]);
 
 /* Overwrites the first form.size bytes, of which only form.changed change. */

@@ -24,7 +24,7 @@ bool emit_gate(struct emitter *e, const struct runtime_geometry *geometry, const
     vec_each (op, list) {
         addr_t start = emit_address(e);
         addr_t done = emit_statement(e, op);
-        vec_push(&out->statements, (struct range){start, done});
+        vec_push(&out->statements, (struct gate_statement){{start, done}, op->number});
     }
     out->leaving = emit_address(e);
     emit_settle(e, e->layout);

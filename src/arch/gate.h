@@ -23,8 +23,10 @@ enum {
 
 struct gate_code {
     addr_t entry;
-    /* For each statement where it starts, and where it is done. */
-    VEC(struct range) statements;
+    VEC(struct gate_statement {
+        struct range code; /* up to where it is done */
+        uint32_t number;
+    }) statements;
     addr_t leaving;   /* after those */
     addr_t displaced; /* from here on the thread needs no slot */
 };

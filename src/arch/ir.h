@@ -84,7 +84,7 @@ enum ir_kind {
     IR_COUNT,       /* adds one to a counter, for the branch to come */
     IR_COUNT_NOT_TAKEN,
     IR_COUNT_PAIR, /* likewise for the indirect branch to come, and the value */
-    IR_STATEMENT,  /* a tool's; it has its number among those of the block */
+    IR_STATEMENT,  /* a tool's; the numbers of an instruction's ascend */
 };
 
 #define NO_BLOCK UINT32_MAX

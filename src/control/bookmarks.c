@@ -5,13 +5,12 @@
 static bool in_gate(const struct gate *gate, addr_t address, addr_t pc, struct bookmark *out)
 {
     const struct gate_code *code = &gate->code;
-    uint32_t done = 0;
-    while (done < code->statements.count && code->statements.items[done].end <= address)
-        done++;
-    out->gate = gate;
-    out->at = (struct foothold){pc, pc, done,
-                                done < code->statements.count &&
-                                    range_has(code->statements.items[done], address)};
+    *out = (struct bookmark){.at = {pc, pc, 0, false}, .gate = gate};
+    vec_each (statement, &code->statements) {
+        if (address >= statement->code.start)
+            out->at.done = statement->number + (address >= statement->code.end);
+        out->at.is_in_statement |= range_has(statement->code, address);
+    }
     return pc == gate->record.site && address >= code->entry;
 }
 

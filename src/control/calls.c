@@ -106,7 +106,7 @@ static void serve_call(struct attachment *a, struct thread *thread)
     if (handling_serve(a, thread))
         return;
     uint32_t request = thread->slot.shared->request;
-    if (request == REQUEST_READ || request == REQUEST_CALLERS)
+    if (request == REQUEST_CALLERS && thread->tooled)
         return;
     if (request == REQUEST_TRANSLATION && a->phase == PHASE_OPEN &&
         thread->state == THREAD_CACHED && !a->space.is_estranged)

@@ -3,56 +3,39 @@
 #include "control/unwind.h"
 #include "target/wakeup.h"
 
-#include <sys/uio.h>
-
 #define LONGEST_HANDLER SECOND
-
-static uint8_t *buffer_of(const struct thread *thread)
-{
-    return (uint8_t *)thread->slot.shared + SLOT_BUFFER;
-}
-
-/* Unlike the memory file, this call reads only what the thread could. */
-static size_t read_for(const struct thread *thread, struct range wanted)
-{
-    size_t size = MIN(range_size(wanted), (uint64_t)BUFFER_SIZE);
-    struct iovec local = {buffer_of(thread), size};
-    struct iovec remote = {(void *)wanted.start, size}; // NOLINT(performance-no-int-to-ptr)
-    return (size_t)MAX(process_vm_readv(thread->tid, &local, 1, &remote, 1, 0), 0);
-}
 
 static size_t unwind_for(struct attachment *a, const struct thread *thread)
 {
     const struct slot *slot = thread->slot.shared;
     struct regs regs = {.pc = slot->pc};
     struct wire_series callers = {0};
-    size_t size = 0;
+    addr_t *out = (addr_t *)((char *)thread->slot.shared + SLOT_CALLERS);
+    size_t count = 0;
     memcpy(regs.gpr, slot->regs, sizeof regs.gpr);
     unwind(
         (struct unwinder){codebase_through(a)->translator, a->recorder, a->process, &a->space.maps},
         &regs, &callers);
     struct wire_in in = {.rest = wire_written(&callers.out)};
-    for (addr_t caller = 0; in.rest.size && size < BUFFER_SIZE;) {
+    for (addr_t caller = 0; in.rest.size && count < MOST_CALLERS;) {
         caller = wire_get_near(&in, caller);
-        memcpy(buffer_of(thread) + size, &caller, sizeof caller);
-        size += caller > TRACE_CALLER_MAY_LACK ? sizeof caller : 0;
+        out[count] = caller;
+        count += caller > TRACE_CALLER_MAY_LACK;
     }
     vec_free(&callers.out);
-    return size;
+    return count;
 }
 
 bool handling_serve(struct attachment *a, struct thread *thread)
 {
     if (!thread->tooled)
         return false;
-    uint32_t request = thread->slot.shared->request;
-    if (request == REQUEST_READ)
-        slot_answer(&thread->slot, read_for(thread, thread->slot.shared->wanted));
-    else if (request == REQUEST_CALLERS)
+    bool wants_callers = thread->slot.shared->request == REQUEST_CALLERS;
+    if (wants_callers)
         slot_answer(&thread->slot, unwind_for(a, thread));
     else
         tool_thread_drain(thread->tooled);
-    return request == REQUEST_READ || request == REQUEST_CALLERS;
+    return wants_callers;
 }
 
 static uint64_t bit_of(int signal)
@@ -71,6 +54,7 @@ static uint64_t signals_to_hold(void)
  * mask first, for the thread to put back if perch dies. */
 static void hold_signals(const struct thread *thread, uint64_t own_mask)
 {
+    thread->slot.shared->must_halt = true;
     thread->slot.shared->own_mask = own_mask;
     thread->slot.shared->holds_signals = true;
     tracee_set_mask(thread->tid, own_mask | signals_to_hold());
@@ -80,7 +64,6 @@ static struct stop run_until_halted(struct attachment *a, struct thread *thread,
                                     uint64_t deadline)
 {
     struct stop stop;
-    thread->slot.shared->must_halt = true;
     tracee_run_with(thread->tid, signal);
     for (uint32_t ticket = wakeup_ticket(); !tracee_peek(thread->tid, &stop);
          ticket = wakeup_ticket()) {
@@ -101,7 +84,7 @@ static bool is_fault(struct stop stop)
            signal_is_fault(&info);
 }
 
-/* perch_read expects a fault now and then. */
+/* perch_read may lose a race with an unmapping. */
 static bool mend_fault(const struct thread *thread)
 {
     struct slot *slot = thread->slot.shared;

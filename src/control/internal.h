@@ -196,6 +196,7 @@ struct attachment {
     bool has_own_memory; /* as far as is known */
     bool is_newborn;     /* by fork or exec, and its window must open before it runs */
 
+    pid_t newest_child;
     struct perch_process *tooled; /* its present address space, if there are tools */
 
     enum phase phase;
@@ -397,6 +398,8 @@ void tooling_end(struct attachment *a);
 void tooling_meet_thread(struct attachment *a, struct thread *thread);
 void tooling_part_with_thread(struct thread *thread);
 void tooling_after_clone(struct attachment *a, const struct thread *thread);
+/* For the first stop of a new process. Returns whether that has been served meanwhile. */
+bool tooling_meet_child(struct recording *r, pid_t child);
 uint64_t tooling_advance(struct recording *r, uint64_t now);
 
 /* handling.c */
@@ -414,6 +417,8 @@ uint64_t patching_advance(struct attachment *a, uint64_t now);
 bool patching_attend(struct attachment *a, struct thread *thread); /* as volunteer_use */
 void patching_withdraw(struct attachment *a);
 void patching_recall_stragglers(struct attachment *a); /* after falling back */
+void patching_give_up(struct attachment *a, const char *cause);
+bool patching_serve_parent(struct attachment *a, pid_t child); /* true if also the child */
 void patching_release_sleepers(struct attachment *a);
 bool patching_enter(struct attachment *a, struct thread *thread, const struct regs *native);
 void patching_leave(struct thread *thread);

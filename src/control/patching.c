@@ -49,8 +49,8 @@ static void hold_threads(struct attachment *a)
     wakeup_repeat_tracee_news();
 }
 
-/* The program may have pointed its thread pointer at nothing. If it was the stack that faulted, that
- * will happen again in the other kind of gate. */
+/* The program may have pointed its thread pointer at nothing. If it was the stack that faulted,
+ * that will happen again in the other kind of gate. */
 void patching_excuse_fault(struct attachment *a, struct thread *thread, const struct standstill *at)
 {
     struct space *space = &a->space;
@@ -99,6 +99,29 @@ static void fall_back(struct attachment *a, const char *cause, addr_t pc)
     space_after_syscall(a, NULL);
 }
 
+void patching_give_up(struct attachment *a, const char *cause)
+{
+    if (a->space.is_patching)
+        fall_back(a, cause, 0);
+}
+
+/* A child in its parent's memory has its parent's thread pointer, and would find its slot. */
+bool patching_serve_parent(struct attachment *a, pid_t child)
+{
+    struct stop stop;
+    if (!a->space.is_patching || a->newest_child == child)
+        return false;
+    hold_threads(a);
+    pid_t parent = 0;
+    each_thread (thread, a)
+        if (may_run(a, thread) && tracee_peek(thread->tid, &stop) && stop.kind == STOP_CLONE &&
+            tracee_offspring(thread->tid) == child)
+            parent = thread->tid;
+    if (parent)
+        stop_serve(a->recording, (struct stop){.tid = parent, .kind = STOP_CLONE});
+    return parent;
+}
+
 static void weave(void *context, const struct insn *insn, ir_list *out)
 {
     const struct attachment *a = context;
@@ -122,7 +145,7 @@ static bool plan(struct attachment *a)
     addr_t unfit = 0;
     for (size_t i = 0; i < sites.count && !obstacle; i++) {
         const struct live_site *site = &sites.items[i];
-        vec_push(&wishes, (struct gate_wish){site->pc, site->signature});
+        vec_push(&wishes, (struct gate_wish){site->pc, site->signature, site->next_way_in});
         if (!site->is_certain || (site->is_anywhere && is_in_rseq(a, site->pc)))
             unfit = site->pc;
     }
@@ -172,7 +195,9 @@ static bool update(struct attachment *a, struct thread *thread)
         return error->number != ERANGE;
     }
     hold_threads(a);
-    gates_apply(space->gates, a->process);
+    addr_t unfit = gates_apply(space->gates, a->process);
+    if (unfit)
+        fall_back(a, "something else has changed its code", unfit);
     space->are_patches_due = false;
     a->volunteers_declined = 0;
     a->recorder->progress->patchings++;
@@ -252,13 +277,16 @@ static bool list_thread(const struct attachment *a, struct thread *thread)
 }
 
 /* Statements find each register either in its place or in the slot, so it is in both. */
-static void resume_in_gate(const struct thread *thread, const struct bookmark *mark, struct regs regs)
+static void resume_in_gate(const struct thread *thread, const struct bookmark *mark,
+                           struct regs regs)
 {
     const struct gate_code *code = &mark->gate->code;
     memcpy(thread->slot.shared->regs, regs.gpr, sizeof regs.gpr);
     regs.gpr[arch->gate_base] = thread->slot.address;
-    regs.pc = mark->at.done < code->statements.count ? code->statements.items[mark->at.done].start
-                                                      : code->leaving;
+    regs.pc = code->leaving;
+    for (size_t i = code->statements.count;
+         i-- && code->statements.items[i].number >= mark->at.done;)
+        regs.pc = code->statements.items[i].code.start;
     regs.syscall = NO_SYSCALL;
     tracee_set_regs(thread->tid, &regs);
 }
@@ -322,6 +350,5 @@ bool patching_must_watch(struct thread *thread)
     };
     if (thread->is_probed && ++thread->bookmark_age > MOST_CALLS_IN_HANDLER)
         thread->bookmark_count = 0;
-    return thread->is_probed &&
-           (thread->bookmark_count || !thread->thread_pointer);
+    return thread->is_probed && (thread->bookmark_count || !thread->thread_pointer);
 }

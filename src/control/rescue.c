@@ -62,11 +62,16 @@ static bool recover_from(struct standstill *at, const struct runtime_config *con
         return false;
     struct recovery native = standstill_recover(at, &slot);
     standstill_leave(at, thread.slot, config->routines.finish_call, &native);
-    if (slot.holds_signals)
-        tracee_set_mask(thread.tid, slot.own_mask);
     if (has_faulted)
         at->stop = restart_deliver(at->process, thread.tid, 0).stop;
     return true;
+}
+
+static void release_signals(const struct process *process, struct stranded thread)
+{
+    struct slot slot;
+    if (process_read(process, thread.slot, &slot, sizeof slot) && slot.holds_signals)
+        tracee_set_mask(thread.tid, slot.own_mask);
 }
 
 /* Returns whether the thread is rid of the cache. */
@@ -86,6 +91,8 @@ static bool take_out(const struct process *process, const struct maps *maps,
         else
             is_out = !will_return(process, &at.regs, thread.slot);
     }
+    if (is_out && thread.slot)
+        release_signals(process, thread);
     /* The next try need not stop it again. */
     if (is_out && thread.slot)
         process_write(process, thread.slot + offsetof(struct slot, tid), &(uint32_t){0},
@@ -335,17 +342,15 @@ struct error *rescue(struct process *process, enum leftovers *out)
     return NULL;
 }
 
-void rescue_heir(pid_t pid)
+void rescue_heir(const struct process *process)
 {
-    AUTO(process_close) struct process process = NO_PROCESS;
     AUTO(maps_free) struct maps maps = {0};
     AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
-    if (!succeeded(process_open(pid, &process)) || process_shares_memory(&process) ||
-        !succeeded(process_open_memory(&process)) || !succeeded(maps_read(&process, &maps)))
+    if (!succeeded(maps_read(process, &maps)))
         return;
     vec_each (mapping, &maps.list)
-        if (read_config(&process, mapping, config))
-            gates_undo_journal(&process, config);
+        if (read_config(process, mapping, config))
+            gates_undo_journal(process, config);
     if (has_our_mappings(&maps))
-        error_free(remove_through(&process, pid, &maps, &(fd_list){0}));
+        error_free(remove_through(process, process->pid, &maps, &(fd_list){0}));
 }

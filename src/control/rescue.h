@@ -19,4 +19,4 @@ MUST_USE struct error *rescue_check_owners(const struct process *process, const 
 
 /* For the child of a process with patches, at its first stop: takes away all that it has inherited.
  */
-void rescue_heir(pid_t pid);
+void rescue_heir(const struct process *process);

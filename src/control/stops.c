@@ -1,7 +1,6 @@
 /* What to do with a thread that has stopped. Any stop first takes the thread out of the cache, so
  * all else here sees native state. */
 #include "control/internal.h"
-#include "control/rescue.h"
 #include "target/exec.h"
 #include "target/restart.h"
 #include "target/transfer.h"
@@ -351,8 +350,8 @@ static struct attachment *attachment_of(struct recording *r, struct stop stop)
         return NULL;
     pid_t pid = process_of_thread(stop.tid);
     struct attachment *a = children_attachment_of(r, pid);
-    if (!a && pid == stop.tid && r->settings->may_patch)
-        rescue_heir(pid);
+    if (!a && pid == stop.tid && r->settings->has_tools && tooling_meet_child(r, pid))
+        return NULL;
     if (!a && pid == stop.tid)
         a = children_adopt(r, pid);
     if (!a) {

@@ -1,5 +1,6 @@
 /* Where the engine meets the toolbox: processes, threads, events and changes of probes. */
 #include "control/internal.h"
+#include "control/rescue.h"
 
 #include <sched.h>
 
@@ -27,6 +28,8 @@ void tooling_review(struct attachment *a)
         return;
     if (!a->tooled)
         a->tooled = tool_process_begin(a->process, (struct code_source){read_code, a});
+    if (a->space.is_patching)
+        a->space.are_patches_due |= gates_drop_missing(a->space.gates, a->process);
     tool_process_review(a->tooled, &a->space.maps);
     tooling_catch_up(a);
 }
@@ -86,27 +89,48 @@ void tooling_part_with_thread(struct thread *thread)
 }
 
 /* The child may have ended by now, so the call's flags must tell. */
-static bool makes_thread(const struct attachment *a, const struct syscall *call)
+static uint64_t clone_flags(const struct attachment *a, const struct syscall *call)
 {
     uint64_t flags = call->number == SYS_clone ? call->args[0] : 0;
     if (call->number == SYS_clone3)
         process_read(a->process, call->args[0], &flags, sizeof flags);
-    return flags & CLONE_THREAD;
+    return flags;
 }
 
 void tooling_after_clone(struct attachment *a, const struct thread *thread)
 {
     pid_t child = a->tooled ? tracee_offspring(thread->tid) : 0;
-    if (child && !makes_thread(a, &thread->call))
+    uint64_t flags = child ? clone_flags(a, &thread->call) : 0;
+    if ((flags & (CLONE_VM | CLONE_THREAD | CLONE_VFORK)) == CLONE_VM)
+        patching_give_up(a, "another process shares its memory");
+    if (child && !(flags & CLONE_THREAD))
         tooling_announce(
             a, (struct perch_event){PERCH_EVENT_FORK, thread->tid, .number = (uint64_t)child});
     if (!child || !a->settings->may_patch || thread_find(a, child) ||
         children_attachment_of(a->recording, child))
         return;
     /* A child must be rid of the patches before perch can end. */
+    a->newest_child = child;
     struct stop stop = tracee_await(a->process, child);
     if (stop.kind != STOP_DEAD)
         stop_serve(a->recording, stop);
+}
+
+bool tooling_meet_child(struct recording *r, pid_t child)
+{
+    AUTO(process_close) struct process process = NO_PROCESS;
+    struct lineage lineage;
+    struct attachment *a =
+        process_lineage(child, &lineage) ? children_attachment_of(r, lineage.parent) : NULL;
+    if (!succeeded(process_open(child, &process)) || !succeeded(process_open_memory(&process)))
+        return false;
+    if (process_shares_memory(&process))
+        return a && patching_serve_parent(a, child);
+    if (a && a->tooled)
+        tool_process_disinherit(a->tooled, &process);
+    if (r->settings->may_patch)
+        rescue_heir(&process);
+    return false;
 }
 
 /* Timers wait for that, within reason, so that each change that they make comes about. */

@@ -66,8 +66,7 @@ enum request {
     REQUEST_NONE,
     REQUEST_TRANSLATION,
     REQUEST_LEAVE,
-    REQUEST_READ, /* these two for a handler; the answer is how much the slot's buffer has */
-    REQUEST_CALLERS,
+    REQUEST_CALLERS, /* for a handler; the answer is how many the slot has */
 };
 
 /* How far a thread is with calling a handler. */
@@ -217,14 +216,14 @@ struct slot {
     uint32_t handlers_begun;
     uint8_t handler_tool;
     uint8_t is_at_syscall;
+    uint8_t returns;  /* so the redirection is also a return */
     uint8_t has_news; /* so it waits until the controller has looked at modules and probes */
     uint8_t must_halt;
     _Atomic addr_t record_at;
     addr_t record_limit;
     addr_t burst_sp;
     uint64_t burst_start;
-    struct range wanted; /* of a request */
-    addr_t on_fault;     /* a function of the slot, or 0 */
+    addr_t on_fault; /* a function of the slot, or 0 */
     void *copy_escape[5];
     uint64_t own_mask; /* of signals, to be put back if holds_signals is set */
     uint32_t holds_signals;

@@ -4,29 +4,42 @@
 
 #include "runtime_cpu.h"
 
-/* Who has a frame: perch for tail calls, and each tool for calls and for system calls. */
+/* Each tool has frames for calls, and for system calls. */
 enum {
-    OWNER_TAIL_CALLS,
-    OWNER_CALLS,
+    OWNER_CALLS = 1,
     OWNER_SYSCALLS = OWNER_CALLS + MAX_TOOLS,
-    OWNER_STRIDE = 1987,
+    OWNER_STRIDE = 997,
+    OWNER_BITS = 8,
+    FRAME_WAYS = 8,
 };
 
-static struct call_frame *place_of_frame(struct slot *slot, unsigned owner)
+static size_t frame_index(addr_t sp)
 {
-    addr_t sp = slot->regs[CPU_SP];
-    size_t index = (sp >> FRAME_SHIFT) + (sp >> FRAME_STACK_SHIFT) * FRAME_STACK_STRIDE +
-                   (size_t)owner * OWNER_STRIDE;
-    return (struct call_frame *)in_slot(slot, SLOT_FRAMES) + index % FRAMES;
+    return (sp >> FRAME_SHIFT) + (sp >> FRAME_STACK_SHIFT) * FRAME_STACK_STRIDE;
 }
 
+static struct call_frame *tail_call_frame(struct slot *slot)
+{
+    return (struct call_frame *)in_slot(slot, SLOT_TAIL_CALLS) +
+           frame_index(slot->regs[CPU_SP]) % FRAMES;
+}
+
+/* Nothing says when a frame is no longer needed. The deepest is the likeliest not to be. */
 static struct call_frame *frame_of(struct slot *slot, unsigned owner)
 {
-    struct call_frame *frame = place_of_frame(slot, owner);
-    addr_t key = slot->regs[CPU_SP] ^ (addr_t)owner << 56;
-    if (frame->key != key)
-        *frame = (struct call_frame){.key = key};
-    return frame;
+    struct call_frame *frames = in_slot(slot, SLOT_FRAMES);
+    addr_t key = slot->regs[CPU_SP] << OWNER_BITS | owner;
+    size_t home = frame_index(slot->regs[CPU_SP]) + (size_t)owner * OWNER_STRIDE;
+    struct call_frame *deepest = &frames[home % FRAMES];
+    for (size_t way = 0; way < FRAME_WAYS; way++) {
+        struct call_frame *frame = &frames[(home + way) % FRAMES];
+        if (frame->key == key)
+            return frame;
+        if (frame->key < deepest->key)
+            deepest = frame;
+    }
+    *deepest = (struct call_frame){.key = key};
+    return deepest;
 }
 
 uint64_t *perch_call_data(struct perch_state *state)
@@ -79,11 +92,11 @@ static void respond(struct slot *slot, uint16_t probe, addr_t function)
  * has ended leaves its frame behind, and the return address tells it from most later ones. */
 static void note_tail_call(struct slot *slot, uint64_t probe, addr_t function)
 {
-    struct call_frame *frame = frame_of(slot, OWNER_TAIL_CALLS);
+    struct call_frame *frame = tail_call_frame(slot);
     addr_t return_address = cpu_return_address(slot);
     uint64_t waiting = function << 16 | probe;
-    if (frame->words[0] != return_address)
-        *frame = (struct call_frame){frame->key, {return_address}};
+    if (frame->key != slot->regs[CPU_SP] || frame->words[0] != return_address)
+        *frame = (struct call_frame){slot->regs[CPU_SP], {return_address}};
     for (size_t i = 1; i < COUNT_OF(frame->words); i++) {
         if (!frame->words[i] || frame->words[i] == waiting) {
             frame->words[i] = waiting;
@@ -95,7 +108,7 @@ static void note_tail_call(struct slot *slot, uint64_t probe, addr_t function)
 /* The function that returns has responded by itself. */
 static void return_from_tail_calls(struct slot *slot, addr_t function)
 {
-    struct call_frame *place = place_of_frame(slot, OWNER_TAIL_CALLS);
+    struct call_frame *place = tail_call_frame(slot);
     struct call_frame frame = *place;
     place->key = 0;
     if (frame.words[0] != cpu_return_address(slot))
@@ -185,6 +198,7 @@ static void redirect(struct slot *slot)
     if (is_traced)
         change_version(slot);
     slot->pc = slot->redirection;
+    slot->regs[CPU_SP] += slot->returns ? CPU_PUSHED_BY_CALL : 0;
     if (is_traced)
         change_version(slot);
 }
@@ -201,7 +215,7 @@ addr_t handle(struct slot *slot)
     uint32_t version = slot->version;
     if (is_orphaned(slot))
         return slot->is_probed ? slot->back : leave_alone(slot);
-    slot->redirection = 0;
+    slot->redirection = slot->returns = 0;
     slot->handlers_begun++;
     set_handling(slot, HANDLING_UNDER_WAY);
     if (slot->handler < OWN_HANDLERS)

@@ -4,6 +4,7 @@
 
 #include "runtime_cpu.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define EXPORT(name) ".long " #name " - .\n"
@@ -76,6 +77,7 @@ perch_addr perch_pc(const struct perch_state *state)
 void perch_jump(struct perch_state *state, perch_addr pc)
 {
     slot_of(state)->redirection = pc;
+    slot_of(state)->returns = false;
 }
 
 uint64_t perch_argument(struct perch_state *state, unsigned index)
@@ -103,9 +105,9 @@ void perch_return(struct perch_state *state, uint64_t result)
     if (slot->is_at_syscall) {
         if (slot->handler == OWN_BEFORE_SYSCALL)
             slot->redirection = slot->operands[1];
-    } else if (!slot->redirection) {
+    } else {
         slot->redirection = cpu_return_address(slot);
-        slot->regs[CPU_SP] += CPU_PUSHED_BY_CALL;
+        slot->returns = true;
     }
 }
 
@@ -131,54 +133,45 @@ uint64_t perch_now(const struct perch_state *state)
            (uint64_t)((unsigned __int128)(cpu_ticks() - clock->ticks) * clock->tick_time >> 32);
 }
 
-/* Has the controller fill the slot's buffer. Returns how many bytes that has. */
-static size_t fetch(struct slot *slot, enum request request, addr_t address, size_t size)
-{
-    slot->wanted = (struct range){address, address + size};
-    return await_answer(slot, request) ? MIN(slot->answer, size) : 0;
-}
-
 static _Noreturn void give_up_copying(struct slot *slot)
 {
     __builtin_longjmp(slot->copy_escape, 1);
 }
 
-/* If it faults, the controller sends the thread to slot.on_fault. */
+/* At a fault the controller sends the thread to slot.on_fault. The compiler must not see into the
+ * copy, or it would know that nothing jumps out of it. */
 __attribute__((noinline)) static bool try_copying(struct slot *slot, void *out, addr_t address,
                                                   size_t size)
 {
+    void *(*volatile copy)(void *, const void *, size_t) = memcpy;
     if (__builtin_setjmp(slot->copy_escape))
         return false;
     slot->on_fault = (uintptr_t)give_up_copying;
-    atomic_signal_fence(memory_order_seq_cst);
-    memcpy(out, memory_at(address), size);
-    atomic_signal_fence(memory_order_seq_cst);
+    copy(out, memory_at(address), size);
     slot->on_fault = 0;
     return true;
 }
 
-/* A fault with no tracer there would kill the target. So the thread itself only reads a page that
- * the controller has read for it before. */
-static bool read_in_page(struct slot *slot, void *out, addr_t address, size_t size)
+/* A fault would kill the target if perch were dead, and reset its handler if the thread blocked the
+ * signal. So the kernel tries first, in a wait that ends at once: any seccomp filter allows that.
+ * Only a page that is unmapped in between still faults, and the controller mends that. */
+static bool is_readable(struct slot *slot, addr_t address)
 {
-    addr_t page = address / BUFFER_SIZE;
-    addr_t *known = (addr_t *)in_slot(slot, SLOT_READABLE) + page % READABLE_PAGES;
-    if (!page || is_orphaned(slot))
-        return false;
-    if (*known == page && try_copying(slot, out, address, size))
-        return true;
-    bool is_read = fetch(slot, REQUEST_READ, address, size) == size;
-    *known = is_read ? page : 0;
-    memcpy(out, in_slot(slot, SLOT_BUFFER), is_read ? size : 0);
-    return is_read;
+    const uint32_t unlikely = 0x9e3779b9;
+    struct timespec no_time = {0};
+    return address >= KIB(4) &&
+           cpu_syscall(slot, SYS_futex, align_down(address, sizeof unlikely), FUTEX_WAIT_PRIVATE,
+                       unlikely, (uintptr_t)&no_time) != -EFAULT;
 }
 
 size_t perch_read(struct perch_state *state, void *out, perch_addr address, size_t size)
 {
+    struct slot *slot = slot_of(state);
     size_t done = 0;
     for (size_t part; done < size; done += part) {
-        part = MIN(size - done, BUFFER_SIZE - (address + done) % BUFFER_SIZE);
-        if (!read_in_page(slot_of(state), (char *)out + done, address + done, part))
+        part = MIN(size - done, KIB(4) - (address + done) % KIB(4));
+        if (!is_readable(slot, address + done) ||
+            !try_copying(slot, (char *)out + done, address + done, part))
             break;
     }
     return done;
@@ -187,10 +180,9 @@ size_t perch_read(struct perch_state *state, void *out, perch_addr address, size
 size_t perch_callers(struct perch_state *state, perch_addr *out, size_t most)
 {
     struct slot *slot = slot_of(state);
-    size_t size =
-        fetch(slot, REQUEST_CALLERS, 0, MIN(most, BUFFER_SIZE / sizeof *out) * sizeof *out);
-    memcpy(out, in_slot(slot, SLOT_BUFFER), size);
-    return size / sizeof *out;
+    size_t count = await_answer(slot, REQUEST_CALLERS) ? MIN(slot->answer, most) : 0;
+    memcpy(out, in_slot(slot, SLOT_CALLERS), count * sizeof *out);
+    return count;
 }
 
 void perch_tally(struct perch_state *state, perch_counter_id counter, uint64_t amount)

@@ -87,23 +87,22 @@ struct switchboard {
 
 /* Tools use the part of a counting slot that has the pairs. The stack grows toward the frames. */
 enum {
-    SLOT_BUFFER = SLOT_PAIRS,
-    BUFFER_SIZE = 0x1000,
-    SLOT_READABLE = SLOT_BUFFER + BUFFER_SIZE, /* pages that perch_read has found to be so */
-    READABLE_PAGES = 0x1000,
+    SLOT_CALLERS = SLOT_PAIRS,
+    MOST_CALLERS = 1024,
     SLOT_THREAD_DATA = SLOT_PAIRS + 0x10000,
     THREAD_DATA_SIZE = 0x40000,
     SLOT_RECORDS = SLOT_THREAD_DATA + THREAD_DATA_SIZE,
     RECORDS_SIZE = 0x60000,
-    SLOT_FRAMES = SLOT_RECORDS + RECORDS_SIZE,
-    FRAMES = 1 << 16,
+    FRAMES = 1 << 15,
     FRAME_SIZE = 64,
+    SLOT_TAIL_CALLS = SLOT_RECORDS + RECORDS_SIZE,
+    SLOT_FRAMES = SLOT_TAIL_CALLS + FRAMES * FRAME_SIZE,
     SLOT_HANDLER_STACK_TOP = SLOT_COUNTERS,
 };
 
 _Static_assert(SLOT_HANDLER_STACK_TOP - (SLOT_FRAMES + FRAMES * FRAME_SIZE) > KIB(256), "a stack");
 
-/* What is kept about a call, by its stack pointer. Stacks up to 1 MiB deep have no collisions. */
+/* What is kept about a call, by its stack pointer. There is room for 512 KiB of stack. */
 struct call_frame {
     addr_t key;
     uint64_t words[FRAME_SIZE / sizeof(uint64_t) - 1];

@@ -133,13 +133,21 @@ struct hook {
     struct range function;
 };
 
+/* What is known of the code at a site, as in struct live_site. */
+struct surroundings {
+    bool is_certain;
+    addr_t next_way_in;
+};
+
 struct site {
     VEC(struct hook) hooks;
     uint64_t signature;
+    addr_t next_way_in;
     bool is_doubtful;
 };
 
-void site_add(struct perch_process *process, addr_t pc, struct hook hook, bool is_certain);
+void site_add(struct perch_process *process, addr_t pc, struct hook hook,
+              struct surroundings known);
 void sites_add_everywhere(struct perch_process *process, uint32_t probe);
 void sites_drop_within(struct perch_process *process, struct range range);
 
@@ -151,7 +159,7 @@ static inline bool hook_is_live(const struct hook *hook)
 /* places.c: adds the sites that a probe has in a module. */
 void places_find(struct perch_process *process, struct mapped_module *module, uint32_t probe);
 void places_find_loader(struct perch_process *process, struct mapped_module *module);
-void semaphore_add(const struct perch_process *process, addr_t address, int amount);
+void semaphore_add(const struct process *process, addr_t address, int amount);
 
 /* probes.c */
 uint64_t probes_advance(uint64_t now);
@@ -179,8 +187,24 @@ static inline const struct perch_value *value_with(const struct perch_value *lef
 }
 
 /* insn.c, operations.c */
+
+/* Where an instruction's statements come from, in their order. A statement's number is made of
+ * that, so that it stays the same when probes come and go, and a bookmark still holds. */
+enum source {
+    SOURCE_AFTER_SYSCALL,
+    SOURCE_CLASSES,
+    SOURCE_ENTRIES,
+    SOURCE_RETURNS,
+    SOURCE_TAIL_CALLS,
+    SOURCE_TAIL_RETURN,
+    SOURCE_TOOLS,
+    SOURCE_BEFORE_SYSCALL,
+    SOURCE_TRIGGER,
+};
+
 struct statement_link {
     struct statement statement;
+    uint32_t number; /* the one below is free for a check */
     struct statement_link *next;
 };
 
@@ -193,6 +217,7 @@ struct perch_insn {
     char *text;
 
     const struct perch_value *condition;
+    uint32_t next_number;
     struct statement_link *first;
     struct statement_link *last;
     bool is_substituted;
@@ -203,7 +228,10 @@ struct perch_block {
     VEC(struct perch_insn) insns;
 };
 
+/* Starts the statements of a source, and of a probe or 0, with no condition. */
+void insn_turn_to(struct perch_insn *insn, enum source source, uint32_t probe);
 void insn_add(struct perch_insn *insn, struct statement statement);
+void insn_add_call(struct perch_insn *insn, uint64_t handler, uint64_t first, uint64_t second);
 
 /* responses.c: adds what the probes at the instruction do. */
 void responses_add(struct perch_insn *insn, bool is_gate);

@@ -1,6 +1,12 @@
 /* The operations that tools ask for, as statements. */
 #include "tool/internal.h"
 
+void insn_turn_to(struct perch_insn *insn, enum source source, uint32_t probe)
+{
+    insn->next_number = (uint32_t)source << 28 | probe << 8;
+    insn->condition = NULL;
+}
+
 void insn_add(struct perch_insn *insn, struct statement statement)
 {
     for (size_t i = 0; i < statement.operand_count; i++)
@@ -8,9 +14,17 @@ void insn_add(struct perch_insn *insn, struct statement statement)
             return;
     struct statement_link *link = values_alloc(sizeof *link);
     link->statement = statement;
+    link->number = insn->next_number += 2;
     link->statement.condition = insn->condition;
     *(insn->last ? &insn->last->next : &insn->first) = link;
     insn->last = link;
+}
+
+void insn_add_call(struct perch_insn *insn, uint64_t handler, uint64_t first, uint64_t second)
+{
+    insn_add(insn, (struct statement){STATEMENT_CALL, handler,
+                                      .operands = {perch_constant(first), perch_constant(second)},
+                                      .operand_count = 2});
 }
 
 void perch_when(struct perch_insn *insn, const struct perch_value *condition)

@@ -56,10 +56,38 @@ static struct range function_around(const struct search *search, addr_t pc)
                  : image_function_at(&search->module->layout, pc);
 }
 
-static void add(const struct search *search, enum hook_role role, addr_t pc, struct range function,
-                bool is_certain)
+static bool starts_function(const struct search *search, addr_t pc)
 {
-    site_add(search->process, pc, (struct hook){role, search->probe, function}, is_certain);
+    return function_around(search, pc).start == pc ||
+           image_function_at(&search->module->layout, pc).start == pc;
+}
+
+/* What looks like padding may be the start of the next function, or of a block. */
+static addr_t next_way_in(const struct search *search, const struct listing *listing, addr_t pc)
+{
+    addr_t next = pc + 1;
+    while (next < pc + PATCH_CONTEXT && !starts_function(search, next))
+        next++;
+    vec_each (insn, &listing->insns) {
+        if (branch_is_direct(insn->branch) && insn->target > pc)
+            next = MIN(next, insn->target);
+        if (insn->branch == BRANCH_INDIRECT_JUMP && pc < vec_last(&listing->insns)->pc)
+            return pc;
+    }
+    return next;
+}
+
+static void add(const struct search *search, enum hook_role role, addr_t pc, struct range function,
+                struct surroundings known)
+{
+    site_add(search->process, pc, (struct hook){role, search->probe, function}, known);
+}
+
+static struct surroundings around(const struct search *search, const struct listing *listing,
+                                  addr_t pc)
+{
+    return (struct surroundings){listing->is_certain,
+                                 toolbox.needs_cache ? pc : next_way_in(search, listing, pc)};
 }
 
 /* A jump out of an exclusive sequence would fail it for good. */
@@ -80,7 +108,8 @@ static void at_address(addr_t pc, void *context)
     struct range function = function_around(search, pc);
     AUTO(listing_free) struct listing listing = list_code(search, function);
     toolbox.probes.items[search->probe].places++;
-    add(search, HOOK_RESPONSE, pc, function, may_hold_patch(&listing, pc));
+    add(search, HOOK_RESPONSE, pc, function,
+        (struct surroundings){may_hold_patch(&listing, pc), pc});
 }
 
 /* A landing pad must stay, and changes no argument. The next instruction will do, unless a loop
@@ -99,14 +128,23 @@ static addr_t entry_of(const struct search *search, struct range function)
     return next;
 }
 
+/* Only a function of a few bytes has padding that near its entry. */
+static void add_entry(const struct search *search, enum hook_role role, struct range function)
+{
+    addr_t pc = toolbox.needs_cache ? function.start : entry_of(search, function);
+    struct surroundings known = {true, pc};
+    if (range_size(function) < PAD_SIZE && !toolbox.needs_cache) {
+        AUTO(listing_free) struct listing listing = list_code(search, function);
+        known.next_way_in = next_way_in(search, &listing, pc);
+    }
+    add(search, role, pc, function, known);
+}
+
 static void at_entry(const struct perch_function *function, void *context)
 {
     const struct search *search = context;
-    struct probe *probe = &toolbox.probes.items[search->probe];
-    struct range range = {function->start, function->end};
-    probe->places++;
-    add(search, HOOK_RESPONSE, toolbox.needs_cache ? range.start : entry_of(search, range), range,
-        true);
+    toolbox.probes.items[search->probe].places++;
+    add_entry(search, HOOK_RESPONSE, (struct range){function->start, function->end});
 }
 
 static bool read_anything(void *context, addr_t address, void *out, size_t size)
@@ -140,6 +178,7 @@ struct exits {
     const struct search *search;
     struct range function;
     VEC(struct part {
+        struct search where; /* its module may be another */
         struct range range;
         bool is_own;
     }) parts;
@@ -147,16 +186,40 @@ struct exits {
     bool has_tail_calls;
 };
 
-static void follow(struct exits *exits, addr_t pc, bool is_own)
+/* Moves on to the function that a PLT stub is bound to. That never changes again. */
+static void pass_stub(struct search *search, addr_t *pc)
 {
+    const struct code_source *code = &search->process->code;
+    uint8_t stub[UINT8_MAX];
+    struct bytes bytes = {stub, arch->isa->longest_stub};
+    const struct perch_function *named = perch_function_at(search->module->module, *pc);
+    addr_t slot = !named && code->read(code->context, *pc, stub, bytes.size)
+                      ? arch->isa->plt_slot(bytes, *pc)
+                      : 0;
+    addr_t callee = 0;
+    if (!slot || !code->read(code->context, slot, &callee, sizeof callee))
+        return;
+    vec_each (module, &search->process->modules) {
+        struct search there = {search->process, *module, search->probe};
+        if (!(*module)->module->is_unloaded && range_has((*module)->module->code, callee) &&
+            starts_function(&there, callee)) {
+            *search = there;
+            *pc = callee;
+        }
+    }
+}
+
+static void follow(struct exits *exits, struct search where, addr_t pc, bool is_own)
+{
+    pass_stub(&where, &pc);
     vec_each (part, &exits->parts)
         if (range_has(part->range, pc))
             return;
-    struct range range = function_around(exits->search, pc);
+    struct range range = function_around(&where, pc);
     if (range_size(range) && exits->parts.count < MOST_CALLEES)
-        vec_push(&exits->parts, (struct part){range, is_own});
+        vec_push(&exits->parts, (struct part){where, range, is_own});
     else
-        sites_add_everywhere(exits->search->process, exits->search->probe);
+        sites_add_everywhere(where.process, where.probe);
 }
 
 static bool is_in_own_part(const struct exits *exits, addr_t pc)
@@ -167,36 +230,36 @@ static bool is_in_own_part(const struct exits *exits, addr_t pc)
     return false;
 }
 
-static void look_at_jump(struct exits *exits, struct part part, const struct insn *insn,
-                         bool is_certain)
+static void look_at_jump(struct exits *exits, struct part part, const struct listing *listing,
+                         const struct insn *insn)
 {
-    const struct search *search = exits->search;
+    const struct search *search = &part.where;
     bool is_direct = insn->branch != BRANCH_INDIRECT_JUMP;
     if (is_direct && (range_has(part.range, insn->target) || is_in_own_part(exits, insn->target)))
         return;
     bool is_tail_call = may_have_no_frame(search->module, insn->pc);
     if (is_direct)
-        follow(exits, insn->target, part.is_own && !is_tail_call);
+        follow(exits, part.where, insn->target, part.is_own && !is_tail_call);
     else if (is_tail_call)
         sites_add_everywhere(search->process, search->probe);
     if (is_tail_call && part.is_own) {
         exits->has_tail_calls = true;
-        add(search, HOOK_TAIL_CALL, insn->pc, exits->function, is_certain);
+        add(search, HOOK_TAIL_CALL, insn->pc, exits->function, around(search, listing, insn->pc));
     }
 }
 
 static void look_at_part(struct exits *exits, struct part part)
 {
-    AUTO(listing_free) struct listing listing = list_code(exits->search, part.range);
+    AUTO(listing_free) struct listing listing = list_code(&part.where, part.range);
     vec_each (insn, &listing.insns) {
         enum branch_kind kind = insn->branch;
         if (kind == BRANCH_RETURN)
             add(exits->search, part.is_own ? HOOK_RESPONSE : HOOK_TAIL_RETURN, insn->pc,
-                exits->function, listing.is_certain);
+                exits->function, around(&part.where, &listing, insn->pc));
         if (kind == BRANCH_RETURN && part.is_own)
             vec_push(&exits->own_returns, insn->pc);
         if (kind == BRANCH_JUMP || kind == BRANCH_CONDITIONAL || kind == BRANCH_INDIRECT_JUMP)
-            look_at_jump(exits, part, insn, listing.is_certain);
+            look_at_jump(exits, part, &listing, insn);
     }
 }
 
@@ -205,22 +268,23 @@ static void at_returns(const struct perch_function *function, void *context)
 {
     struct exits exits = {.search = context, .function = {function->start, function->end}};
     toolbox.probes.items[exits.search->probe].places++;
-    vec_push(&exits.parts, (struct part){exits.function, true});
+    vec_push(&exits.parts, (struct part){*exits.search, exits.function, true});
     for (size_t i = 0; i < exits.parts.count; i++)
         look_at_part(&exits, exits.parts.items[i]);
     for (size_t i = 0; i < exits.own_returns.count && exits.has_tail_calls; i++)
-        add(exits.search, HOOK_TAIL_RETURN, exits.own_returns.items[i], exits.function, true);
+        add(exits.search, HOOK_TAIL_RETURN, exits.own_returns.items[i], exits.function,
+            (struct surroundings){true, UINT64_MAX});
     vec_free(&exits.parts);
     vec_free(&exits.own_returns);
 }
 
-void semaphore_add(const struct perch_process *process, addr_t address, int amount)
+void semaphore_add(const struct process *process, addr_t address, int amount)
 {
     uint16_t count;
-    if (!process_read(process->live, address, &count, sizeof count) || count + amount < 0)
+    if (!process_read(process, address, &count, sizeof count) || count + amount < 0)
         return;
     count = (uint16_t)(count + amount);
-    process_write(process->live, address, &count, sizeof count);
+    process_write(process, address, &count, sizeof count);
 }
 
 void places_find(struct perch_process *process, struct mapped_module *module, uint32_t probe)
@@ -230,7 +294,9 @@ void places_find(struct perch_process *process, struct mapped_module *module, ui
     struct search search = {process, module, probe};
     size_t before = toolbox.probes.items[probe].places;
     addr_t address = options->number + (options->module ? names->bias : 0);
-    if (!perch_module_matches(names, options->module))
+    /* glibc's loader has copies of strlen and the like, which are not the program's. */
+    if (!perch_module_matches(names, options->module) ||
+        (!options->module && options->name && perch_module_matches(names, "ld-linux*")))
         return;
     if (options->place == PERCH_AT_ENTRY)
         perch_module_functions(names, options->name, at_entry, &search);
@@ -242,14 +308,13 @@ void places_find(struct perch_process *process, struct mapped_module *module, ui
         at_address(address, &search);
     if (options->semaphore && toolbox.probes.items[probe].places != before) {
         vec_push(&module->semaphores, options->semaphore + names->bias);
-        semaphore_add(process, *vec_last(&module->semaphores), 1);
+        semaphore_add(process->live, *vec_last(&module->semaphores), 1);
     }
 }
 
 static void at_loader(const struct perch_function *function, void *context)
 {
-    struct range range = {function->start, function->end};
-    add(context, HOOK_LOADER, entry_of(context, range), range, true);
+    add_entry(context, HOOK_LOADER, (struct range){function->start, function->end});
 }
 
 /* A loader calls this function for debuggers, before and after each change to the modules. */

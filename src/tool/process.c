@@ -37,7 +37,14 @@ static void lower_semaphores(const struct perch_process *process,
     if (module->semaphores.count && succeeded(maps_read(process->live, &maps)) &&
         is_of(module->module, maps_find(&maps, module->module->code.start)))
         vec_each (semaphore, &module->semaphores)
-            semaphore_add(process, *semaphore, -1);
+            semaphore_add(process->live, *semaphore, -1);
+}
+
+void tool_process_disinherit(const struct perch_process *process, const struct process *child)
+{
+    vec_each (module, &process->modules)
+        vec_each (semaphore, &(*module)->semaphores)
+            semaphore_add(child, *semaphore, -1);
 }
 
 void tool_process_end(struct perch_process *process)

@@ -1,13 +1,6 @@
 /* What probes do at an instruction, as statements. */
 #include "tool/internal.h"
 
-static void call_with(struct perch_insn *insn, uint64_t handler, uint64_t first, uint64_t second)
-{
-    insn_add(insn, (struct statement){STATEMENT_CALL, handler,
-                                      .operands = {perch_constant(first), perch_constant(second)},
-                                      .operand_count = 2});
-}
-
 static const struct probe *publish(const struct perch_insn *insn, uint32_t number)
 {
     const struct probe *probe = &toolbox.probes.items[number];
@@ -28,30 +21,30 @@ static const struct perch_value *condition_of(const struct response *response, u
     return holds ? perch_compute(holds, PERCH_AND, is_on) : is_on;
 }
 
-static void respond(struct perch_insn *insn, uint32_t number, addr_t function)
+static void respond(struct perch_insn *insn, enum source source, uint32_t number, addr_t function)
 {
     const struct response *response = &publish(insn, number)->response;
+    insn_turn_to(insn, source, number);
     insn->condition = condition_of(response, number);
     if (response->kind == PERCH_HIT_ONCE) {
-        call_with(insn, OWN_RESPOND, number, function);
+        insn_add_call(insn, OWN_RESPOND, number, function);
         return;
     }
     if (response->counter)
         perch_count(insn, response->counter, 1);
     if ((uint32_t)response->handler)
-        call_with(insn, response->handler, response->data, function);
+        insn_add_call(insn, response->handler, response->data, function);
 }
 
 /* An indirect jump may be a switch. */
 static void note_tail_call(struct perch_insn *insn, const struct hook *hook)
 {
     publish(insn, hook->probe);
-    insn->condition = NULL;
     if (insn->insn->branch == BRANCH_INDIRECT_JUMP)
         insn->condition =
             value_with(value_with(perch_insn_target(insn), PERCH_SUBTRACT, hook->function.start),
                        PERCH_ABOVE, range_size(hook->function) - 1);
-    call_with(insn, OWN_TAIL_CALL, hook->probe, hook->function.start);
+    insn_add_call(insn, OWN_TAIL_CALL, hook->probe, hook->function.start);
 }
 
 /* As the runtime finds the frame of a tail call. */
@@ -65,9 +58,10 @@ static void end_tail_calls(struct perch_insn *insn, addr_t function)
                    PERCH_AND, FRAMES - 1);
     const struct perch_value *frame =
         perch_compute(value_with(index, PERCH_SHIFT_LEFT, (uint64_t)__builtin_ctz(FRAME_SIZE)),
-                      PERCH_ADD, value_leaf(VALUE_IN_SLOT, SLOT_FRAMES));
+                      PERCH_ADD, value_leaf(VALUE_IN_SLOT, SLOT_TAIL_CALLS));
+    insn_turn_to(insn, SOURCE_TAIL_RETURN, 0);
     insn->condition = perch_compute(perch_load(frame, sizeof(addr_t)), PERCH_EQUAL, sp);
-    call_with(insn, OWN_TAIL_RETURN, function, 0);
+    insn_add_call(insn, OWN_TAIL_RETURN, function, 0);
 }
 
 /* Returns whether any return may end a tail call. */
@@ -79,19 +73,19 @@ static bool add_for_everywhere(struct perch_insn *insn)
         if (probe->is_wanted && probe->options.place == PERCH_AT_RETURN)
             sees_all_returns = true;
         else if (probe->is_wanted && perch_insn_is(insn, (unsigned)probe->options.number))
-            respond(insn, *number, 0);
+            respond(insn, SOURCE_CLASSES, *number, 0);
     }
     return sees_all_returns;
 }
 
 /* In a function of one instruction, its entry comes before its return. */
-static void add_responses(struct perch_insn *insn, const struct site *site, bool of_returns)
+static void add_responses(struct perch_insn *insn, const struct site *site, enum source source)
 {
     vec_each (hook, &site->hooks) {
         const struct probe *probe = &toolbox.probes.items[hook->probe];
         if (hook->role == HOOK_RESPONSE && hook_is_live(hook) && !probe->starts_bursts &&
-            (probe->options.place == PERCH_AT_RETURN) == of_returns)
-            respond(insn, hook->probe, hook->function.start);
+            (probe->options.place == PERCH_AT_RETURN) == (source == SOURCE_RETURNS))
+            respond(insn, source, hook->probe, hook->function.start);
     }
 }
 
@@ -102,12 +96,12 @@ void responses_add(struct perch_insn *insn, bool is_gate)
     bool ends_tail_calls = add_for_everywhere(insn);
     addr_t returning = 0;
     site = site ? site : &none;
-    add_responses(insn, site, false);
-    add_responses(insn, site, true);
+    add_responses(insn, site, SOURCE_ENTRIES);
+    add_responses(insn, site, SOURCE_RETURNS);
     vec_each (hook, &site->hooks) {
-        insn->condition = NULL;
+        insn_turn_to(insn, SOURCE_TAIL_CALLS, hook->probe);
         if (hook->role == HOOK_LOADER && is_gate)
-            call_with(insn, OWN_TELL_NEWS, 0, 0);
+            insn_add_call(insn, OWN_TELL_NEWS, 0, 0);
         if (hook->role == HOOK_TAIL_CALL && hook_is_live(hook))
             note_tail_call(insn, hook);
         ends_tail_calls |= hook->role == HOOK_TAIL_RETURN && hook_is_live(hook);
@@ -117,7 +111,6 @@ void responses_add(struct perch_insn *insn, bool is_gate)
     }
     if (ends_tail_calls && insn->insn->branch == BRANCH_RETURN)
         end_tail_calls(insn, returning);
-    insn->condition = NULL;
 }
 
 static bool starts_bursts(const struct perch_insn *insn)
@@ -133,12 +126,13 @@ static bool starts_bursts(const struct perch_insn *insn)
  * call or an exception. */
 void responses_add_trigger(struct perch_insn *insn, enum version version)
 {
+    insn_turn_to(insn, SOURCE_TRIGGER, 0);
     if (version == VERSION_CHECKING && starts_bursts(insn)) {
-        call_with(insn, OWN_BEGIN_BURST, 0, 0);
+        insn_add_call(insn, OWN_BEGIN_BURST, 0, 0);
     } else if (version == VERSION_RECORDING && insn->insn->branch == BRANCH_RETURN) {
         insn->condition =
             perch_compute(value_with(perch_register(arch->sp), PERCH_ADD, 1), PERCH_ABOVE,
                           value_of_slot(offsetof(struct slot, burst_sp)));
-        call_with(insn, OWN_END_BURST, 0, 0);
+        insn_add_call(insn, OWN_END_BURST, 0, 0);
     }
 }

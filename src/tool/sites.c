@@ -1,12 +1,14 @@
 /* The places in a process where probes are, and which of them have changed. */
 #include "tool/internal.h"
 
-void site_add(struct perch_process *process, addr_t pc, struct hook hook, bool is_certain)
+void site_add(struct perch_process *process, addr_t pc, struct hook hook, struct surroundings known)
 {
     struct site *site = map_get_pointer(&process->sites, pc);
     if (!site)
         map_set_pointer(&process->sites, pc, site = NEW(struct site));
-    site->is_doubtful |= !is_certain;
+    site->is_doubtful |= !known.is_certain;
+    site->next_way_in =
+        site->hooks.count ? MIN(site->next_way_in, known.next_way_in) : known.next_way_in;
     vec_each (other, &site->hooks)
         if (other->probe == hook.probe && other->role == hook.role)
             return;
@@ -113,8 +115,8 @@ const char *sites_list(const struct perch_process *process, live_site_list *out)
     map_each (entry, &process->sites) {
         const struct site *site = map_pointer(entry->value);
         if (site->signature)
-            vec_push(out, (struct live_site){entry->key, site->signature, !site->is_doubtful,
-                                             is_anywhere(site)});
+            vec_push(out, (struct live_site){entry->key, site->signature, site->next_way_in,
+                                             !site->is_doubtful, is_anywhere(site)});
     }
     vec_each (number, &process->everywhere) {
         const struct probe *probe = &toolbox.probes.items[*number];

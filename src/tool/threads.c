@@ -105,7 +105,8 @@ static bool sort_records(const uint64_t *words, size_t count)
         size_t length = align_up(header.size, sizeof *words) / sizeof *words;
         if (header.tool == RECORDS_WRAP)
             return true;
-        if (header.tool >= toolbox.tool_count || length > count - at)
+        if (header.tool >= toolbox.tool_count || length > count - at ||
+            header.size > PERCH_LONGEST_RECORD)
             return false;
         vec_push(&batches[header.tool],
                  (struct perch_record){header.kind, header.size, words + at});

@@ -56,6 +56,9 @@ struct code_source {
 struct perch_process *tool_process_begin(const struct process *process, struct code_source code);
 void tool_process_end(struct perch_process *process);
 
+/* Lowers the semaphores in a child that has just been forked. */
+void tool_process_disinherit(const struct perch_process *process, const struct process *child);
+
 /* Finds the modules that have come and gone. */
 void tool_process_review(struct perch_process *process, const struct maps *maps);
 
@@ -69,6 +72,7 @@ void tool_process_furnish(struct perch_process *process, struct runtime_config *
 struct live_site {
     addr_t pc;
     uint64_t signature; /* of the statements that it has */
+    addr_t next_way_in; /* no branch leads between it and this */
     bool is_certain;    /* an instruction is known to start there */
     bool is_anywhere;   /* and not where a function begins or ends */
 };

@@ -3,14 +3,6 @@
 
 static struct perch_block block;
 
-static void add_own_call(struct perch_insn *insn, enum own_handler handler, uint64_t first,
-                         uint64_t second)
-{
-    insn_add(insn, (struct statement){STATEMENT_CALL, handler,
-                                      .operands = {perch_constant(first), perch_constant(second)},
-                                      .operand_count = 2});
-}
-
 /* The bytes may only look so, and then the runtime finds no call under way. */
 static bool may_follow_syscall(const struct insn *first, struct range module)
 {
@@ -39,12 +31,12 @@ static void gather_statements(struct range module)
     struct perch_insn *first = block.insns.items;
     struct perch_insn *last = vec_last(&block.insns);
     each_tool(tool) if ((uint32_t)tool->after_syscall && may_follow_syscall(first->insn, module))
-        add_own_call(first, OWN_AFTER_SYSCALL, tool->after_syscall, 0);
+        insn_add_call(first, OWN_AFTER_SYSCALL, tool->after_syscall, 0);
     vec_each (insn, &block.insns)
         responses_add(insn, false);
     each_tool(tool) show_to(tool);
     each_tool(tool) if (tool->sees_syscalls && last->insn->role == INSN_SYSCALL)
-        add_own_call(last, OWN_BEFORE_SYSCALL, tool->before_syscall, insn_end(last->insn));
+        insn_add_call(last, OWN_BEFORE_SYSCALL, tool->before_syscall, insn_end(last->insn));
 }
 
 static const struct statement *room_check(void)
@@ -67,13 +59,13 @@ static void list_statements(const struct perch_insn *insn, size_t *records, ir_l
     for (const struct statement_link *link = insn->first; link; link = link->next) {
         if (link->statement.kind == STATEMENT_RECORD && (*records)++ % RECORDS_UNCHECKED == 0) {
             op.statement = room_check();
+            op.number = link->number - 1;
             vec_push(out, op);
-            op.number++;
         }
         op.flags_dead &= link->statement.kind != STATEMENT_INSTRUCTION;
         op.statement = &link->statement;
+        op.number = link->number;
         vec_push(out, op);
-        op.number++;
     }
 }
 

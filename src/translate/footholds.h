@@ -7,7 +7,7 @@
 struct foothold {
     addr_t block; /* as tools have seen it */
     addr_t pc;
-    uint32_t done;        /* of that instruction's statements */
+    uint32_t done;        /* that instruction's statements below this number */
     bool is_in_statement; /* the next one, so a fault is that one's */
 };
 

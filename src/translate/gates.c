@@ -146,11 +146,11 @@ static bool write_gate(struct gates *gates, const struct gate_source *source,
 }
 
 static bool write_patch(struct gates *gates, const struct maps *maps, const struct insn *insn,
-                        struct bytes code, struct gate *gate)
+                        struct bytes code, addr_t next_way_in, struct gate *gate)
 {
     struct gate_record *record = &gate->record;
     struct patch_form forms[PATCH_FORMS];
-    size_t count = cpu_patch_forms(insn, code, forms);
+    size_t count = cpu_patch_forms(insn, code, next_way_in, forms);
     for (const struct patch_form *form = forms; form < forms + count; form++) {
         bool is_direct = range_has(form->destinations, gate->code.entry);
         if (!is_direct)
@@ -195,11 +195,12 @@ static struct gate *plan_site(struct gates *gates, const struct gate_source *sou
     struct insn insn;
     arch->isa->decode(code, wish.pc, &insn);
     gate = NEW(struct gate);
-    *gate = (struct gate){.record.site = wish.pc, .key = key, .reads_self_pointer = site.has_self_pointers};
+    *gate = (struct gate){
+        .record.site = wish.pc, .key = key, .reads_self_pointer = site.has_self_pointers};
     vec_push(&gates->all, gate);
     map_set_pointer(&gates->by_key, key, gate);
     return insn.size && write_gate(gates, source, &insn, gate) &&
-                   write_patch(gates, source->maps, &insn, code, gate)
+                   write_patch(gates, source->maps, &insn, code, wish.next_way_in, gate)
                ? gate
                : NULL;
 }
@@ -263,18 +264,18 @@ static void undo(const struct process *process, const struct gate_record *record
         process_write(process, record->site, record->original, record->changed);
 }
 
-static void place(struct gates *gates, const struct process *process, const struct gate *gate)
+static bool place(struct gates *gates, const struct process *process, const struct gate *gate)
 {
     const struct gate_record *record = &gate->record;
     if (!site_has(process, record, record->original))
-        return;
+        return site_has(process, record, record->patched);
     if (record->pad) {
         struct section draft;
         struct emitter e = drafting(gates, &draft, record->pad);
         cpu_goto(&e, gate->code.entry);
         gate_pages_write(&gates->pages, record->pad, (struct bytes){draft.memory, draft.offset});
     }
-    process_write(process, record->site, record->patched, record->changed);
+    return process_write(process, record->site, record->patched, record->changed);
 }
 
 static void write_journal(struct gates *gates)
@@ -289,9 +290,10 @@ static void write_journal(struct gates *gates)
 
 /* A patch goes before one that it borrows bytes from, and comes after it. So the code is sound
  * after each write, should perch die there. */
-void gates_apply(struct gates *gates, const struct process *process)
+addr_t gates_apply(struct gates *gates, const struct process *process)
 {
     struct map staying = {0};
+    addr_t unfit = 0;
     write_journal(gates);
     vec_each (gate, &gates->planned)
         map_set(&staying, (*gate)->key, true);
@@ -301,9 +303,11 @@ void gates_apply(struct gates *gates, const struct process *process)
     map_free(&staying);
     gates->placed.count = 0;
     vec_each (gate, &gates->planned) {
-        place(gates, process, *gate);
+        if (!place(gates, process, *gate))
+            unfit = (*gate)->record.site;
         vec_push(&gates->placed, *gate);
     }
+    return unfit;
 }
 
 void gates_withdraw(struct gates *gates, const struct process *process)
@@ -312,9 +316,16 @@ void gates_withdraw(struct gates *gates, const struct process *process)
     gates_apply(gates, process);
 }
 
-bool gates_are_placed(const struct gates *gates)
+bool gates_drop_missing(struct gates *gates, const struct process *process)
 {
-    return gates->placed.count;
+    size_t before = gates->placed.count;
+    gates->placed.count = 0;
+    for (size_t i = 0; i < before; i++) {
+        struct gate *gate = gates->placed.items[i];
+        if (site_has(process, &gate->record, gate->record.patched))
+            gates->placed.items[gates->placed.count++] = gate;
+    }
+    return gates->placed.count != before;
 }
 
 const struct gate *gates_find(const struct gates *gates, addr_t address)

@@ -18,6 +18,7 @@ struct gate {
 struct gate_wish {
     addr_t pc;
     uint64_t signature; /* of its statements */
+    addr_t next_way_in; /* no branch leads between the instruction and this */
 };
 
 typedef VEC(struct gate_wish) gate_wishes;
@@ -40,10 +41,13 @@ bool gates_need_pages(const struct gates *gates);
 MUST_USE struct error *gates_map_pages(struct gates *gates, struct injection *injection);
 void gates_give_up_plan(struct gates *gates);
 
-/* Changes the target's code to the plan, or to what it was. No thread may be running user code. */
-void gates_apply(struct gates *gates, const struct process *process);
+/* Changes the target's code to the plan, or to what it was. No thread may be running user code. The
+ * first returns a site that is not what it was, or 0. */
+addr_t gates_apply(struct gates *gates, const struct process *process);
 void gates_withdraw(struct gates *gates, const struct process *process);
-bool gates_are_placed(const struct gates *gates);
+
+/* Forgets the patches that have gone with their modules. Returns whether there were any. */
+bool gates_drop_missing(struct gates *gates, const struct process *process);
 
 MUST_USE struct error *gates_unmap_pages(struct gates *gates, struct injection *injection);
 

@@ -101,6 +101,8 @@ e2e_programs = [
         test_program['include_directories'], include_directories('../hazards/support')]}),
   executable('phases', 'programs/phases.c', kwargs: static_program),
   executable('probed', 'programs/probed.c', kwargs: test_program),
+  executable('oddities', 'programs/oddities.c', 'programs' / test_cpu / 'tight.S',
+    kwargs: test_program),
   tally_tool,
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('tower', 'programs/tower.c', c_args: '-fomit-frame-pointer', kwargs: test_program),

@@ -63,7 +63,7 @@ class Usage(TestCase):
                 self.assert_usage_error("cache-size", command, "--cache-size", size, "true")
 
     def test_run_takes_no_options_of_a_recording(self) -> None:
-        self.assert_usage_error("-o", "run", "-o", "x.trace", "true")
+        self.assert_usage_error("--edges", "run", "--edges", "true")
         self.assert_usage_error("-p", "run")
 
     def test_no_target_or_two(self) -> None:

@@ -33,8 +33,8 @@ class Triggers(TestCase):
 
     def test_slow_calls_are_kept(self) -> None:
         """The naps take 2 to 20 ms, and on a busy machine any may take longer."""
-        result = succeed(perch_path(), "record", "-o", self.trace, "--in", "nap", "--slower-than",
-                         "15ms", "--", program("tower"), 3)
+        result = succeed("env", "LD_BIND_NOW=1", perch_path(), "record", "-o", self.trace,
+                         "--in", "nap", "--slower-than", "15ms", "--", program("tower"), 3)
         most = sum(int(time) > 15_000_000 for time in result.stdout.split())
         kept = self.latencies()["nanosleep"]["calls"]
         self.assertIn(f"calls kept: {kept} of 10", result.stderr)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import procfs
 import tallies
-from harness import (CHILDREN, HANG_SECONDS, SLOWDOWN, TestCase, perch, perch_path, preloading,
-                     program, sound_info, symbols, wait_until)
+from harness import (CHILDREN, HANG_SECONDS, SLOWDOWN, TestCase, Word, perch, perch_path,
+                     preloading, program, sound_info, symbols, wait_until)
 from talker import Talker, talking
 from target import running
 
@@ -59,6 +59,32 @@ class Counts(TestCase):
         line = f"{program('probed')} 2 1000 & {program('probed')} 1 500; wait"
         outcome = tallies.launch(["sh", "-c", line], "framed", flags=CHILDREN)
         self.assertEqual((outcome.counts["matched"], outcome.was_native), (2500, True))
+
+
+class Oddities(TestCase):
+    def assert_exact(self, *words: Word, name: str = "probed") -> None:
+        counts = tallies.launch([program("oddities"), *words], name, "stray").counts
+        self.assertEqual({key: counts[key] for key in PER_ROUND},
+                         dict.fromkeys(PER_ROUND, counts["rounds"]))
+
+    def test_deep_recursion_through_a_tail_call(self) -> None:
+        self.assert_exact("recurse")
+
+    def test_another_process_in_the_same_memory(self) -> None:
+        self.assert_exact("share")
+
+    def test_argument_is_unmapped_with_faults_blocked(self) -> None:
+        self.assert_exact("unmap")
+
+    def test_argument_goes_while_it_is_read(self) -> None:
+        self.assert_exact("race")
+
+    def test_no_padding_after_a_return(self) -> None:
+        self.assert_exact("tight", name="tight")
+
+    def test_plugins_take_turns_at_one_address(self) -> None:
+        self.assert_exact("reload", program("libdoubling.so"), program("libsquaring.so"),
+                          name="plugin_apply")
 
 
 class Returns(TestCase):
@@ -164,6 +190,8 @@ class Leaving(TestCase):
                     tool.process.communicate(timeout=HANG_SECONDS)
                 self.assertIsNone(target.process.poll(), f"harmed at step {step}")
                 self.assertEqual(procfs.code(target.pid), before, f"at step {step}")
+                self.assertEqual({int(thread["SigBlk"], 16)
+                                  for thread in procfs.statuses(target.pid).values()}, {0})
                 if tool.process.returncode == 0:
                     break
             self.assertGreater(step, 50)

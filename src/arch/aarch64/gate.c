@@ -106,10 +106,11 @@ bool cpu_displace(struct emitter *e, const struct insn *insn)
     return true;
 }
 
-size_t cpu_patch_forms(const struct insn *insn, struct bytes code,
+size_t cpu_patch_forms(const struct insn *insn, struct bytes code, addr_t next_way_in,
                        struct patch_form out[PATCH_FORMS])
 {
     (void)code;
+    (void)next_way_in;
     struct range reach = {insn->pc - MIN(insn->pc, arch->branch_reach),
                           insn->pc + arch->branch_reach};
     out[0] = (struct patch_form){reach, INSN_SIZE, INSN_SIZE};

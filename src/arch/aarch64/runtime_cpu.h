@@ -75,7 +75,7 @@ static inline void unpark_vectors(struct slot *slot)
 }
 
 /* The program may be in the middle of SVE code, and a system call would cut its vectors short. */
-__attribute__((noinline, unused)) static void
+__attribute__((noinline, unused)) static int64_t
 cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
     bool has_vectors = has_feature(slot, FEATURE_SVE);
@@ -87,8 +87,10 @@ cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b, uint64_t
     register uint64_t x2 __asm__("x2") = c;
     register uint64_t x3 __asm__("x3") = d;
     __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+    int64_t result = (int64_t)x0;
     if (has_vectors)
         unpark_vectors(slot);
+    return result;
 }
 
 static inline void cpu_relax(void)

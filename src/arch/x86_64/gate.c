@@ -1,5 +1,5 @@
-/* Gates, and the jumps that lead to them. The GS base is the program's here, so a register points to
- * the slot. */
+/* Gates, and the jumps that lead to them. The GS base is the program's here, so a register points
+ * to the slot. */
 #include "arch/regset.h"
 #include "arch/x86_64/x86_64.h"
 #include "runtime/tools_abi.h"
@@ -174,10 +174,10 @@ enum {
 };
 
 /* Each prefix moves the operand on by a byte, and so gives other destinations. */
-size_t cpu_patch_forms(const struct insn *insn, struct bytes code,
+size_t cpu_patch_forms(const struct insn *insn, struct bytes code, addr_t next_way_in,
                        struct patch_form out[PATCH_FORMS])
 {
-    size_t room = room_at(insn, code);
+    size_t room = MAX(MIN(room_at(insn, code), next_way_in - insn->pc), insn->size);
     if (room >= JUMP_SIZE) {
         struct range reach = {insn->pc - MIN(insn->pc, arch->reach), insn->pc + arch->reach};
         out[0] = (struct patch_form){reach, JUMP_SIZE, JUMP_SIZE};

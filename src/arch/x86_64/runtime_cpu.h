@@ -24,8 +24,8 @@ static inline uint64_t cpu_ticks(void)
     return __builtin_ia32_rdtsc();
 }
 
-static inline void cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b,
-                               uint64_t c, uint64_t d)
+static inline int64_t cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b,
+                                  uint64_t c, uint64_t d)
 {
     (void)slot;
     register uint64_t r10 __asm__("r10") = d;
@@ -33,6 +33,7 @@ static inline void cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, u
                      : "+a"(number)
                      : "D"(a), "S"(b), "d"(c), "r"(r10)
                      : "rcx", "r11", "memory");
+    return (int64_t)number;
 }
 
 static inline void cpu_relax(void)

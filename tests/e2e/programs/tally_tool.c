@@ -4,7 +4,7 @@
  *   once          only with a hit-once probe
  *   cached        from the cache, since it also counts blocks
  *   flicker=N     the probes that can are taken out and put in N times, and then the run ends
- *   stray         handlers also read memory that is not there */
+ *   stray         handlers also read memory that is not there, and where the argument points */
 #include <perch/tool.h>
 
 #include <stdio.h>
@@ -29,6 +29,8 @@ PERCH_HANDLER static void before(struct perch_state *state)
     perch_call_data(state)[0] = perch_return_address(state);
     perch_tally(state, shared->handled, 1);
     perch_emit(state, 1, &word, sizeof word);
+    if (shared->reads_strays)
+        perch_read(state, &word, perch_argument(state, 0), sizeof word);
     if (shared->reads_strays &&
         (perch_read(state, &word, 0x10000, sizeof word) ||
          perch_read(state, &word, perch_get(state, PERCH_STACK_POINTER), 8) != sizeof word))
