@@ -21,6 +21,7 @@ foreach name : ['branches', 'calls', 'coverage', 'memtrace', 'mix', 'syscalls']
   builtin_tools += {name: shared_module('tool-' + name, name + '.c', link_with: tool_common,
     kwargs: tool_arguments)}
 endforeach
+subdir('probe')
 
 stripped_tools = []
 foreach name, module : builtin_tools

@@ -14,5 +14,5 @@ cli_reading_dependencies = [export, fleet,
 
 cli_sources = cli_reading_sources + files(
   'adjust.c', 'agent.c', 'check.c', 'clean.c', 'engine.c', 'live.c', 'main.c', 'options.c',
-  'output.c', 'record.c', 'run.c', 'status.c')
+  'output.c', 'probe.c', 'record.c', 'run.c', 'status.c')
 cli_dependencies = cli_reading_dependencies + [control, agent]

@@ -50,7 +50,7 @@ static struct error *parse_tool(const char *text, tool_requests *tools)
                         : advise(fail("-t names no tool"), "give a name or a path, such as -t mix");
 }
 
-static struct error *apply_option(int option, int argc, char **argv, struct options *options)
+struct error *options_apply(int option, int argc, char **argv, struct options *options)
 {
     struct settings *settings = &options->settings;
     switch (option) {
@@ -113,7 +113,7 @@ struct error *options_parse(int argc, char **argv, const char *letters, const st
                             struct options *options)
 {
     for (int option; (option = getopt_long(argc, argv, letters, known, NULL)) != -1;) {
-        TRY(apply_option(option, argc, argv, options));
+        TRY(options_apply(option, argc, argv, options));
         if (options->wants_help)
             return NULL;
     }

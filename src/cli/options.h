@@ -74,6 +74,10 @@ enum {
 /* Reads those options that getopt_long is told of. It stops at --help. */
 MUST_USE struct error *options_parse(int argc, char **argv, const char *letters,
                                      const struct option *known, struct options *options);
+
+/* One that getopt_long has just found. */
+MUST_USE struct error *options_apply(int option, int argc, char **argv, struct options *options);
+
 void options_free(struct options *options);
 
 MUST_USE struct error *options_parse_budget(const char *text, uint64_t *out);
