@@ -141,6 +141,8 @@ static struct error *check_branch(struct tool_image *image, struct range functio
                                   const struct insn *insn)
 {
     bool is_call = insn->branch == BRANCH_CALL || insn->branch == BRANCH_INDIRECT_CALL;
+    if (insn->branch == BRANCH_NONE)
+        return NULL;
     if (!branch_is_direct(insn->branch) && insn->target)
         return check_slot(image, insn, insn->target);
     if (insn->branch == BRANCH_INDIRECT_CALL)
