@@ -106,6 +106,7 @@ e2e_programs = [
   tally_tool,
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('tower', 'programs/tower.c', c_args: '-fomit-frame-pointer', kwargs: test_program),
+  executable('shop', 'programs/shop.c', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
   executable('family', 'programs/family.c', kwargs: static_program),
   executable('many_checks', 'programs' / test_cpu / 'many_checks.S', kwargs: bare_program),
@@ -146,7 +147,7 @@ foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
   'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
   'forked_workers', 'formats', 'stacks', 'timestamps', 'names', 'views', 'page', 'agent', 'fleet',
-  'packaging', 'triggers']
+  'packaging', 'triggers', 'probe', 'bpftrace']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

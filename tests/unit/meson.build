@@ -3,3 +3,4 @@ subdir('module') # uses the support of image
 subdir('trace')
 subdir('control') # uses the support of trace
 subdir('translate') # uses the support of control
+subdir('probe')

@@ -395,11 +395,11 @@ void table_lay_out(struct table *table, uint64_t most_keys, uint32_t *line)
 {
     size_t words = table->key_words > table->value_words ? table->key_words : table->value_words;
     table->cell_lines = (uint16_t)lines_for(sizeof(struct cell) + words * sizeof(uint64_t));
-    table->capacity = TABLE_SIZE / LINE_SIZE / table->cell_lines;
+    table->capacity = TABLE_SIZE / LINE_SIZE / (uint32_t)table->cell_lines;
     if (most_keys < (table->capacity - LONGEST_CHAIN) / CELLS_PER_BUCKET)
         table->capacity = (uint32_t)most_keys * CELLS_PER_BUCKET + LONGEST_CHAIN;
     table->bucket_count = table->capacity / CELLS_PER_BUCKET;
     table->header = *line;
-    table->cells = table->header + 1 + lines_for(table->bucket_count * sizeof(uint32_t));
+    table->cells = table->header + 1U + lines_for(table->bucket_count * sizeof(uint32_t));
     *line = table->cells + table->capacity * table->cell_lines;
 }
