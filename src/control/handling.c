@@ -3,6 +3,8 @@
 #include "control/unwind.h"
 #include "target/wakeup.h"
 
+#include <unistd.h>
+
 #define LONGEST_HANDLER SECOND
 
 static size_t unwind_for(struct attachment *a, const struct thread *thread)
@@ -113,25 +115,62 @@ static bool is_handling(const struct thread *thread, struct stop stop)
            (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP || stop.kind == STOP_SIGNAL);
 }
 
+/* Queued again, a real-time signal would come after later ones of its number. So perch keeps it. */
+static int keep_or_pass(struct stop stop, siginfo_t *kept)
+{
+    const int first_real_time = 32;
+    if (stop.kind != STOP_SIGNAL)
+        return 0;
+    return stop.signal >= first_real_time && tracee_get_siginfo(stop.tid, kept) ? 0 : stop.signal;
+}
+
+/* A signal can only be put in the place of another. That one does nothing, should perch die. */
+static struct stop bring_back(const struct attachment *a, struct thread *thread, struct stop stop,
+                              const siginfo_t *kept)
+{
+    const int carrier = SIGWINCH;
+    pid_t pid = a->process->pid;
+    if (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP) {
+        tracee_set_mask(thread->tid, ~bit_of(carrier));
+        tgkill(pid, thread->tid, carrier);
+    }
+    while (stop.kind == STOP_INTERRUPT || stop.kind == STOP_GROUP ||
+           (stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP)) {
+        tracee_run_with(thread->tid, stop.kind == STOP_SIGNAL ? SIGSTOP : 0);
+        stop = tracee_await(a->process, thread->tid);
+    }
+    if (stop.kind == STOP_SIGNAL && stop.signal == carrier) {
+        tracee_set_siginfo(thread->tid, kept);
+        stop.signal = thread->true_signal = kept->si_signo;
+    } else {
+        syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, kept->si_signo, kept);
+    }
+    return stop;
+}
+
 struct stop handling_finish(struct attachment *a, struct thread *thread, struct stop stop)
 {
     uint64_t own_mask;
+    siginfo_t kept = {0};
     if (!is_handling(thread, stop) || !tracee_get_mask(thread->tid, &own_mask))
         return stop;
     uint64_t deadline = clock_now() + (toolbox_has_failed() ? CHORES_EVERY : LONGEST_HANDLER);
     hold_signals(thread, own_mask);
     while (is_handling(thread, stop)) {
         bool has_faulted = is_fault(stop);
-        int signal = stop.kind == STOP_SIGNAL && !has_faulted ? stop.signal : 0;
         if (has_faulted && !mend_fault(thread))
             abandon(thread, "has faulted", "use perch_read for memory that may not be there");
-        else if (signal && !(signals_to_hold() & bit_of(signal)))
+        else if (has_faulted)
+            stop = run_until_halted(a, thread, 0, deadline);
+        else if (stop.kind == STOP_SIGNAL && !(signals_to_hold() & bit_of(stop.signal)))
             abandon(thread, "was interrupted", "the target was sent a fatal signal");
-        else if (clock_now() >= deadline && !has_faulted)
+        else if (clock_now() >= deadline)
             abandon(thread, "has taken over a second", "keep handlers short");
         else
-            stop = run_until_halted(a, thread, signal, deadline);
+            stop = run_until_halted(a, thread, keep_or_pass(stop, &kept), deadline);
     }
+    if (kept.si_signo)
+        stop = bring_back(a, thread, stop, &kept);
     tracee_set_mask(thread->tid, own_mask);
     thread->slot.shared->holds_signals = false;
     wakeup_repeat_tracee_news();

@@ -118,6 +118,7 @@ struct thread {
     unsigned bookmark_age;   /* in stops since the latest */
     uint32_t handlers_begun; /* as in its slot, since the time below */
     uint64_t handling_since;
+    int true_signal; /* of its present stop, which the kernel reports as another; or 0 */
     bool has_news;
     bool has_abandoned_handler;
     bool is_probed;          /* it counts as CACHED, but runs natively outside gates */

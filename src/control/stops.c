@@ -391,6 +391,9 @@ void stop_serve(struct recording *r, struct stop stop)
         on_end(a, thread, stop);
         return;
     }
+    if (thread->true_signal && stop.kind == STOP_SIGNAL)
+        stop.signal = thread->true_signal;
+    thread->true_signal = 0;
     dispatch(a, thread, stop);
     thread->call_has_returned = false;
     if (thread->state == THREAD_RUNNING || thread->state == THREAD_CALLING)

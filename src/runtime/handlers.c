@@ -93,7 +93,7 @@ static void respond(struct slot *slot, uint16_t probe, addr_t function)
 static void note_tail_call(struct slot *slot, uint64_t probe, addr_t function)
 {
     struct call_frame *frame = tail_call_frame(slot);
-    addr_t return_address = cpu_return_address(slot);
+    addr_t return_address = perch_return_address(state_of(slot));
     uint64_t waiting = function << 16 | probe;
     if (frame->key != slot->regs[CPU_SP] || frame->words[0] != return_address)
         *frame = (struct call_frame){slot->regs[CPU_SP], {return_address}};
@@ -111,7 +111,7 @@ static void return_from_tail_calls(struct slot *slot, addr_t function)
     struct call_frame *place = tail_call_frame(slot);
     struct call_frame frame = *place;
     place->key = 0;
-    if (frame.words[0] != cpu_return_address(slot))
+    if (frame.words[0] != perch_return_address(state_of(slot)))
         return;
     for (size_t i = COUNT_OF(frame.words); --i;)
         if (frame.words[i] && frame.words[i] >> 16 != function)

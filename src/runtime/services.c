@@ -93,9 +93,33 @@ uint64_t perch_argument(struct perch_state *state, unsigned index)
     return value;
 }
 
+static _Noreturn void give_up_copying(struct slot *slot)
+{
+    __builtin_longjmp(slot->copy_escape, 1);
+}
+
+/* At a fault the controller sends the thread to slot.on_fault. The compiler must not see into the
+ * copy, or it would know that nothing jumps out of it. */
+__attribute__((noinline)) static bool try_copying(struct slot *slot, void *out, addr_t address,
+                                                  size_t size)
+{
+    void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+    if (__builtin_setjmp(slot->copy_escape))
+        return false;
+    slot->on_fault = (uintptr_t)give_up_copying;
+    copy(out, memory_at(address), size);
+    slot->on_fault = 0;
+    return true;
+}
+
+/* A program may have left its stack pointer anywhere. */
 perch_addr perch_return_address(const struct perch_state *state)
 {
-    return cpu_return_address(slot_of(state));
+    struct slot *slot = slot_of(state);
+    addr_t pushed = 0;
+    if (CPU_PUSHED_BY_CALL)
+        try_copying(slot, &pushed, slot->regs[CPU_SP], sizeof pushed);
+    return cpu_return_address(slot, pushed);
 }
 
 void perch_return(struct perch_state *state, uint64_t result)
@@ -106,7 +130,7 @@ void perch_return(struct perch_state *state, uint64_t result)
         if (slot->handler == OWN_BEFORE_SYSCALL)
             slot->redirection = slot->operands[1];
     } else {
-        slot->redirection = cpu_return_address(slot);
+        slot->redirection = perch_return_address(state);
         slot->returns = true;
     }
 }
@@ -131,25 +155,6 @@ uint64_t perch_now(const struct perch_state *state)
     const struct runtime_clock *clock = &slot_config(slot_of(state))->clock;
     return clock->time +
            (uint64_t)((unsigned __int128)(cpu_ticks() - clock->ticks) * clock->tick_time >> 32);
-}
-
-static _Noreturn void give_up_copying(struct slot *slot)
-{
-    __builtin_longjmp(slot->copy_escape, 1);
-}
-
-/* At a fault the controller sends the thread to slot.on_fault. The compiler must not see into the
- * copy, or it would know that nothing jumps out of it. */
-__attribute__((noinline)) static bool try_copying(struct slot *slot, void *out, addr_t address,
-                                                  size_t size)
-{
-    void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-    if (__builtin_setjmp(slot->copy_escape))
-        return false;
-    slot->on_fault = (uintptr_t)give_up_copying;
-    copy(out, memory_at(address), size);
-    slot->on_fault = 0;
-    return true;
 }
 
 /* A fault would kill the target if perch were dead, and reset its handler if the thread blocked the

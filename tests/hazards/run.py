@@ -21,7 +21,7 @@ from target import WITH_CHILDREN_FOLLOWED, Target, running
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
 BUSY_FUNCTIONS = ("malloc+read+write+nanosleep+sched_yield+pthread_mutex_lock+hazard_running+descend"
-                  "+throw_from+main.descend+main.valueOf")
+                  "+hazard_work+throw_from+main.descend+main.valueOf")
 LONGEST_TRY = 5.0 * SLOWDOWN  # a slow machine gets ever longer ones, until something is recorded
 
 
@@ -133,7 +133,7 @@ MODES: dict[str, Callable[[Trial], object]] = {
 VARIANTS: dict[str, Callable[[Trial], object]] = {
     "run": Trial.run,
     "run-patched": lambda trial: trial.run("-o", os.devnull, *tallies.tool(BUSY_FUNCTIONS)),
-    "tools": lambda trial: trial.attach((*FAST_WINDOWS, *tallies.tool("[a-z]*[de]", "cached"))),
+    "tools": lambda trial: trial.attach((*FAST_WINDOWS, *tallies.tool("[a-z]*[de]", "fussy"))),
     "full-edges": lambda trial: trial.attach((*FULL, "--edges")),
     "timestamps": lambda trial: trial.attach((*FULL, "--timestamps")),
     "tiny-cache": lambda trial: trial.attach((*FAST_WINDOWS, "--cache-size", "1M")),

@@ -18,8 +18,9 @@ enum {
     }
 
 /* It may be signed. */
-static inline addr_t cpu_return_address(const struct slot *slot)
+static inline addr_t cpu_return_address(const struct slot *slot, addr_t pushed)
 {
+    (void)pushed;
     return slot->regs[LINK] % (UINT64_C(1) << 48);
 }
 

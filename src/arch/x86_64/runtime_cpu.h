@@ -14,9 +14,10 @@ enum {
 #define CPU_SYSCALL_ARGUMENTS X64_SYSCALL_ARGUMENTS
 #define CPU_ARGUMENTS X64_ARGUMENTS
 
-static inline addr_t cpu_return_address(const struct slot *slot)
+static inline addr_t cpu_return_address(const struct slot *slot, addr_t pushed)
 {
-    return *(const addr_t *)slot->regs[RSP]; // NOLINT(performance-no-int-to-ptr)
+    (void)slot;
+    return pushed;
 }
 
 static inline uint64_t cpu_ticks(void)

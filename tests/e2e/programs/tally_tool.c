@@ -3,6 +3,7 @@
  *   light         only with inline counters
  *   once          only with a hit-once probe
  *   cached        from the cache, since it also counts blocks
+ *   fussy         likewise, with operations at many instructions that borrow registers and flags
  *   flicker=N     the probes that can are taken out and put in N times, and then the run ends
  *   stray         handlers also read memory that is not there, and where the argument points */
 #include <perch/tool.h>
@@ -47,6 +48,27 @@ PERCH_HANDLER static void after(struct perch_state *state)
 static void count_block(struct perch_block *block)
 {
     perch_count(perch_block_insn(block, 0), perch_counter("blocks"), 1);
+}
+
+PERCH_HANDLER static void do_nothing(struct perch_state *state)
+{
+    (void)state;
+}
+
+static void fuss(struct perch_insn *insn)
+{
+    uint64_t dice = perch_insn_address(insn) * 0x9e3779b97f4a7c15 >> 32;
+    const struct perch_value *any = perch_register(dice % 16);
+    const struct perch_value *sum = perch_compute(
+        perch_compute(any, PERCH_XOR, perch_register(PERCH_STACK_POINTER)), PERCH_MULTIPLY,
+        perch_compute(perch_register(PERCH_RESULT), PERCH_SUBTRACT, any));
+    perch_when(insn, dice & 16 ? perch_compute(any, PERCH_LESS, sum) : NULL);
+    if (dice / 32 % 8 == 0)
+        perch_sum(insn, perch_counter("sum"), sum);
+    else if (dice / 32 % 64 == 1)
+        perch_record(insn, 2, 1, &sum);
+    else if (dice / 32 % 64 == 2)
+        perch_call(insn, do_nothing, 1, &sum);
 }
 
 static void take_records(const struct perch_batch *batch)
@@ -112,6 +134,8 @@ void perch_tool_start(void)
     perch_on_event(on_event);
     if (perch_option("cached"))
         perch_on_block(count_block);
+    if (perch_option("fussy"))
+        perch_on_insn(fuss);
     if (flickers) {
         flickers_left = 2 * strtol(flickers, NULL, 10);
         perch_every(1000000, flicker, NULL);
