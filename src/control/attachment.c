@@ -107,7 +107,7 @@ static void do_chores(struct attachment *a, uint64_t now)
         a->next_chores = MIN(a->next_chores, a->closes_at - POLL_EVERY / 2);
     calls_serve_all(a);
     handling_watch(a, now);
-    patching_recall_stragglers(a);
+    patching_do_chores(a);
     /* Its clock goes with it. */
     if (is_ending)
         meter_read(a);

@@ -181,6 +181,7 @@ struct space {
     bool is_patching;
     bool are_patches_due;
     bool distrusts_self_pointers;
+    uint64_t filters_seen;      /* changes with the main thread's seccomp policy */
     uint64_t patches_asked_for; /* how many changes had been made when a thread was last stopped */
 };
 
@@ -417,7 +418,7 @@ bool bookmark_take(struct thread *thread, const struct regs *regs, struct bookma
 uint64_t patching_advance(struct attachment *a, uint64_t now);
 bool patching_attend(struct attachment *a, struct thread *thread); /* as volunteer_use */
 void patching_withdraw(struct attachment *a);
-void patching_recall_stragglers(struct attachment *a); /* after falling back */
+void patching_do_chores(struct attachment *a);
 void patching_give_up(struct attachment *a, const char *cause);
 bool patching_serve_parent(struct attachment *a, pid_t child); /* true if also the child */
 void patching_release_sleepers(struct attachment *a);

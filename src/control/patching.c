@@ -313,12 +313,23 @@ void patching_leave(struct thread *thread)
 {
     if (thread->entry)
         TAKE(thread->entry)->thread_pointer = TOMBSTONE;
+    thread->policy_is_checked &= !thread->is_probed;
     thread->is_probed = false;
 }
 
-void patching_recall_stragglers(struct attachment *a)
+/* Nothing tells of a seccomp filter that a probed thread installs. A stop has it read. */
+static bool has_new_policy(struct attachment *a)
 {
-    if (a->space.gates && !a->space.is_patching)
+    struct thread_status status;
+    uint64_t before = a->space.filters_seen;
+    if (process_thread_status(a->process, a->process->pid, &status))
+        a->space.filters_seen = status.seccomp_mode + status.seccomp_filters;
+    return a->space.filters_seen != before;
+}
+
+void patching_do_chores(struct attachment *a)
+{
+    if (a->space.gates && (!a->space.is_patching || has_new_policy(a)))
         each_thread (thread, a)
             if (thread->is_probed)
                 thread_recall(a, thread);

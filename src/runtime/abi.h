@@ -216,8 +216,10 @@ struct slot {
     uint32_t handlers_begun;
     uint8_t handler_tool;
     uint8_t is_at_syscall;
-    uint8_t returns;  /* so the redirection is also a return */
-    uint8_t has_news; /* so it waits until the controller has looked at modules and probes */
+    uint8_t returns; /* so the redirection is also a return */
+    /* These two are read together, which a store to a byte beside them would stall. */
+    _Alignas(
+        8) uint8_t has_news; /* so it waits until the controller has looked at modules and probes */
     uint8_t must_halt;
     _Atomic addr_t record_at;
     addr_t record_limit;
