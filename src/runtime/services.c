@@ -5,10 +5,14 @@
 #include "runtime_cpu.h"
 
 #include <errno.h>
-#include <string.h>
 
 #define EXPORT(name) ".long " #name " - .\n"
 __asm__(".pushsection .exports, \"a\"\n.balign 4\n" EACH_IMPORT(EXPORT) ".popsection");
+
+void *memset(void *memory, int byte, size_t size);
+void *memcpy(void *destination, const void *source, size_t size);
+void *memmove(void *destination, const void *source, size_t size);
+int memcmp(const void *left, const void *right, size_t size);
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) loose_word;
 

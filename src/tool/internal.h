@@ -80,7 +80,8 @@ extern struct toolbox toolbox;
          tool < toolbox.tools + toolbox.tool_count && (toolbox.current = tool); (tool)++)
 
 /* Fails the run for the current tool, unless the condition holds. Returns that. */
-PRINTF_LIKE(2, 3) bool tool_require(bool condition, const char *format, ...);
+#define tool_require(condition, ...) ((condition) || (tool_refuse(__VA_ARGS__), false))
+PRINTF_LIKE(1, 2) void tool_refuse(const char *format, ...);
 bool tool_is_starting(const char *function);
 
 /* Copies a structure that starts with its size. False if it has members of a later release. */

@@ -39,14 +39,12 @@ void perch_fail(const char *remedy, const char *cause_format, ...)
     va_end(values);
 }
 
-bool tool_require(bool condition, const char *format, ...)
+void tool_refuse(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    if (!condition)
-        fail_current("mend the tool; the headers in perch/ give the rules", format, values);
+    fail_current("mend the tool; the headers in perch/ give the rules", format, values);
     va_end(values);
-    return condition;
 }
 
 bool tool_is_starting(const char *function)

@@ -17,4 +17,4 @@ bool foothold_find(const struct translator *translator, addr_t address, addr_t p
 
 /* Like translator_resume, with a translation of just the rest of that block. */
 struct translation foothold_resume(struct translator *translator, enum version version,
-                                   struct foothold foothold);
+                                   struct foothold at);

@@ -20,8 +20,9 @@ from target import WITH_CHILDREN_FOLLOWED, Target, running
 
 BURSTS = (*FULL, "--burst", 20, "--skip", 50)
 BRIEF_SECONDS = (0, 0.001, 0.01, 0.03)
-BUSY_FUNCTIONS = ("malloc+read+write+nanosleep+sched_yield+pthread_mutex_lock+hazard_running+descend"
-                  "+hazard_work+throw_from+main.descend+main.valueOf")
+BUSY_FUNCTIONS = "+".join((
+    "malloc", "read", "write", "nanosleep", "sched_yield", "pthread_mutex_lock", "hazard_running",
+    "hazard_work", "descend", "*throw_from", "main.descend"))
 LONGEST_TRY = 5.0 * SLOWDOWN  # a slow machine gets ever longer ones, until something is recorded
 
 
