@@ -1,5 +1,4 @@
-/* Lists the functions of a module that run, as each is first called. Its probe then goes, so the
- * cost falls to nothing:
+/* Lists the functions of a module that run, as each is first called. Its probe then goes:
  *     perch run -t ./hit_once.so,module=nginx -p 1234 -d 10m */
 #include <perch/tool.h>
 
