@@ -57,6 +57,7 @@ class Packaging(TestCase):
         for shell, script in (("bash", BASH), ("zsh", ZSH)):
             for line, expected in (("re", ["record", "report", "repair-afdo"]),
                                    ("record --ti", ["--timestamps"]),
+                                   ("pr", ["probe"]),
                                    ("record --sl", ["--slower-than"]),
                                    ("record -t m", ["memtrace", "mix"]),
                                    ("run --tool c", ["calls", "coverage"]),
