@@ -145,10 +145,22 @@ static bool is_patching_under_way(struct recording *r, uint64_t now)
     return is_due && now < r->patched_at + patience;
 }
 
+static bool has_all_probes(const struct attachment *a)
+{
+    const struct translator *translator = a->space.base->translator;
+    return !a->tooled || !(sites_are_behind(a->tooled) || a->space.are_patches_due ||
+                           (translator && translator_needs_purge(translator)));
+}
+
 uint64_t tooling_advance(struct recording *r, uint64_t now)
 {
     if (!r->settings->has_tools)
         return NEVER;
+    bool are_all_placed = true;
+    each_attachment (a, r)
+        are_all_placed &= has_all_probes(a);
+    if (are_all_placed)
+        toolbox_confirm_probes();
     bool is_waiting = is_patching_under_way(r, now);
     uint64_t deadline = r->started_at && !r->reason && !is_waiting ? toolbox_advance(now) : NEVER;
     if (toolbox_wants_end())

@@ -167,7 +167,7 @@ static void end_burst(struct slot *slot)
              slot->burst_start ? perch_now(state_of(slot)) - slot->burst_start : 0);
 }
 
-static void run_own_handler(struct slot *slot, enum own_handler handler)
+__attribute__((noinline)) static void run_own_handler(struct slot *slot, enum own_handler handler)
 {
     uint64_t first = slot->operands[0];
     uint64_t second = slot->operands[1];
@@ -210,25 +210,32 @@ static void set_handling(struct slot *slot, enum handling handling)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* Only the controller can send a thread to a native address and keep all its registers. */
+__attribute__((noinline)) static addr_t go_elsewhere(struct slot *slot)
+{
+    if (slot->redirection)
+        redirect(slot);
+    slot->redirection = 0;
+    slot->held = slot_held(slot);
+    set_handling(slot, HANDLING_NONE);
+    return slot->must_halt || slot->has_news || slot->is_probed ? ask(slot, REQUEST_LEAVE)
+                                                                : carry_on(slot);
+}
+
 addr_t handle(struct slot *slot)
 {
     uint32_t version = slot->version;
     if (is_orphaned(slot))
         return slot->is_probed ? slot->back : leave_alone(slot);
-    slot->redirection = slot->returns = 0;
     slot->handlers_begun++;
     set_handling(slot, HANDLING_UNDER_WAY);
     if (slot->handler < OWN_HANDLERS)
         run_own_handler(slot, (enum own_handler)slot->handler);
     else
         run_tools_handler(slot, slot->handler);
-
-    bool goes_back = !slot->redirection && slot->version == version;
-    if (slot->redirection)
-        redirect(slot);
-    set_handling(slot, goes_back ? HANDLING_DONE : HANDLING_NONE);
-    /* Only the controller can send a thread to a native address and keep all its registers. */
-    if (slot->must_halt || slot->has_news || (!goes_back && slot->is_probed))
-        return ask(slot, REQUEST_LEAVE);
-    return goes_back ? slot->back : carry_on(slot);
+    if (slot->redirection || slot->version != version)
+        return go_elsewhere(slot);
+    set_handling(slot, HANDLING_DONE);
+    slot->held = slot_held(slot);
+    return slot->must_halt || slot->has_news ? ask(slot, REQUEST_LEAVE) : slot->back;
 }

@@ -309,9 +309,14 @@ static addr_t serve(struct slot *slot)
     }
 }
 
-__attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
+__attribute__((noinline)) static addr_t serve_and_hold(struct slot *slot)
 {
-    addr_t resume = slot->reason == EXIT_HANDLER ? handle(slot) : serve(slot);
+    addr_t resume = serve(slot);
     slot->held = slot_held(slot);
     return resume;
+}
+
+__attribute__((section(".text.entry"))) addr_t runtime_serve(struct slot *slot)
+{
+    return slot->reason == EXIT_HANDLER ? handle(slot) : serve_and_hold(slot);
 }

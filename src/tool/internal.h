@@ -65,6 +65,7 @@ struct toolbox {
 
     VEC(struct probe) probes; /* by their numbers; the first is none */
     uint64_t probe_generation;
+    uint64_t confirmed_generation;
     uint64_t switches_seen;
     uint64_t next_sweep;    /* for probes that have been off for a while */
     perch_probe_id trigger; /* the one that starts bursts, or 0 */

@@ -28,7 +28,8 @@ static void set_wanted(size_t number, bool is_wanted)
     toolbox.probe_generation += probe->is_wanted != is_wanted;
     probe->is_wanted = is_wanted;
     probe->off_since = 0;
-    toolbox.switchboard->is_placed[number] = is_wanted;
+    if (!is_wanted)
+        toolbox.switchboard->is_placed[number] = false;
 }
 
 static perch_probe_id add(struct probe probe)
@@ -137,6 +138,7 @@ static void follow_switch(size_t number, uint64_t now)
     }
     board->is_placed[number] = false;
     set_wanted(number, board->is_on[number]);
+    toolbox.confirmed_generation = 0;
 }
 
 void toolbox_follow_switches(void)
@@ -146,6 +148,15 @@ void toolbox_follow_switches(void)
     toolbox.next_sweep = NEVER;
     for (size_t number = 1; number < toolbox.probes.count; number++)
         follow_switch(number, now);
+}
+
+void toolbox_confirm_probes(void)
+{
+    if (toolbox.confirmed_generation == toolbox.probe_generation)
+        return;
+    toolbox.confirmed_generation = toolbox.probe_generation;
+    for (size_t number = 1; number < toolbox.probes.count; number++)
+        toolbox.switchboard->is_placed[number] = toolbox.probes.items[number].is_wanted;
 }
 
 uint64_t probes_advance(uint64_t now)

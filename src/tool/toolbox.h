@@ -30,6 +30,9 @@ bool toolbox_needs_cache(void);
 uint64_t toolbox_advance(uint64_t now);
 void toolbox_follow_switches(void);
 
+/* Every process has the probes that are on, so a handler need not wait when it switches one. */
+void toolbox_confirm_probes(void);
+
 bool toolbox_wants_end(void);
 bool toolbox_has_failed(void);
 const char *toolbox_name_of(unsigned tool); /* whatever the number */

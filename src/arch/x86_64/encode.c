@@ -298,9 +298,11 @@ void x64_rdtsc(struct emitter *e)
     simple(e, 0x310f, 2);
 }
 
-void x64_cld(struct emitter *e)
+void x64_clear_direction_by_ax(struct emitter *e)
 {
-    simple(e, 0xfc, 1);
+    simple(e, 0x04c4f6, 3); /* test ah, the direction flag */
+    simple(e, 0x0174, 2);   /* jz over */
+    simple(e, 0xfc, 1);     /* cld */
 }
 
 void cpu_syscall_instruction(struct emitter *e)
@@ -387,7 +389,8 @@ void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t siz
 
 void x64_load_thread_pointer(struct emitter *e, enum reg to)
 {
-    struct code load = encode_memory(e, BITS_64, 0x8b, to, (struct mem){.base = NO_REG, .index = NO_REG});
+    struct code load =
+        encode_memory(e, BITS_64, 0x8b, to, (struct mem){.base = NO_REG, .index = NO_REG});
     struct code code = {{PREFIX_FS}, 1 + load.size};
     memcpy(code.bytes + 1, load.bytes, load.size);
     finish(e, &code);

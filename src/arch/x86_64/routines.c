@@ -6,6 +6,7 @@
 #include <asm/prctl.h>
 #include <sys/syscall.h>
 
+/* Leaves the flags in rax too. */
 static void park_everything(struct emitter *e)
 {
     for (enum reg reg = RAX; reg < X64_REGISTERS; reg++)
@@ -13,7 +14,8 @@ static void park_everything(struct emitter *e)
             emit_borrow(e, reg);
     x64_load(e, RSP, SLOT(stack_top));
     x64_pushf(e);
-    x64_pop_to(e, SLOT(flags));
+    x64_pop(e, RAX);
+    x64_store(e, SLOT(flags), RAX);
     e->state.flags |= POINT_FLAGS_PARKED;
 }
 
@@ -21,7 +23,7 @@ static void park_everything(struct emitter *e)
 void cpu_call_runtime(struct emitter *e)
 {
     park_everything(e);
-    x64_cld(e);
+    x64_clear_direction_by_ax(e);
     x64_load(e, RDI, SLOT(self));
     cpu_constant(e, RAX, e->environment->runtime);
     x64_call_register(e, RAX);
