@@ -41,7 +41,7 @@ ONE_LINERS = [
     "uprobe:$1:show /arg0 < 6/ { @texts[arg0] = str(arg1); @bytes[arg0] = *(uint8 *)arg1; }",
     "uprobe:$1:work_square /arg0 == $2/ { @parameter[$#] = count(); }",
 ]
-# In a larger script, bpftrace 0.17 makes programs of these that the kernel refuses.
+# bpftrace 0.17 mixes up the programs of these with those of other clauses, so they run alone.
 WITH_WILDCARDS = [
     "uprobe:$1:work_* { @by_function[func] = count(); }",
     "uprobe:$1:work_*, ur:$1:inner { @by_probe[probe] = count(); }",
@@ -102,7 +102,7 @@ class Bpftrace(TestCase):
 
     def test_one_liners(self) -> None:
         copy = self.copy(program("shop"))
-        for scripts in (ONE_LINERS, WITH_WILDCARDS):
+        for scripts in (ONE_LINERS, *([script] for script in WITH_WILDCARDS)):
             script = "\n".join([r'BEGIN { printf("begun\n"); }', *scripts])
             ours, theirs = self.both(script, copy, "together")
             self.assertEqual(entries_by_map(ours), entries_by_map(theirs))

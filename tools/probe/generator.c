@@ -541,15 +541,60 @@ static void zero_variables(struct generator *g)
         EMIT(g, OP_ZERO, .a = each->word, .k = each->type.words);
 }
 
-/* The map, if a body is no more than `@map = count()`. */
-static struct map *only_counted(const struct node *body)
+/* The map, if a body is no more than one assignment to it. */
+static struct map *only_map(const struct node *body)
 {
-    if (!body || body->next || body->kind != NODE_ASSIGN || body->first->kind != NODE_MAP)
-        return NULL;
-    struct map *map = body->first->map;
-    return map->layout.aggregation == COUNT && !map->key_count && !map->is_looked_up_in_target
-               ? map
-               : NULL;
+    bool is_one = body && !body->next && body->kind == NODE_ASSIGN && body->first->kind == NODE_MAP;
+    return is_one ? body->first->map : NULL;
+}
+
+static bool use_counter(const struct node *body, struct perch_probe_options *options)
+{
+    struct map *map = only_map(body);
+    if (!map || map->layout.aggregation != COUNT || map->key_count || map->is_looked_up_in_target)
+        return false;
+    if (!map->counter)
+        map->counter = perch_counter(NULL);
+    options->counter = map->counter;
+    return true;
+}
+
+/* For machine_aggregate. */
+static bool put_shortcut(struct generator *g, const struct node *body)
+{
+    const struct map *map = only_map(body);
+    enum aggregation kind = map ? map->layout.aggregation : PLAIN;
+    if (kind != COUNT && kind != SUM && kind != HIST && kind != LHIST)
+        return false;
+    const struct node *key = body->first->first;
+    const struct node *value = body->second->first;
+    uint32_t key_register = NO_REGISTER;
+    uint32_t value_register = NO_REGISTER;
+    if ((key && (key->next || !is_register(g, key, &key_register))) ||
+        (value && value->kind != NODE_NUMBER && !is_register(g, value, &value_register)))
+        return false;
+    EMIT(g, OP_END, .a = map->number, .b = (uint16_t)key_register, .c = (uint16_t)value_register,
+         .k = value ? value->number : 1);
+    return true;
+}
+
+static void put_clause(struct generator *g, bool may_exit, bool needs_gate)
+{
+    const struct clause *clause = g->site->clause;
+    if (may_exit)
+        EMIT(g, OP_END_IF_EXITED);
+    if (needs_gate || !is_in_target(g->site->point))
+        EMIT(g, OP_PASS_GATE, .k = clause->number);
+    if (clause->predicate)
+        put_predicate(g, clause->predicate);
+    if (needs_gate) {
+        EMIT(g, OP_PASS_GATE, true, .k = clause->number);
+        EMIT(g, OP_SWITCH, false, .k = clause->number);
+    }
+    if (clause->has_conditional_variables)
+        zero_variables(g);
+    put_statements(g, clause->body);
+    EMIT(g, OP_END);
 }
 
 static bool has_one_probe(const struct clause *clause)
@@ -574,32 +619,14 @@ void generate(struct site *site, const struct perch_marker *marker,
                     : clause->is_once || clause->name ? PERCH_HIT_MANY
                                                       : PERCH_INLINE;
 
-    struct map *counted = only_counted(clause->body);
-    if (counted && is_in_target(site->point) && is_unconditional && !needs_gate && !may_exit) {
-        if (!counted->counter)
-            counted->counter = perch_counter(NULL);
-        options->counter = counted->counter;
+    bool is_bare = is_in_target(site->point) && is_unconditional && !needs_gate && !may_exit;
+    if (is_bare && use_counter(clause->body, options))
         return;
-    }
-
     site->start = run->instruction_count;
-    if (may_exit)
-        EMIT(&g, OP_END_IF_EXITED);
-    if (needs_gate || !is_in_target(site->point))
-        EMIT(&g, OP_PASS_GATE, .k = clause->number);
-    if (clause->predicate)
-        put_predicate(&g, clause->predicate);
-    if (needs_gate) {
-        EMIT(&g, OP_PASS_GATE, true, .k = clause->number);
-        EMIT(&g, OP_SWITCH, false, .k = clause->number);
-    }
-    if (clause->has_conditional_variables)
-        zero_variables(&g);
-    put_statements(&g, clause->body);
-    EMIT(&g, OP_END);
-
+    options->handler = is_bare && put_shortcut(&g, clause->body) ? machine_aggregate : machine_respond;
+    if (options->handler == machine_respond)
+        put_clause(&g, may_exit, needs_gate);
     memcpy(&run->shared->program.code[site->start], &run->program.code[site->start],
            (run->instruction_count - site->start) * sizeof(struct instruction));
-    options->handler = machine_respond;
     options->data = machine_probe_data(run->memory, site->start);
 }

@@ -279,6 +279,22 @@ PERCH_HANDLER __attribute__((nonnull)) void machine_respond(struct perch_state *
     interpret(&shared->program, memory, state, frame, (uint32_t)data);
 }
 
+PERCH_HANDLER __attribute__((nonnull)) void machine_aggregate(struct perch_state *state)
+{
+    uint64_t data = perch_data(state);
+    struct shared *shared = perch_shared(state);
+    const struct instruction *only = &shared->program.code[data % MOST_INSTRUCTIONS];
+    const struct map_layout *map = &shared->program.maps[only->a % MOST_MAPS];
+    uint64_t value = only->c == NO_REGISTER ? only->k : perch_get(state, (uint8_t)only->c);
+    uint64_t part = shard_of(state) & (map->shards - 1U);
+    if (map->aggregation >= HIST) {
+        part += bucket_of(map, value) * map->shards;
+        value = 1;
+    }
+    uint64_t key = only->b == NO_REGISTER ? part : perch_get(state, (uint8_t)only->b);
+    table_add_short((struct memory){(uint8_t *)shared, data >> 32}, &map->table, key, part, value);
+}
+
 const struct instruction *machine_run(const struct program *program, struct memory memory,
                                       uint64_t *frame, uint32_t start)
 {

@@ -115,8 +115,15 @@ static inline uint64_t machine_probe_data(struct memory memory, uint32_t start)
     return memory.last_line << 32 | start;
 }
 
-/* The handler of all probes. */
+/* The handler that interprets. */
 PERCH_HANDLER void machine_respond(struct perch_state *state);
+
+/* A shortcut for the commonest responses: one count, sum or histogram, with at most one key. Its one
+ * instruction has the map in a, the key's register in b, and the value's in c, or the value in k. */
+enum {
+    NO_REGISTER = UINT16_MAX
+};
+PERCH_HANDLER void machine_aggregate(struct perch_state *state);
 
 /* Runs from `start` with no thread. Returns NULL at the end, or an instruction for the caller to
  * carry out. The frame has FRAME_WITH_MARGIN words. */

@@ -113,7 +113,7 @@ HANDLER_INLINE struct cell *find(struct memory memory, const struct table *table
     each_cell(cell, memory, head)
     {
         *state = LOAD(cell->contents.state);
-        if (status_of(*state) >= ABSENT && has_key(cell, table, key))
+        if (__builtin_expect(status_of(*state) >= ABSENT && has_key(cell, table, key), 1))
             return cell;
     }
     return NULL;
@@ -250,16 +250,54 @@ PERCH_HANDLER uint64_t table_update(struct memory memory, const struct table *ta
     return old;
 }
 
+/* The usual case, and all that need be fast. */
+HANDLER_INLINE bool add_in_place(struct memory memory, const struct table *table,
+                                 const uint64_t *key, uint64_t amount)
+{
+    uint64_t state;
+    struct cell *cell = find(memory, table, head_for(memory, table, key), key, &state);
+    if (!cell || status_of(state) != PRESENT)
+        return false;
+    if (table->only_grows) {
+        __atomic_fetch_add(&cell->contents.value, amount, __ATOMIC_RELAXED);
+        return true;
+    }
+    union contents seen = {{state, PEEK(cell->contents.value)}};
+    return swap_contents(cell, seen, PRESENT, seen.value + amount);
+}
+
 PERCH_HANDLER void table_add(struct memory memory, const struct table *table, const uint64_t *key,
                              uint64_t amount)
 {
-    uint64_t state;
-    uint64_t old;
-    struct cell *cell = find(memory, table, head_for(memory, table, key), key, &state);
-    if (cell && table->only_grows && status_of(state) == PRESENT)
-        __atomic_fetch_add(&cell->contents.value, amount, __ATOMIC_RELAXED);
-    else if (!cell || !change(cell, state, DO_ADD, amount, &old))
+    if (!add_in_place(memory, table, key, amount))
         table_update(memory, table, key, DO_ADD, amount);
+}
+
+static PERCH_HANDLER __attribute__((noinline)) void
+add_slowly(struct memory memory, const struct table *table, uint64_t first, uint64_t second,
+           uint64_t amount)
+{
+    uint64_t key[MOST_WORDS];
+    key[0] = first;
+    key[1] = second;
+    table_update(memory, table, key, DO_ADD, amount);
+}
+
+/* With a constant for the size of the key, the compiler leaves no loop over it. */
+HANDLER_INLINE bool add_with_size(struct memory memory, struct table table, uint16_t key_words,
+                                  const uint64_t *key, uint64_t amount)
+{
+    table.key_words = key_words;
+    return add_in_place(memory, &table, key, amount);
+}
+
+PERCH_HANDLER void table_add_short(struct memory memory, const struct table *table, uint64_t first,
+                                   uint64_t second, uint64_t amount)
+{
+    const uint64_t key[] = {first, second};
+    if (table->key_words == 1 ? !add_with_size(memory, *table, 1, key, amount)
+                              : !add_with_size(memory, *table, 2, key, amount))
+        add_slowly(memory, table, first, second, amount);
 }
 
 /* A reference to a value's cell is its line, with the low half of its state above that. */

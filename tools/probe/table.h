@@ -48,6 +48,10 @@ PERCH_HANDLER uint64_t table_update(struct memory memory, const struct table *ta
 PERCH_HANDLER void table_add(struct memory memory, const struct table *table, const uint64_t *key,
                              uint64_t amount);
 
+/* Faster still, for keys of one or two words. */
+PERCH_HANDLER void table_add_short(struct memory memory, const struct table *table, uint64_t first,
+                                   uint64_t second, uint64_t amount);
+
 /* For values of several words. */
 PERCH_HANDLER void table_store(struct memory memory, const struct table *table, const uint64_t *key,
                                const uint64_t *value);
