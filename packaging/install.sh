@@ -44,7 +44,7 @@ put 644 "$root/lib/pkgconfig/perch.pc" package_config
 for header in "$here"/../include/perch/*.h; do
     put 644 "$root/include/perch/${header##*/}" cat "$header"
 done
-for example in "$here"/../examples/{,library/}*.c; do
+for example in "$here"/../examples/{*.bt,*.c,library/*.c}; do
     put 644 "$root/share/doc/perch/${example#"$here"/../}" cat "$example"
 done
 put 644 "$root/share/bash-completion/completions/perch" cat "$here/perch.bash"
