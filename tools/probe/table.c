@@ -81,9 +81,9 @@ HANDLER_INLINE uint32_t *head_for(struct memory memory, const struct table *tabl
         HEADS = LINE_SIZE / sizeof(uint32_t)
     };
     uint64_t hash = 0;
-    for (size_t i = 0, count = table->key_words & MOST_WORDS; i < count; i++)
-        hash = (hash ^ hash >> 29 ^ key[i]) * 0x9e3779b97f4a7c15;
-    uint64_t bucket = (hash >> 32) * table->bucket_count >> 32;
+    for (size_t i = table->key_words & MOST_WORDS; i--;)
+        hash = (hash ^ hash >> 29) * 0xd6e8feb86659fd93 + key[i] * 0x9e3779b97f4a7c15;
+    uint64_t bucket = hash >> table->hash_shift % 64;
     uint32_t *heads = line_at(memory, table->header + 1 + bucket / HEADS);
     return &heads[bucket % HEADS];
 }
@@ -436,8 +436,8 @@ void table_lay_out(struct table *table, uint64_t most_keys, uint32_t *line)
     table->capacity = TABLE_SIZE / LINE_SIZE / (uint32_t)table->cell_lines;
     if (most_keys < (table->capacity - LONGEST_CHAIN) / CELLS_PER_BUCKET)
         table->capacity = (uint32_t)most_keys * CELLS_PER_BUCKET + LONGEST_CHAIN;
-    table->bucket_count = table->capacity / CELLS_PER_BUCKET;
+    table->hash_shift = (uint8_t)__builtin_clzll(table->capacity / CELLS_PER_BUCKET - 1);
     table->header = *line;
-    table->cells = table->header + 1U + lines_for(table->bucket_count * sizeof(uint32_t));
+    table->cells = table->header + 1U + lines_for(sizeof(uint32_t) << (64 - table->hash_shift));
     *line = table->cells + table->capacity * table->cell_lines;
 }

@@ -28,10 +28,10 @@ struct table {
     uint32_t header;
     uint32_t cells;
     uint32_t capacity;
-    uint32_t bucket_count;
     uint16_t cell_lines;
     uint16_t key_words;
     uint16_t value_words;
+    uint8_t hash_shift; /* leaves the number of a bucket */
     uint8_t only_grows; /* no key is ever removed */
 };
 
