@@ -560,7 +560,7 @@ static bool use_counter(const struct node *body, struct perch_probe_options *opt
 }
 
 /* For machine_aggregate. */
-static bool put_shortcut(struct generator *g, const struct node *body)
+static bool put_shortcut(struct generator *g, const struct node *body, union probe_data *data)
 {
     const struct map *map = only_map(body);
     enum aggregation kind = map ? map->layout.aggregation : PLAIN;
@@ -573,8 +573,10 @@ static bool put_shortcut(struct generator *g, const struct node *body)
     if ((key && (key->next || !is_register(g, key, &key_register))) ||
         (value && value->kind != NODE_NUMBER && !is_register(g, value, &value_register)))
         return false;
-    EMIT(g, OP_END, .a = map->number, .b = (uint16_t)key_register, .c = (uint16_t)value_register,
-         .k = value ? value->number : 1);
+    data->map = map->number & (MOST_MAPS - 1U);
+    data->key_register = key_register & NO_REGISTER;
+    data->value_register = value_register & NO_REGISTER;
+    EMIT(g, OP_END, .k = value ? value->number : 1);
     return true;
 }
 
@@ -623,10 +625,14 @@ void generate(struct site *site, const struct perch_marker *marker,
     if (is_bare && use_counter(clause->body, options))
         return;
     site->start = run->instruction_count;
-    options->handler = is_bare && put_shortcut(&g, clause->body) ? machine_aggregate : machine_respond;
+    union probe_data data = {0};
+    data.last_line = run->memory.last_line % MOST_LINES;
+    data.start = site->start % MOST_INSTRUCTIONS;
+    options->handler =
+        is_bare && put_shortcut(&g, clause->body, &data) ? machine_aggregate : machine_respond;
     if (options->handler == machine_respond)
         put_clause(&g, may_exit, needs_gate);
     memcpy(&run->shared->program.code[site->start], &run->program.code[site->start],
            (run->instruction_count - site->start) * sizeof(struct instruction));
-    options->data = machine_probe_data(run->memory, site->start);
+    options->data = data.word;
 }

@@ -273,26 +273,28 @@ HANDLER_INLINE const struct instruction *interpret(const struct program *program
 PERCH_HANDLER __attribute__((nonnull)) void machine_respond(struct perch_state *state)
 {
     uint64_t frame[FRAME_WITH_MARGIN];
-    uint64_t data = perch_data(state);
+    union probe_data data = {perch_data(state)};
     struct shared *shared = perch_shared(state);
-    struct memory memory = {.base = (uint8_t *)shared, .last_line = data >> 32};
-    interpret(&shared->program, memory, state, frame, (uint32_t)data);
+    struct memory memory = {(uint8_t *)shared, data.last_line};
+    interpret(&shared->program, memory, state, frame, data.start);
 }
 
 PERCH_HANDLER __attribute__((nonnull)) void machine_aggregate(struct perch_state *state)
 {
-    uint64_t data = perch_data(state);
+    union probe_data data = {perch_data(state)};
+    bool has_key = data.key_register != NO_REGISTER;
+    uint64_t key = has_key ? perch_get(state, data.key_register) : 0;
     struct shared *shared = perch_shared(state);
-    const struct instruction *only = &shared->program.code[data % MOST_INSTRUCTIONS];
-    const struct map_layout *map = &shared->program.maps[only->a % MOST_MAPS];
-    uint64_t value = only->c == NO_REGISTER ? only->k : perch_get(state, (uint8_t)only->c);
+    const struct map_layout *map = &shared->program.maps[data.map];
     uint64_t part = shard_of(state) & (map->shards - 1U);
-    if (map->aggregation >= HIST) {
+    uint64_t value = data.value_register == NO_REGISTER ? shared->program.code[data.start].k
+                                                        : perch_get(state, data.value_register);
+    if (__builtin_expect(map->aggregation >= HIST, 0)) {
         part += bucket_of(map, value) * map->shards;
         value = 1;
     }
-    uint64_t key = only->b == NO_REGISTER ? part : perch_get(state, (uint8_t)only->b);
-    table_add_short((struct memory){(uint8_t *)shared, data >> 32}, &map->table, key, part, value);
+    struct memory memory = {(uint8_t *)shared, data.last_line};
+    table_add_short(memory, &map->table, has_key ? key : part, part, value);
 }
 
 const struct instruction *machine_run(const struct program *program, struct memory memory,

@@ -10,6 +10,7 @@
 enum {
     MOST_INSTRUCTIONS = 32768,
     MOST_MAPS = 64,
+    MOST_LINES = 1 << 26, /* of the shared memory: twice what so many maps need */
     MOST_CLAUSES = 512,
     MOST_SITES = 4096,
     FRAME_WORDS = 2048,
@@ -110,19 +111,27 @@ struct shared {
     } random[SHARDS];
 };
 
-static inline uint64_t machine_probe_data(struct memory memory, uint32_t start)
-{
-    return memory.last_line << 32 | start;
-}
+enum {
+    NO_REGISTER = 127
+};
+
+/* What a probe gives its handler, and the target cannot change. */
+union probe_data {
+    uint64_t word;
+    struct {
+        uint64_t last_line : 26;
+        uint64_t start : 15; /* of its code */
+        /* For machine_aggregate. If the value has no register, it is the k at `start`. */
+        uint64_t map : 6;
+        uint64_t key_register : 7;
+        uint64_t value_register : 7;
+    };
+};
 
 /* The handler that interprets. */
 PERCH_HANDLER void machine_respond(struct perch_state *state);
 
-/* A shortcut for the commonest responses: one count, sum or histogram, with at most one key. Its one
- * instruction has the map in a, the key's register in b, and the value's in c, or the value in k. */
-enum {
-    NO_REGISTER = UINT16_MAX
-};
+/* A shortcut for the commonest responses: a count, a sum or a histogram with at most one key. */
 PERCH_HANDLER void machine_aggregate(struct perch_state *state);
 
 /* Runs from `start` with no thread. Returns NULL at the end, or an instruction for the caller to

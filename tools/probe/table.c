@@ -273,9 +273,10 @@ PERCH_HANDLER void table_add(struct memory memory, const struct table *table, co
         table_update(memory, table, key, DO_ADD, amount);
 }
 
-static PERCH_HANDLER __attribute__((noinline)) void
-add_slowly(struct memory memory, const struct table *table, uint64_t first, uint64_t second,
-           uint64_t amount)
+static PERCH_HANDLER __attribute__((noinline)) void add_slowly(struct memory memory,
+                                                               const struct table *table,
+                                                               uint64_t first, uint64_t second,
+                                                               uint64_t amount)
 {
     uint64_t key[MOST_WORDS];
     key[0] = first;
