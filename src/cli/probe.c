@@ -122,9 +122,7 @@ static struct error *parse(int argc, char **argv, struct invocation *given)
         return advise(fail("both -c and a command after -- are given"), "give one of them");
     if (optind < argc)
         options->command = argv + optind;
-    if (!given->script && !given->operands.count)
-        return advise(fail("no script is given"), "give -e SCRIPT, or a file");
-    if (given->operands.count - !given->script > MOST_PARAMETERS)
+    if (given->operands.count > (size_t)MOST_PARAMETERS + !given->script)
         return advise(fail("there are more than %d parameters", MOST_PARAMETERS), "give fewer");
     return options_complete_run(options);
 }
@@ -182,10 +180,12 @@ static bool uses_parameters(const char *script)
 static struct error *add_tool(struct invocation *given)
 {
     AUTO(mem_drop) char *contents = NULL;
-    const char *path = given->script ? NULL : given->operands.items[0];
+    const char *path = given->script || !given->operands.count ? NULL : given->operands.items[0];
     if (path)
         TRY(read_script(path, &contents));
     const char *script = path ? contents : given->script;
+    if (!script)
+        return advise(fail("no script is given"), "give -e SCRIPT, or a file");
     if (given->has_doubtful_pids && uses_parameters(script))
         return advise(fail("the numbers after -p could be pids or the script's parameters"),
                       "put -p before the script");

@@ -149,7 +149,7 @@ class Probe(TestCase):
         self.assertEqual((result.stdout, mark.exists()), ("", False))
 
     def test_misuse(self) -> None:
-        self.assert_error(probe("--", "true"), "no script", 2)
+        self.assert_error(probe("--", "true"), "no script")
         self.assert_error(probe("-e", "END {}"), "no process", 2)
         self.assert_error(probe("-e", "END {}", "-c", "a | b"), "no simple command", 2)
         self.assert_error(probe(self.folder / "absent", "--", "true"), "cannot read")

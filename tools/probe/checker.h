@@ -29,7 +29,7 @@ const char *describe(struct type type);
 struct type check_value(struct checker *checker, struct node *node);
 struct type check_scalar(struct checker *checker, struct node *node);
 uint64_t check_constant(struct checker *checker, struct node *node, int64_t least, int64_t most);
-void check_keys(struct checker *checker, struct node *map);
+void check_keys(struct checker *checker, struct node *node);
 void note_lookup(struct checker *checker, struct map *map);
 
 /* For a name or a call. */

@@ -63,7 +63,7 @@ void maps_print_all(struct run *run);
 
 void names_add_process(struct run *run, const struct perch_process *process);
 void names_add_thread(struct run *run, int tid);
-void names_refresh_threads(void *run);
+void names_refresh_threads(void *context);
 void names_free(struct run *run);
 
 /* Any words will do, and nothing in the output can harm a terminal. */

@@ -80,18 +80,23 @@ static OPAQUE void *work(void *number)
     return NULL;
 }
 
+static const char *put(char *place, const char *text)
+{
+    return memcpy(place, text, strlen(text) + 1);
+}
+
 static OPAQUE void show_texts(void)
 {
     size_t page = (size_t)getpagesize();
     char *area = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(area != MAP_FAILED && mprotect(area + page, page, PROT_NONE) == 0);
     memset(area, 'x', 100);
-    show(1, strcpy(area + 200, "plain"));
+    show(1, put(area + 200, "plain"));
     show(2, area);
-    show(3, strcpy(area + page - 5, "edge"));
+    show(3, put(area + page - 5, "edge"));
     show(4, area + page);
     show(5, NULL);
-    show(6, strcpy(area + 300, "\033[2Jbell\a\xff"));
+    show(6, put(area + 300, "\033[2Jbell\a\xff"));
     CHECK(munmap(area, 2 * page) == 0);
 }
 
