@@ -437,7 +437,7 @@ void table_lay_out(struct table *table, uint64_t most_keys, uint32_t *line)
     table->capacity = TABLE_SIZE / LINE_SIZE / (uint32_t)table->cell_lines;
     if (most_keys < (table->capacity - LONGEST_CHAIN) / CELLS_PER_BUCKET)
         table->capacity = (uint32_t)most_keys * CELLS_PER_BUCKET + LONGEST_CHAIN;
-    table->hash_shift = (uint8_t)__builtin_clzll(table->capacity / CELLS_PER_BUCKET - 1);
+    table->hash_shift = (uint8_t)(__builtin_clzll(table->capacity / CELLS_PER_BUCKET) + 1);
     table->header = *line;
     table->cells = table->header + 1U + lines_for(sizeof(uint32_t) << (64 - table->hash_shift));
     *line = table->cells + table->capacity * table->cell_lines;
