@@ -585,7 +585,7 @@ static void put_clause(struct generator *g, bool may_exit, bool needs_gate)
     const struct clause *clause = g->site->clause;
     if (may_exit)
         EMIT(g, OP_END_IF_EXITED);
-    if (needs_gate || !is_in_target(g->site->point))
+    if (needs_gate || (clause->name && !is_in_target(g->site->point)))
         EMIT(g, OP_PASS_GATE, .k = clause->number);
     if (clause->predicate)
         put_predicate(g, clause->predicate);
