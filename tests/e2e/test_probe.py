@@ -47,6 +47,7 @@ class Probe(TestCase):
         script = """
             u:shop:work_square { @calls = count(); @each++; @number[tid] = arg0; }
             u:shop:work_square /arg0 > 5/ { @threads[arg1] = count(); }
+            u:shop:work_square { @total = sum(arg0); } u:shop:outer { @via = count(); }
             ur:shop:work_square /(int64)retval < 0/ { @negative = count(); }
             ur:shop:work_square {
                 @matched = sum(retval + 100 == @number[tid] * @number[tid]); delete(@number, tid);
@@ -58,7 +59,8 @@ class Probe(TestCase):
             "@most: 997901", "@names[apple, shop]: count 1600, average 2, total 3200",
             *(f"@names[{name}, shop]: count 800, average 2, total 1600"
               for name in ("apricot", "banana", "cherry")),
-            "@negative: 40", *(f"@threads[{thread}]: 994" for thread in range(4))])
+            "@negative: 40", *(f"@threads[{thread}]: 994" for thread in range(4)),
+            f"@total: {4 * sum(range(1000))}", "@via: 1000"])
 
     def test_places(self) -> None:
         inner = symbols(self.shop)["inner"]

@@ -550,13 +550,10 @@ static struct map *only_map(const struct node *body)
 
 static bool use_counter(const struct node *body, struct perch_probe_options *options)
 {
-    struct map *map = only_map(body);
-    if (!map || map->layout.aggregation != COUNT || map->key_count || map->is_looked_up_in_target)
-        return false;
-    if (!map->counter)
-        map->counter = perch_counter(NULL);
-    options->counter = map->counter;
-    return true;
+    const struct map *map = only_map(body);
+    if (map && map->layout.aggregation == COUNT)
+        options->counter = map->layout.counter;
+    return options->counter;
 }
 
 /* For machine_aggregate. */

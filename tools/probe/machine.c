@@ -286,9 +286,14 @@ PERCH_HANDLER __attribute__((nonnull)) void machine_aggregate(struct perch_state
     uint64_t key = has_key ? perch_get(state, data.key_register) : 0;
     struct shared *shared = perch_shared(state);
     const struct map_layout *map = &shared->program.maps[data.map];
-    uint64_t part = shard_of(state) & (map->shards - 1U);
     uint64_t value = data.value_register == NO_REGISTER ? shared->program.code[data.start].k
                                                         : perch_get(state, data.value_register);
+    /* Only a counter that has grown tells the controller that the entry exists. */
+    if (!has_key && map->counter && (int64_t)value > 0) {
+        perch_tally(state, map->counter, value);
+        return;
+    }
+    uint64_t part = shard_of(state) & (map->shards - 1U);
     if (__builtin_expect(map->aggregation >= HIST, 0)) {
         part += bucket_of(map, value) * map->shards;
         value = 1;

@@ -88,6 +88,9 @@ struct map_layout {
     uint8_t is_signed;
     uint8_t shards; /* 1 or SHARDS */
     uint16_t buckets;
+    /* Of a count or a sum with no key that no probe reads, or 0. The controller moves what it has
+     * counted into the table. */
+    perch_counter_id counter;
     int64_t min, max, step; /* of an LHIST */
 };
 

@@ -50,6 +50,9 @@ static void lay_out(struct run *run, struct map *map, uint32_t *line)
     };
     for (size_t i = 0; i < map->key_count; i++)
         layout->table.key_words += map->keys[i].words;
+    bool adds = layout->aggregation == COUNT || layout->aggregation == SUM;
+    if (adds && !map->key_count && !map->is_looked_up_in_target)
+        layout->counter = perch_counter(NULL);
     uint64_t most_keys = map->key_count ? UINT64_MAX : (uint64_t)layout->buckets * layout->shards;
     table_lay_out(&layout->table, most_keys, line);
     run->program.maps[map->number] = *layout;
@@ -70,8 +73,8 @@ void maps_take_counters(struct run *run)
 {
     for (size_t i = 0; i < run->script.map_count; i++) {
         struct map *map = &run->script.maps[i];
-        uint64_t total = map->counter ? perch_counter_total(map->counter) : 0;
-        if (total <= map->counted)
+        uint64_t total = map->layout.counter ? perch_counter_total(map->layout.counter) : 0;
+        if (total == map->counted)
             continue;
         table_add(run->memory, &map->layout.table, &(uint64_t){0}, total - map->counted);
         map->counted = total;

@@ -59,10 +59,7 @@ struct map {
     size_t key_count;
     struct type keys[MOST_KEYS];
     struct map_layout layout;
-
-    /* Probes that do nothing but count use this, and the controller moves it into the map. */
-    perch_counter_id counter;
-    uint64_t counted;
+    uint64_t counted; /* how much of the layout's counter is in the table */
 };
 
 struct variable {

@@ -233,6 +233,7 @@ perch_addr perch_pc(const struct perch_state *state) { return functions[0].start
 int perch_pid(const struct perch_state *state) { return 1; }
 int perch_tid(const struct perch_state *state) { return state->tid; }
 uint64_t perch_now(const struct perch_state *state) { return 1; }
+void perch_tally(struct perch_state *state, perch_counter_id counter, uint64_t amount) { __atomic_fetch_add(&inner.counters[(counter - 1) % MOCK_PROBES], amount, __ATOMIC_RELAXED); }
 void *perch_shared(const struct perch_state *state) { return mock.shared; }
 size_t perch_callers(struct perch_state *state, perch_addr *out, size_t most) { if (most) *out = 0x2004; return most != 0; }
 void perch_emit(struct perch_state *state, uint16_t kind, const void *data, size_t size) { mock_record((struct perch_record){kind, (uint32_t)size, data}); }

@@ -87,6 +87,8 @@ static const char *const programs[][2] = {
     {"u:f { $a = arg0; $b = $a++; $b += ++$a; $b <<= 1; @ = $b; }", "@: 40\n"},
     {"u:f /arg0 < 2/ { @a = @n++; @b = --@m; @m -= 2; }", "@a: 1\n@b: -4\n@m: -6\n@n: 2\n"},
     {"u:f { if (arg0 == 9) { $x = 5; } @[$x] = count(); }", "@[5]: 1\n@[0]: 9\n"},
+    {"u:f { @a = sum(arg0); } u:f { @a = sum(-2); } u:f /!arg0/ { @z = sum(arg0); }",
+     "@a: 25\n@z: 0\n"},
     {"u:f { @y = @x; @x = @x + 1; }", "@x: 10\n@y: 9\n"},
     {"u:f { if (arg0) { return; } unroll($3) { @++; } }", "@: 16\n"},
     {"END { print(@s[0]); } u:f { @s[arg0 % 2] = arg0 ? str(arg1, arg0 - 5) : \"\"; }",
@@ -472,7 +474,7 @@ TEST(a_target_may_scribble)
             const struct table *table = &tables[below(COUNT_OF(tables))];
             scribble(mock.shared + (size_t)table->header * LINE_SIZE, 4 * LINE_SIZE);
             scribble(mock.shared + (size_t)table->cells * LINE_SIZE, 4 * LINE_SIZE);
-            scribble(i % 4 ? (void *)program->code : program->maps, i % 4 ? 400 : 300);
+            scribble(i % 4 ? (void *)program->code : program->maps, 400);
             uint64_t words[16] = {chance, chance, chance, [12] = 1, [13] = below(3)};
             mock_record((struct perch_record){(uint32_t)below(8), 8 * (uint32_t)below(17), words});
             call_f(chance, 0);
