@@ -23,13 +23,16 @@ FIRST_HITS = 256
 @dataclass(frozen=True)
 class Case:
     script: str  # of the program P
-    most_ns: float
+    most_ns: float | None
     counted: float  # the share of hits that its maps add up to
 
 
 CASES = {
     "inline counter": Case("uprobe:P:hit { @n = count(); }", 3, 1),
-    "condition and map": Case("uprobe:P:hit /arg0 >= 0/ { @m[arg1] = count(); }", 25, 1),
+    "condition and map": Case("many = uprobe:P:hit /arg1 < 8/ { @m[arg1] = count(); }", 25, 1),
+    "the same, interpreted": Case("uprobe:P:hit /arg1 + 1 < 9/ { @m[arg1] = count(); }", None, 1),
+    "timed call": Case("uprobe:P:hit { @start[tid] = nsecs; } uretprobe:P:hit { "
+                       "@times = hist(nsecs - @start[tid]); delete(@start[tid]); }", None, 0),
     "entry and return": Case("uprobe:P:hit { @s = sum(1); } uretprobe:P:hit { @r = sum(1); }",
                              50, 2),
 }
@@ -70,7 +73,7 @@ def _round(rig: Rig, program: Path) -> Samples:
                                             case.counted * (HITS + 1000)))
         if shutil.which("bpftrace"):
             yield Timing(name, "uprobe",
-                         *_times(_under_bpftrace(script, program, "loop", UPROBE_HITS),
+                         *_times(_under_bpftrace(script.removeprefix("many = "), program, "loop", UPROBE_HITS),
                                  case.counted * (UPROBE_HITS + 1000)))
     once = " ".join(f"once uprobe:{program}:once_{number >> 6}{number >> 4 & 3}{number >> 2 & 3}"
                     f"{number & 3} {{ @n = count(); }}" for number in range(FIRST_HITS))
@@ -102,5 +105,5 @@ def summarise(results: Results, summary: Summary) -> None:
                       *((case, *(f"{each:.1f}" if each else "-" for each in figures))
                         for case, *figures in lines)))
     for case, figure, _ in lines:
-        if figure:
-            summary.at_most(f"{case}, ns", goals[case], figure, ".1f")
+        if figure and (goal := goals[case]):
+            summary.at_most(f"{case}, ns", goal, figure, ".1f")

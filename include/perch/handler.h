@@ -17,10 +17,6 @@
 #define PERCH_HANDLER __attribute__((no_stack_protector, target("general-regs-only")))
 #endif
 
-/* The thread, as it stands in front of an instruction. */
-struct perch_state;
-typedef void perch_handler(struct perch_state *state);
-
 /* These three are numbers, so that handlers can be given them. None is 0. */
 typedef uint64_t perch_counter_id;
 typedef uint64_t perch_probe_id;
@@ -44,8 +40,36 @@ enum {
     PERCH_LONGEST_RECORD = 4096,
 };
 
-PERCH_API uint64_t perch_get(const struct perch_state *state, unsigned reg);
-PERCH_API void perch_set(struct perch_state *state, unsigned reg, uint64_t value);
+/* The thread, as it stands in front of an instruction. Only perch makes one. Its members are for
+ * the inline functions below; later releases keep them in their places. */
+struct perch_state {
+    uint64_t registers[32];
+    uint8_t roles[32];
+    uint64_t operands[PERCH_OPERANDS];
+    void *shared;
+    int32_t pid;
+    int32_t tid;
+};
+
+typedef void perch_handler(struct perch_state *state);
+
+#define PERCH_ACCESSOR static inline PERCH_HANDLER
+
+PERCH_ACCESSOR unsigned perch_register_number(const struct perch_state *state, unsigned reg)
+{
+    return (reg < PERCH_STACK_POINTER ? reg : state->roles[reg % 32]) % 32;
+}
+
+PERCH_ACCESSOR uint64_t perch_get(const struct perch_state *state, unsigned reg)
+{
+    return state->registers[perch_register_number(state, reg)];
+}
+
+PERCH_ACCESSOR void perch_set(struct perch_state *state, unsigned reg, uint64_t value)
+{
+    state->registers[perch_register_number(state, reg)] = value;
+}
+
 PERCH_API perch_addr perch_pc(const struct perch_state *state);
 
 /* The thread goes on there, and not with its instruction. */
@@ -68,16 +92,26 @@ PERCH_API uint64_t *perch_call_data(struct perch_state *state);
 
 /* What came with the handler: the values of perch_call, or a probe's data and its function's start.
  */
-PERCH_API uint64_t perch_operand(const struct perch_state *state, unsigned index);
+PERCH_ACCESSOR uint64_t perch_operand(const struct perch_state *state, unsigned index)
+{
+    return state->operands[index % PERCH_OPERANDS];
+}
 
-static inline PERCH_HANDLER uint64_t perch_data(const struct perch_state *state)
+PERCH_ACCESSOR uint64_t perch_data(const struct perch_state *state)
 {
     return perch_operand(state, 0);
 }
 
 /* As perch sees them, which in a container is not as the target does. */
-PERCH_API int perch_pid(const struct perch_state *state);
-PERCH_API int perch_tid(const struct perch_state *state);
+PERCH_ACCESSOR int perch_pid(const struct perch_state *state)
+{
+    return state->pid;
+}
+
+PERCH_ACCESSOR int perch_tid(const struct perch_state *state)
+{
+    return state->tid;
+}
 
 /* Nanoseconds of CLOCK_MONOTONIC, from the CPU's counter. It may drift by ten in a million. */
 PERCH_API uint64_t perch_now(const struct perch_state *state);
@@ -97,8 +131,13 @@ PERCH_API void perch_tally(struct perch_state *state, perch_counter_id counter, 
  * waits. */
 PERCH_API void perch_emit(struct perch_state *state, uint16_t kind, const void *data, size_t size);
 
-/* The memory of perch_shared_new, and this thread's of perch_thread_data_new. */
-PERCH_API void *perch_shared(const struct perch_state *state);
+/* The memory of perch_shared_new. */
+PERCH_ACCESSOR void *perch_shared(const struct perch_state *state)
+{
+    return state->shared;
+}
+
+/* This thread's memory of perch_thread_data_new. */
 PERCH_API void *perch_thread_data(struct perch_state *state, perch_thread_data_id data);
 
 /* Inserts or removes a probe. For this thread's process, that holds when the handler returns. */

@@ -182,13 +182,18 @@ enum {
     MAX_SEGMENTS = 64 + MAX_ARENAS,
     MAX_CODE_RANGES = 1024,
     BOARD_SIZE = 0x10000,
-    REGISTER_NAMES = 128,
 };
 
 struct slot {
-    /* Written by the thread, and by the controller while the thread is stopped. */
+    /* Written by the thread, and by the controller while the thread is stopped. Handlers see the
+     * first six as a struct perch_state. */
     uint64_t regs[MAX_REGISTERS]; /* the native value of each register that is parked */
-    uint64_t flags;
+    uint8_t roles[32];
+    uint64_t operands[4];
+    addr_t tools_shared;
+    uint32_t pid;
+    uint32_t tid; /* 0 unless the thread may be in the cache */
+    _Alignas(64) uint64_t flags;
     addr_t pc;
     addr_t cursor;         /* where the next step goes, while no register has it */
     addr_t return_address; /* of a half-made indirect call */
@@ -209,7 +214,6 @@ struct slot {
     /* The same, for tools. */
     uint64_t packed_flags; /* in the back end's own form, while an operation changes them */
     uint64_t handler;
-    uint64_t operands[4];
     addr_t back;        /* where the thread goes on after that */
     addr_t redirection; /* unless the handler has named this native address */
     uint32_t handling;
@@ -232,13 +236,11 @@ struct slot {
 
     /* Written by the controller before the thread enters. */
     uint8_t is_probed; /* it runs natively, but for gates */
-    uint32_t pid;
     addr_t self;
     addr_t config;
     addr_t stack_top;
     uint32_t index;
     uint32_t tool;
-    uint32_t tid; /* 0 unless the thread may be in the cache */
 
     /* The thread sets in_syscall and then reads recall; the controller sets recall and then
      * reads in_syscall. So a recalled thread that is in no system call will start none. */
@@ -345,7 +347,6 @@ struct runtime_config {
     struct runtime_clock clock;
     uint64_t slower_than;
     uint64_t shared_offsets[UINT8_MAX + 1]; /* by tool */
-    uint8_t registers[REGISTER_NAMES];      /* by their numbers or roles */
 
     /* Covers every executable mapping. Ranges are only added; the last may come to cover all. */
     _Atomic uint32_t code_range_count;

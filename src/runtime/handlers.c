@@ -51,10 +51,13 @@ uint64_t *perch_call_data(struct perch_state *state)
 
 static void run_tools_handler(struct slot *slot, uint64_t name)
 {
-    perch_handler *handler = memory_at(slot_config(slot)->geometry.tools + (uint32_t)name);
-    slot->handler_tool = (uint8_t)(name >> 32);
+    const struct runtime_config *config = slot_config(slot);
+    perch_handler *handler = memory_at(config->geometry.tools + (uint32_t)name);
+    uint8_t tool = slot->handler_tool = (uint8_t)(name >> 32);
+    slot->tools_shared = config->geometry.shared + config->shared_offsets[tool];
     if ((uint32_t)name)
         handler(state_of(slot));
+    cpu_after_handler(slot);
 }
 
 static bool compares(uint64_t left, enum perch_operator comparison, uint64_t right)

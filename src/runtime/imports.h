@@ -2,23 +2,17 @@
 #pragma once
 
 #define EACH_SERVICE(X)     \
-    X(perch_get)            \
-    X(perch_set)            \
     X(perch_pc)             \
     X(perch_jump)           \
     X(perch_argument)       \
     X(perch_return_address) \
     X(perch_return)         \
     X(perch_call_data)      \
-    X(perch_operand)        \
-    X(perch_pid)            \
-    X(perch_tid)            \
     X(perch_now)            \
     X(perch_read)           \
     X(perch_callers)        \
     X(perch_tally)          \
     X(perch_emit)           \
-    X(perch_shared)         \
     X(perch_thread_data)    \
     X(perch_switch)
 

@@ -50,6 +50,15 @@ static inline struct switchboard *switchboard_of(const struct slot *slot)
 }
 
 /* A handler's state is its thread's slot. */
+#define ASSERT_IN_PLACE(own, theirs) \
+    _Static_assert(offsetof(struct slot, own) == offsetof(struct perch_state, theirs), #theirs)
+ASSERT_IN_PLACE(regs, registers);
+ASSERT_IN_PLACE(roles, roles);
+ASSERT_IN_PLACE(operands, operands);
+ASSERT_IN_PLACE(tools_shared, shared);
+ASSERT_IN_PLACE(pid, pid);
+ASSERT_IN_PLACE(tid, tid);
+
 static inline struct perch_state *state_of(struct slot *slot)
 {
     return (struct perch_state *)slot;

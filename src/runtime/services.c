@@ -58,21 +58,6 @@ int memcmp(const void *left, const void *right, size_t size)
     return 0;
 }
 
-static size_t register_for(const struct slot *slot, unsigned reg)
-{
-    return slot_config(slot)->registers[reg % REGISTER_NAMES] % MAX_REGISTERS;
-}
-
-uint64_t perch_get(const struct perch_state *state, unsigned reg)
-{
-    return slot_of(state)->regs[register_for(slot_of(state), reg)];
-}
-
-void perch_set(struct perch_state *state, unsigned reg, uint64_t value)
-{
-    slot_of(state)->regs[register_for(slot_of(state), reg)] = value;
-}
-
 perch_addr perch_pc(const struct perch_state *state)
 {
     return slot_of(state)->pc;
@@ -137,21 +122,6 @@ void perch_return(struct perch_state *state, uint64_t result)
         slot->redirection = perch_return_address(state);
         slot->returns = true;
     }
-}
-
-uint64_t perch_operand(const struct perch_state *state, unsigned index)
-{
-    return slot_of(state)->operands[index % PERCH_OPERANDS];
-}
-
-int perch_pid(const struct perch_state *state)
-{
-    return (int)slot_of(state)->pid;
-}
-
-int perch_tid(const struct perch_state *state)
-{
-    return (int)slot_of(state)->tid;
 }
 
 uint64_t perch_now(const struct perch_state *state)
@@ -241,13 +211,6 @@ void perch_emit(struct perch_state *state, uint16_t kind, const void *data, size
                           memory_order_release);
     if (slot->record_at > slot->record_limit)
         records_make_room(slot);
-}
-
-void *perch_shared(const struct perch_state *state)
-{
-    const struct slot *slot = slot_of(state);
-    const struct runtime_config *config = slot_config(slot);
-    return memory_at(config->geometry.shared + config->shared_offsets[slot->handler_tool]);
 }
 
 void *perch_thread_data(struct perch_state *state, perch_thread_data_id data)

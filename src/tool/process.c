@@ -137,8 +137,6 @@ void tool_process_furnish(struct perch_process *process, struct runtime_config *
 {
     process->piece = piece;
     config->clock = read_clock();
-    for (unsigned name = 0; name < REGISTER_NAMES; name++)
-        config->registers[name] = register_named(name);
     each_tool(tool)
     {
         config->shared_offsets[tool->index] = tool->shared_offset;

@@ -76,6 +76,8 @@ struct tool_thread *tool_thread_begin(struct perch_process *process, pid_t tid, 
     struct tool_thread *thread = NEW(struct tool_thread);
     *thread = (struct tool_thread){process, tid, slot, address + SLOT_RECORDS, 0};
     slot->pid = (uint32_t)process->pid;
+    for (unsigned i = 0; i < COUNT_OF(slot->roles); i++)
+        slot->roles[i] = register_named(PERCH_STACK_POINTER + i);
     slot->record_at = thread->records;
     vec_push(&threads, thread);
     announce(PERCH_EVENT_THREAD_START, thread);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -127,12 +128,29 @@ struct error *toolbox_open(const tool_requests *requests)
     return TAKE(toolbox.error);
 }
 
+static bool has_lost_reader(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) == 1 && output.revents & (POLLERR | POLLHUP);
+}
+
+/* A write may also have failed inside a tool's printf, and then its cause is lost. */
+static void flush_output(FILE *file)
+{
+    int cause = fflush(file) ? errno : ferror(stdout) ? EIO : 0;
+    if (cause == EPIPE || (cause && has_lost_reader())) {
+        toolbox.wants_end = true;
+    } else if (cause) {
+        errno = cause;
+        toolbox_fail(advise(fail_errno("cannot write the tools' output"), "make room for it"));
+    }
+}
+
 struct error *toolbox_close(void)
 {
     toolbox_announce((struct perch_event){.kind = PERCH_EVENT_END});
     counters_print();
-    if (fflush(NULL) && errno != EPIPE)
-        toolbox_fail(advise(fail_errno("cannot write the tools' output"), "make room for it"));
+    flush_output(NULL);
     return TAKE(toolbox.error);
 }
 
@@ -185,7 +203,7 @@ uint64_t toolbox_advance(uint64_t now)
             timer->due = MAX(timer->due ? timer->due + timer->period : now + timer->period, now);
         deadline = MIN(deadline, timer->due);
     }
-    toolbox.wants_end |= fflush(stdout) && errno == EPIPE;
+    flush_output(stdout);
     return deadline;
 }
 

@@ -5,4 +5,4 @@ arch_sources = files(
 # The runtime keeps the base, and has no library for atomics and no use for keys.
 runtime_cpu_flags = [
   '-ffixed-x18', '-mno-outline-atomics', '-mbranch-protection=none', '-mcmodel=tiny']
-tool_cpu_flags = ['-ffixed-x18', '-mno-outline-atomics']
+tool_cpu_flags = ['-mno-outline-atomics']

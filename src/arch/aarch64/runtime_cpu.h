@@ -94,6 +94,12 @@ cpu_syscall(struct slot *slot, uint64_t number, uint64_t a, uint64_t b, uint64_t
     return result;
 }
 
+/* To a tool's compiler, the base is a register like any other. */
+static inline void cpu_after_handler(const struct slot *slot)
+{
+    __asm__ volatile("mov x18, %0" : : "r"(slot));
+}
+
 static inline void cpu_relax(void)
 {
     __asm__ volatile("yield");

@@ -37,6 +37,11 @@ static inline int64_t cpu_syscall(struct slot *slot, uint64_t number, uint64_t a
     return (int64_t)number;
 }
 
+static inline void cpu_after_handler(const struct slot *slot)
+{
+    (void)slot;
+}
+
 static inline void cpu_relax(void)
 {
     __asm__ volatile("pause");

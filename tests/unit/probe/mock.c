@@ -84,8 +84,15 @@ static bool holds(const struct perch_probe_options *options, const struct perch_
     return outcomes[options->comparison];
 }
 
-void mock_hit(enum perch_place place, const char *name, struct perch_state state)
+void mock_hit(enum perch_place place, const char *name, struct mock_thread thread)
 {
+    struct perch_state state = {
+        .operands[1] = functions[0].start, .shared = mock.shared, .pid = 1, .tid = thread.tid};
+    for (size_t i = 0; i < sizeof state.roles; i++)
+        state.roles[i] = (uint8_t)i;
+    for (unsigned i = 0; i < 8; i++)
+        perch_set(&state, PERCH_ARGUMENT + i, thread.arguments[i]);
+    perch_set(&state, PERCH_RESULT, thread.result);
     for (struct mock_probe *probe = mock.probes; probe < mock.probes + mock.probe_count; probe++) {
         const struct perch_probe_options *options = &probe->options;
         if (!probe->is_on || options->place != place || !holds(options, &state) ||
@@ -95,7 +102,7 @@ void mock_hit(enum perch_place place, const char *name, struct perch_state state
             probe->is_on = false;
         if (options->counter)
             __atomic_fetch_add(&inner.counters[options->counter - 1], 1, __ATOMIC_RELAXED);
-        state.data = options->data;
+        state.operands[0] = options->data;
         if (options->handler)
             options->handler(&state);
     }
@@ -226,15 +233,10 @@ size_t perch_module_line(struct perch_module *module, const char *file, uint32_t
     return strcmp(file, "shop.c") == 0 && line == 7;
 }
 
-uint64_t perch_get(const struct perch_state *state, unsigned reg) { return reg == PERCH_RESULT ? state->result : state->arguments[reg % 8]; }
-uint64_t perch_argument(struct perch_state *state, unsigned index) { return state->arguments[index % 8]; }
-uint64_t perch_operand(const struct perch_state *state, unsigned index) { return index ? functions[0].start : state->data; }
+uint64_t perch_argument(struct perch_state *state, unsigned index) { return perch_get(state, PERCH_ARGUMENT + index % 8); }
 perch_addr perch_pc(const struct perch_state *state) { return functions[0].start; }
-int perch_pid(const struct perch_state *state) { return 1; }
-int perch_tid(const struct perch_state *state) { return state->tid; }
 uint64_t perch_now(const struct perch_state *state) { return 1; }
 void perch_tally(struct perch_state *state, perch_counter_id counter, uint64_t amount) { __atomic_fetch_add(&inner.counters[(counter - 1) % MOCK_PROBES], amount, __ATOMIC_RELAXED); }
-void *perch_shared(const struct perch_state *state) { return mock.shared; }
 size_t perch_callers(struct perch_state *state, perch_addr *out, size_t most) { if (most) *out = 0x2004; return most != 0; }
 void perch_emit(struct perch_state *state, uint16_t kind, const void *data, size_t size) { mock_record((struct perch_record){kind, (uint32_t)size, data}); }
 void perch_switch(struct perch_state *state, perch_probe_id probe, bool is_on) { mock.probes[(probe - 1) % MOCK_PROBES].is_on = is_on; }

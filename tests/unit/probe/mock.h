@@ -4,11 +4,10 @@
 
 #include <perch/tool.h>
 
-struct perch_state {
+struct mock_thread {
     int tid;
     uint64_t arguments[8];
     uint64_t result;
-    uint64_t data;
 };
 
 struct mock_probe {
@@ -38,7 +37,7 @@ extern struct mock mock;
 bool mock_start(const char *script, const char *const *options);
 
 /* Responds as perch would if a thread came to a place of this kind and name. NULL is any name. */
-void mock_hit(enum perch_place place, const char *name, struct perch_state state);
+void mock_hit(enum perch_place place, const char *name, struct mock_thread thread);
 
 void mock_tick(void);
 void mock_record(struct perch_record record);

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
-#define ENTER(name, ...) mock_hit(PERCH_AT_ENTRY, name, (struct perch_state){.tid = 1, __VA_ARGS__})
+#define ENTER(name, ...) mock_hit(PERCH_AT_ENTRY, name, (struct mock_thread){.tid = 1, __VA_ARGS__})
 
 static const char *const parameters[] = {"1=-42", "2=f", "3=0x10", NULL};
 
@@ -286,7 +286,7 @@ enum {
 static void *call_often(void *tid)
 {
     for (uint64_t i = 0; i < ROUNDS; i++)
-        mock_hit(PERCH_AT_ENTRY, NULL, (struct perch_state){*(int *)tid, {i, i / 20}, 0, 0});
+        mock_hit(PERCH_AT_ENTRY, NULL, (struct mock_thread){*(int *)tid, {i, i / 20}, 0});
     __atomic_store_n((int *)tid, 0, __ATOMIC_SEQ_CST);
     return NULL;
 }
@@ -422,7 +422,7 @@ static void exercise(void)
 {
     call_f_ten_times();
     for (enum perch_place place = PERCH_AT_ENTRY; place <= PERCH_AT_LINE; place++)
-        mock_hit(place, NULL, (struct perch_state){2, {chance, 200}, below(3), 0});
+        mock_hit(place, NULL, (struct mock_thread){2, {chance, 200}, below(3)});
     mock_tick();
 }
 
