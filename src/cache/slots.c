@@ -54,7 +54,7 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
         slot->address + (cache->environment.has_tools ? SLOT_HANDLER_STACK_TOP : SLOT_STACK_TOP);
     shared->handling = HANDLING_NONE;
     shared->has_news = shared->must_halt = shared->is_at_syscall = shared->is_probed = false;
-    shared->on_fault = shared->redirection = 0;
+    shared->on_fault = shared->redirection = shared->tools_shared = 0;
     shared->index = slot->index;
     shared->tool = cache->environment.tool;
     shared->tid = (uint32_t)tid;

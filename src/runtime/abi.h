@@ -192,8 +192,8 @@ struct slot {
     uint64_t operands[4];
     addr_t tools_shared;
     uint32_t pid;
-    uint32_t tid; /* 0 unless the thread may be in the cache */
-    _Alignas(64) uint64_t flags;
+    uint32_t tid;                /* 0 unless the thread may be in the cache */
+    _Alignas(64) uint64_t flags; /* packed, in the back end's own form */
     addr_t pc;
     addr_t cursor;         /* where the next step goes, while no register has it */
     addr_t return_address; /* of a half-made indirect call */
@@ -212,7 +212,7 @@ struct slot {
     uint32_t has_parked_vectors; /* those that a system call destroys, at SLOT_VECTORS */
 
     /* The same, for tools. */
-    uint64_t packed_flags; /* in the back end's own form, while an operation changes them */
+    uint64_t packed_flags; /* while an operation changes them */
     uint64_t handler;
     addr_t back;        /* where the thread goes on after that */
     addr_t redirection; /* unless the handler has named this native address */

@@ -53,8 +53,11 @@ static void run_tools_handler(struct slot *slot, uint64_t name)
 {
     const struct runtime_config *config = slot_config(slot);
     perch_handler *handler = memory_at(config->geometry.tools + (uint32_t)name);
-    uint8_t tool = slot->handler_tool = (uint8_t)(name >> 32);
-    slot->tools_shared = config->geometry.shared + config->shared_offsets[tool];
+    uint8_t tool = (uint8_t)(name >> 32);
+    if (tool != slot->handler_tool || !slot->tools_shared) {
+        slot->handler_tool = tool;
+        slot->tools_shared = config->geometry.shared + config->shared_offsets[tool];
+    }
     if ((uint32_t)name)
         handler(state_of(slot));
     cpu_after_handler(slot);
@@ -228,8 +231,8 @@ __attribute__((noinline)) static addr_t go_elsewhere(struct slot *slot)
 addr_t handle(struct slot *slot)
 {
     uint32_t version = slot->version;
-    if (is_orphaned(slot))
-        return slot->is_probed ? slot->back : leave_alone(slot);
+    if (!slot->is_probed && is_orphaned(slot)) /* a gate has just looked */
+        return leave_alone(slot);
     slot->handlers_begun++;
     set_handling(slot, HANDLING_UNDER_WAY);
     if (slot->handler < OWN_HANDLERS)

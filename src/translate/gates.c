@@ -288,12 +288,29 @@ static void write_journal(struct gates *gates)
     gates->pads_in_use = gates->pages.pads.count;
 }
 
+/* Spares the first hit most of its page faults. */
+static void touch_pages(const struct gates *gates, const struct process *process)
+{
+    const struct runtime_geometry *geometry = &gates->pages.cache->geometry;
+    const addr_t places[] = {geometry->code, geometry->code + CODE_RUNTIME_OFFSET, geometry->shared,
+                             geometry->tools + TOOLS_RESPONSES, geometry->tools + TOOLS_IMAGES};
+    uint8_t byte;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        process_read(process, places[i], &byte, sizeof byte);
+    for (size_t i = 0; i < geometry->arena_count; i++)
+        process_read(process, gates->pages.cache->routines[i].handler_in_gate, &byte, sizeof byte);
+    for (size_t i = gates->journalled; i < gates->all.count; i++)
+        process_read(process, gates->all.items[i]->record.code.start, &byte, sizeof byte);
+}
+
 /* A patch goes before one that it borrows bytes from, and comes after it. So the code is sound
  * after each write, should perch die there. */
 addr_t gates_apply(struct gates *gates, const struct process *process)
 {
     struct map staying = {0};
     addr_t unfit = 0;
+    if (gates->journalled < gates->all.count)
+        touch_pages(gates, process);
     write_journal(gates);
     vec_each (gate, &gates->planned)
         map_set(&staying, (*gate)->key, true);

@@ -149,7 +149,7 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
     if (point->is_stashed)
         native->gpr[arch->stashed] = regs->gpr[arch->spare];
     if (point->flags & POINT_FLAGS_PARKED)
-        native->flags = slot->flags;
+        native->flags = arch->unpack_flags(native->flags, slot->flags);
     if (point->has_packed_flags)
         native->flags = arch->unpack_flags(native->flags, slot->packed_flags);
     native->gpr[arch->sp] += (uint64_t)point->sp_adjust;

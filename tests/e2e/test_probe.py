@@ -43,6 +43,11 @@ class Probe(TestCase):
             yield running
             self.assertEqual(running.wait(HANG_SECONDS), 0)
 
+    def test_output_that_cannot_be_written(self) -> None:
+        self.assert_error(run("sh", "-c", 'exec "$@" >/dev/full', "sh", perch_path(), "probe", "-q",
+                              "-e", r'u:work_square { printf("%d\n", arg0); }', "--", self.shop),
+                          "cannot write the tools' output")
+
     def test_counts_are_exact_across_threads(self) -> None:
         script = """
             u:shop:work_square { @calls = count(); @each++; @number[tid] = arg0; }

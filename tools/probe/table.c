@@ -43,9 +43,18 @@ struct header {
     uint64_t dropped;
 };
 
-HANDLER_INLINE void *line_at(struct memory memory, uint64_t line)
+/* A branch, unlike a conditional move, does not hold up the load that follows. */
+HANDLER_INLINE void *byte_at(struct memory memory, uint64_t offset)
 {
-    return memory.base + (line < memory.last_line ? line : memory.last_line) * LINE_SIZE;
+    uint64_t last = memory.last_line * LINE_SIZE;
+    if (__builtin_expect(offset > last, 0))
+        __asm__ volatile("" : "=r"(offset) : "0"(last));
+    return memory.base + offset;
+}
+
+HANDLER_INLINE void *line_at(struct memory memory, uint32_t line)
+{
+    return byte_at(memory, (uint64_t)line * LINE_SIZE);
 }
 
 HANDLER_INLINE uint64_t status_of(uint64_t state)
@@ -77,15 +86,11 @@ HANDLER_INLINE bool read_contents(struct cell *cell, uint64_t state, union conte
 HANDLER_INLINE uint32_t *head_for(struct memory memory, const struct table *table,
                                   const uint64_t *key)
 {
-    enum {
-        HEADS = LINE_SIZE / sizeof(uint32_t)
-    };
     uint64_t hash = 0;
     for (size_t i = table->key_words & MOST_WORDS; i--;)
         hash = (hash ^ hash >> 29) * 0xd6e8feb86659fd93 + key[i] * 0x9e3779b97f4a7c15;
     uint64_t bucket = hash >> table->hash_shift % 64;
-    uint32_t *heads = line_at(memory, table->header + 1 + bucket / HEADS);
-    return &heads[bucket % HEADS];
+    return byte_at(memory, (table->header + UINT64_C(1)) * LINE_SIZE + bucket * sizeof(uint32_t));
 }
 
 HANDLER_INLINE bool has_key(const struct cell *cell, const struct table *table, const uint64_t *key)

@@ -281,16 +281,14 @@ void x64_pushf(struct emitter *e)
     simple(e, 0x9c, 1);
 }
 
-/* popf would take longer than all the rest of entering the runtime. */
-void x64_flags_from_ax(struct emitter *e)
+void x64_lodsb(struct emitter *e)
 {
-    simple(e, 0xe086, 2); /* xchg al, ah */
-    simple(e, 0x04a8, 2); /* test al, the direction flag */
-    simple(e, 0x0174, 2); /* jz over */
-    simple(e, 0xfd, 1);   /* std */
-    simple(e, 0x0824, 2); /* and al, the overflow flag */
-    x64_add_to_al(e, INT8_MAX);
-    x64_sahf(e);
+    simple(e, 0xac, 1);
+}
+
+void x64_set_direction(struct emitter *e, bool is_backward)
+{
+    simple(e, is_backward ? 0xfd : 0xfc, 1);
 }
 
 void x64_rdtsc(struct emitter *e)
@@ -298,11 +296,12 @@ void x64_rdtsc(struct emitter *e)
     simple(e, 0x310f, 2);
 }
 
-void x64_clear_direction_by_ax(struct emitter *e)
+addr_t x64_skip_unless_bits(struct emitter *e, enum reg reg, uint8_t bits)
 {
-    simple(e, 0x04c4f6, 3); /* test ah, the direction flag */
-    simple(e, 0x0174, 2);   /* jz over */
-    simple(e, 0xfc, 1);     /* cld */
+    const uint8_t test[] = {(uint8_t)(REX | reg >> 3), 0xf6, 0xc0 | (reg & 7), bits};
+    emit_instruction(e, test, sizeof test);
+    simple(e, 0x70 | IF_ZERO, 2);
+    return emit_address(e);
 }
 
 void cpu_syscall_instruction(struct emitter *e)

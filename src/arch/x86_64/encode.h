@@ -1,5 +1,5 @@
 /* The instructions that perch emits, one function each, destination first.
- * Only the tests, the increments and decrements, and x64_flags_from_ax change the arithmetic flags.
+ * Only the tests, sahf and the arithmetic other than lea change the arithmetic flags.
  */
 #pragma once
 
@@ -87,9 +87,9 @@ void x64_pop_to(struct emitter *e, struct mem to);
 void x64_read_cs(struct emitter *e, enum reg to);
 void x64_read_ss(struct emitter *e, enum reg to);
 void x64_pushf(struct emitter *e);
-void x64_flags_from_ax(
-    struct emitter *e); /* those that C can change, from a clear direction flag */
-void x64_clear_direction_by_ax(struct emitter *e); /* only if those flags have it: cld is slow */
+void x64_lodsb(struct emitter *e);
+void x64_set_direction(struct emitter *e, bool is_backward);
+addr_t x64_skip_unless_bits(struct emitter *e, enum reg reg, uint8_t bits); /* for cpu_land */
 void x64_rdtsc(struct emitter *e);
 void x64_ret(struct emitter *e);
 void x64_iret(struct emitter *e);

@@ -6,24 +6,48 @@
 #include <asm/prctl.h>
 #include <sys/syscall.h>
 
-/* Leaves the flags in rax too. */
-static void park_everything(struct emitter *e)
+static void park_registers(struct emitter *e)
 {
     for (enum reg reg = RAX; reg < X64_REGISTERS; reg++)
         if (reg != e->base)
             emit_borrow(e, reg);
     x64_load(e, RSP, SLOT(stack_top));
-    x64_pushf(e);
-    x64_pop(e, RAX);
+}
+
+/* pushf, popf and cld are slow. The direction flag shows in which way lodsb steps from the slot,
+ * and it is hardly ever set. */
+static void park_flags(struct emitter *e)
+{
+    x64_load(e, RSI, SLOT(self));
+    x64_lodsb(e);
+    x64_lahf(e);
+    x64_set_if(e, IF_OVERFLOW, RAX);
     x64_store(e, SLOT(flags), RAX);
     e->state.flags |= POINT_FLAGS_PARKED;
+
+    addr_t is_forward = x64_skip_unless_bits(e, RSI, 2);
+    x64_add_to_al(e, X64_PACKED_DIRECTION);
+    x64_store(e, SLOT(flags), RAX);
+    x64_set_direction(e, false);
+    cpu_land(e, is_forward);
+}
+
+static void restore_flags(struct emitter *e)
+{
+    x64_load(e, RAX, SLOT(flags));
+    addr_t is_forward = x64_skip_unless_bits(e, RAX, X64_PACKED_DIRECTION);
+    x64_set_direction(e, true);
+    x64_add_to_al(e, (uint8_t)-X64_PACKED_DIRECTION);
+    cpu_land(e, is_forward);
+    x64_add_to_al(e, INT8_MAX);
+    x64_sahf(e);
 }
 
 /* The runtime uses no vector register. */
 void cpu_call_runtime(struct emitter *e)
 {
-    park_everything(e);
-    x64_clear_direction_by_ax(e);
+    park_registers(e);
+    park_flags(e);
     x64_load(e, RDI, SLOT(self));
     cpu_constant(e, RAX, e->environment->runtime);
     x64_call_register(e, RAX);
@@ -31,8 +55,7 @@ void cpu_call_runtime(struct emitter *e)
         x64_lea(e, e->base, at(RSP, -SLOT_HANDLER_STACK_TOP));
     x64_store(e, SLOT(resume), RAX);
 
-    x64_load(e, RAX, SLOT(flags));
-    x64_flags_from_ax(e);
+    restore_flags(e);
     emit_settle(e, e->standard);
 }
 
@@ -80,12 +103,12 @@ static addr_t emit_leave(struct emitter *e)
 {
     addr_t start = emit_begin_routine(e, e->standard);
     emit_at_place(e, PLACE_SLOT);
-    park_everything(e);
+    park_registers(e);
 
     x64_read_ss(e, RAX);
     x64_push(e, RAX);
     x64_push_from(e, home(RSP));
-    x64_push_from(e, SLOT(flags));
+    x64_pushf(e);
     x64_read_cs(e, RAX);
     x64_push(e, RAX);
     x64_push_from(e, SLOT(pc));

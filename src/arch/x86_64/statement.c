@@ -94,9 +94,10 @@ void cpu_unpack_flags(struct emitter *e)
 uint64_t x64_unpack_flags(uint64_t flags, uint64_t packed)
 {
     const uint64_t in_low_byte = 0xd5;
+    const uint64_t direction = 1 << 10;
     const uint64_t overflow = 1 << 11;
     return (flags & ~(in_low_byte | overflow)) | (packed >> 8 & in_low_byte) |
-           (packed & 1 ? overflow : 0);
+           (packed & 1 ? overflow : 0) | (packed & X64_PACKED_DIRECTION ? direction : 0);
 }
 
 addr_t cpu_skip_if_zero(struct emitter *e, unsigned reg)
