@@ -11,7 +11,7 @@ static struct perch_error *follow_cues(struct perch_attachment *attachment)
     for (char line[64]; fgets(line, sizeof line, stdin);) {
         struct perch_dials dials = {
             .size = sizeof dials,
-            .budget = strtoul(line, NULL, 10) * PERCH_PERCENT,
+            .budget = (uint64_t)(strtod(line, NULL) * PERCH_PERCENT),
         };
         struct perch_error *error = perch_attachment_adjust(attachment, &dials);
         if (error)

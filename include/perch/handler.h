@@ -49,6 +49,7 @@ struct perch_state {
     void *shared;
     int32_t pid;
     int32_t tid;
+    uint32_t process_number;
 };
 
 typedef void perch_handler(struct perch_state *state);
@@ -111,6 +112,12 @@ PERCH_ACCESSOR int perch_pid(const struct perch_state *state)
 PERCH_ACCESSOR int perch_tid(const struct perch_state *state)
 {
     return state->tid;
+}
+
+/* That of perch_process_number, which tells whose addresses these are. */
+PERCH_ACCESSOR uint32_t perch_process_number_of(const struct perch_state *state)
+{
+    return state->process_number;
 }
 
 /* Nanoseconds of CLOCK_MONOTONIC, from the CPU's counter. It may drift by ten in a million. */

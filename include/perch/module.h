@@ -11,6 +11,9 @@ struct perch_process;
 struct perch_module;
 
 PERCH_API int perch_process_id(const struct perch_process *process);
+
+/* From 1, and another after an exec. Handlers have it from perch_process_number_of. */
+PERCH_API uint32_t perch_process_number(const struct perch_process *process);
 PERCH_API const char *perch_process_command(const struct perch_process *process);
 
 /* False if some of it cannot be read, as after the detach event. */

@@ -34,17 +34,28 @@ static bool will_return(const struct process *process, const struct regs *regs, 
            process_stack_points_into(process, sp, (struct range){slot, slot + 1});
 }
 
+struct code_of_perch {
+    const struct maps *maps;
+    const struct recovery_tables *tables;
+};
+
+/* The mappings are large, and half-overwritten pointers often fall into one. */
+static bool is_code_of_perch(const void *context, addr_t address)
+{
+    const struct code_of_perch *code = context;
+    const struct mapping *mapping = maps_find(code->maps, address);
+    struct point point;
+    return mapping && mapping_is_ours(mapping) && recovery_find(code->tables, address, &point);
+}
+
 /* Likewise for one that was in a gate, or passing by it. */
-static bool will_return_to_gate(const struct process *process, const struct maps *maps,
+static bool will_return_to_gate(const struct process *process, struct code_of_perch code,
                                 const struct regs *regs)
 {
     addr_t sp = regs->gpr[arch->sp];
-    vec_each (mapping, &maps->list)
-        if (mapping_is_ours(mapping) &&
-            (range_has(mapping->range, sp) ||
-             (mapping->executable && process_stack_points_into(process, sp, mapping->range))))
-            return true;
-    return false;
+    const struct mapping *stack = maps_find(code.maps, sp);
+    return (stack && mapping_is_ours(stack)) ||
+           process_stack_has(process, sp, is_code_of_perch, &code);
 }
 
 /* A handler is about to end, unless it has faulted. Then its signal must not reach the program. */
@@ -86,8 +97,9 @@ static bool take_out(const struct process *process, const struct maps *maps,
         if (at.regs.pc && at.is_inside)
             is_out = recover_from(&at, config, thread);
         else if (config->geometry.may_patch)
-            is_out = !will_return_to_gate(process, maps, &at.regs) &&
-                     !(thread.slot && will_return(process, &at.regs, thread.slot));
+            is_out =
+                !will_return_to_gate(process, (struct code_of_perch){maps, &tables}, &at.regs) &&
+                !(thread.slot && will_return(process, &at.regs, thread.slot));
         else
             is_out = !will_return(process, &at.regs, thread.slot);
     }

@@ -126,7 +126,8 @@ static struct error *start_tools(struct session_request *request, struct setting
         return NULL;
     if (request->tools_output >= 0)
         dup2(request->tools_output, STDOUT_FILENO);
-    TRY(toolbox_open(settings->tools ? settings->tools : &none));
+    TRY(toolbox_open(settings->tools ? settings->tools : &none,
+                     request->command ? HANG / 2 : 100 * MILLISECOND));
     TRY(take_over_trace(request, settings));
     if (settings->trigger)
         toolbox_trigger_bursts(settings->trigger);

@@ -284,9 +284,12 @@ static bool is_callable(const struct image_symbol *symbol)
 static void add_aliases(struct image_aliases *aliases, const struct candidate *first,
                         const struct candidate *end, addr_t limit)
 {
+    size_t ifuncs_before = aliases->ifuncs.count;
     for (const struct candidate *candidate = first; candidate < end; candidate++)
         if (candidate->symbol.kind == IMAGE_SYMBOL_RESOLVER)
-            return;
+            vec_push(&aliases->ifuncs, (struct image_alias){candidate->symbol, NULL});
+    if (aliases->ifuncs.count != ifuncs_before)
+        return;
     for (const struct candidate *candidate = first; candidate < end; candidate++) {
         struct image_alias alias = {candidate->symbol, candidate->version};
         const char *version = strrchr(alias.symbol.stem, '@');

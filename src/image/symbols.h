@@ -46,10 +46,11 @@ struct image_alias {
 
 struct image_aliases {
     VEC(struct image_alias) sorted; /* by address, and the best name first; some come twice */
+    VEC(struct image_alias) ifuncs;
 };
 
 /* From all the tables of both files. Stubs, resolvers, cold parts and local labels are left out.
- * The caller frees the vector. */
+ * The caller frees the vectors. */
 struct image_aliases image_aliases_read(Elf *module, Elf *debug, const struct image_layout *layout);
 
 /* Of code or data. 0 if there is no such symbol, or if several files of source have their own. */

@@ -186,13 +186,14 @@ enum {
 
 struct slot {
     /* Written by the thread, and by the controller while the thread is stopped. Handlers see the
-     * first six as a struct perch_state. */
+     * first seven as a struct perch_state. */
     uint64_t regs[MAX_REGISTERS]; /* the native value of each register that is parked */
     uint8_t roles[32];
     uint64_t operands[4];
     addr_t tools_shared;
     uint32_t pid;
-    uint32_t tid;                /* 0 unless the thread may be in the cache */
+    uint32_t tid; /* 0 unless the thread may be in the cache */
+    uint32_t process_number;
     _Alignas(64) uint64_t flags; /* packed, in the back end's own form */
     addr_t pc;
     addr_t cursor;         /* where the next step goes, while no register has it */

@@ -58,6 +58,7 @@ ASSERT_IN_PLACE(operands, operands);
 ASSERT_IN_PLACE(tools_shared, shared);
 ASSERT_IN_PLACE(pid, pid);
 ASSERT_IN_PLACE(tid, tid);
+ASSERT_IN_PLACE(process_number, process_number);
 
 static inline struct perch_state *state_of(struct slot *slot)
 {

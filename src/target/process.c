@@ -265,12 +265,23 @@ bool process_signal_dumps_core(const struct process *process, pid_t tid, int sig
     return false;
 }
 
-bool process_stack_points_into(const struct process *process, addr_t sp, struct range range)
+bool process_stack_has(const struct process *process, addr_t sp,
+                       bool (*is_wanted)(const void *context, addr_t word), const void *context)
 {
     addr_t stack[KIB(128) / sizeof(addr_t)];
     ssize_t size = pread(process->memory, stack, sizeof stack, (off_t)align_down(sp, sizeof sp));
     for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof *stack; i++)
-        if (range_has(range, stack[i]))
+        if (is_wanted(context, stack[i]))
             return true;
     return false;
+}
+
+static bool is_within(const void *range, addr_t word)
+{
+    return range_has(*(const struct range *)range, word);
+}
+
+bool process_stack_points_into(const struct process *process, addr_t sp, struct range range)
+{
+    return process_stack_has(process, sp, is_within, &range);
 }

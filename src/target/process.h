@@ -76,6 +76,8 @@ bool process_thread_status(const struct process *process, pid_t tid, struct thre
 
 /* Whether a word in the top 128 KiB of a stack, where a signal frame would be, is in the range. */
 bool process_stack_points_into(const struct process *process, addr_t sp, struct range range);
+bool process_stack_has(const struct process *process, addr_t sp,
+                       bool (*is_wanted)(const void *context, addr_t word), const void *context);
 
 bool process_signal_dumps_core(const struct process *process, pid_t tid, int signal);
 

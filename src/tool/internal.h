@@ -34,6 +34,7 @@ struct probe {
     bool is_wanted;     /* in the code. Its switch may be off a little before */
     uint64_t off_since; /* when the controller first saw that, or 0 */
     bool starts_bursts; /* in place of a response */
+    bool names_ifunc;
     size_t places;
 };
 
@@ -107,6 +108,7 @@ struct mapped_module {
 
 struct perch_process {
     pid_t pid;
+    uint32_t number;
     char *command;
     const struct process *live; /* NULL after the end */
     struct code_source code;

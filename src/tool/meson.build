@@ -24,8 +24,9 @@ tool_modules = declare_dependency(
 toolbox_dependencies = [tool_modules, builtin, cache]
 toolbox = declare_dependency(
   link_whole: static_library('toolbox',
-    'image.c', 'insn.c', 'loader.c', 'operations.c', 'places.c', 'probes.c', 'process.c',
-    'responses.c', 'sites.c', 'stand_ins.c', 'threads.c', 'toolbox.c', 'values.c', 'weave.c',
+    'image.c', 'insn.c', 'loader.c', 'operations.c', 'output.c', 'places.c', 'probes.c',
+    'process.c', 'responses.c', 'sites.c', 'stand_ins.c', 'threads.c', 'toolbox.c', 'values.c',
+    'weave.c',
     dependencies: [image, cache]),
   link_args: '-Wl,--export-dynamic-symbol=perch_*',
   dependencies: toolbox_dependencies)

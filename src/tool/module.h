@@ -26,6 +26,9 @@ struct perch_module {
 struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
                                      struct bytes build_id);
 
+/* Such a name stands for one of several functions, so no pattern finds it. */
+bool module_has_ifunc(struct perch_module *module, const char *name);
+
 /* Ends all modules, also those that tools have opened. */
 void tool_modules_free(void);
 

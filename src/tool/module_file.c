@@ -53,6 +53,7 @@ static void file_free(struct module_file *file)
     image_scopes_free(file->scopes);
     image_lines_free(file->lines);
     vec_free(&file->aliases.sorted);
+    vec_free(&file->aliases.ifuncs);
     image_symbols_free(&file->symbols);
     image_layout_free(&file->layout);
     texts_free(&file->texts);

@@ -1,6 +1,8 @@
 #include "tool/module.h"
 #include "tool/module_pattern.h"
 
+#include <string.h>
+
 typedef VEC(const struct image_alias *) alias_list;
 
 /* `known` is the file's record of the symbol, which serves as a key. */
@@ -58,6 +60,15 @@ size_t perch_module_functions(struct perch_module *module, const char *pattern,
         visit(function_for(module, &found.items[i]->symbol), context);
     vec_free(&found);
     return count;
+}
+
+bool module_has_ifunc(struct perch_module *module, const char *name)
+{
+    size_t length = strlen(name);
+    vec_each (ifunc, &module_file_aliases(module->file)->ifuncs)
+        if (!strncmp(ifunc->symbol.stem, name, length) && strchr("@", ifunc->symbol.stem[length]))
+            return true;
+    return false;
 }
 
 const struct perch_function *perch_function_at(struct perch_module *module, perch_addr address)

@@ -6,6 +6,8 @@
 #include "arch/backend.h"
 #include "tool/internal.h"
 
+#include <stdio.h>
+
 enum {
     LARGEST_FUNCTION = 4 << 20,
     MOST_CALLEES = 64, /* to follow through tail calls */
@@ -287,6 +289,35 @@ void semaphore_add(const struct process *process, addr_t address, int amount)
     process_write(process, address, &count, sizeof count);
 }
 
+static void warn_of_ifunc(struct probe *probe, struct perch_module *module)
+{
+    const char *name = probe->options.name;
+    if (probe->names_ifunc || !module_has_ifunc(module, name))
+        return;
+    probe->names_ifunc = true;
+    (void)fprintf(stderr,
+                  "perch: warning: %s is an IFUNC in %s, so calls go to another function; name "
+                  "those, such as '__%s_*', which may take the library's debug file\n",
+                  perch_escape(name), perch_escape(module->path), perch_escape(name));
+}
+
+/* A jump there would never be reached. */
+static bool is_inside_instruction(const struct search *search, addr_t pc)
+{
+    AUTO(listing_free) struct listing listing = list_code(search, function_around(search, pc));
+    vec_each (insn, &listing.insns) {
+        if (!listing.is_certain || pc <= insn->pc || pc >= insn_end(insn))
+            continue;
+        addr_t start = listing.range.start;
+        toolbox.probes.items[search->probe].places++;
+        toolbox_fail(advise(
+            fail("a probe at offset %lu of its function is inside an instruction", pc - start),
+            "the nearest start at %lu and %lu", insn->pc - start, insn_end(insn) - start));
+        return true;
+    }
+    return false;
+}
+
 void places_find(struct perch_process *process, struct mapped_module *module, uint32_t probe)
 {
     const struct perch_probe_options *options = &toolbox.probes.items[probe].options;
@@ -298,13 +329,16 @@ void places_find(struct perch_process *process, struct mapped_module *module, ui
     if (!perch_module_matches(names, options->module) ||
         (!options->module && options->name && perch_module_matches(names, "ld-linux*")))
         return;
+    if (options->name && options->place != PERCH_AT_LINE)
+        warn_of_ifunc(&toolbox.probes.items[probe], names);
     if (options->place == PERCH_AT_ENTRY)
         perch_module_functions(names, options->name, at_entry, &search);
     else if (options->place == PERCH_AT_RETURN)
         perch_module_functions(names, options->name, at_returns, &search);
     else if (options->place == PERCH_AT_LINE)
         perch_module_line(names, options->name, (uint32_t)options->number, at_address, &search);
-    else if (options->place == PERCH_AT_ADDRESS && range_has(names->code, address))
+    else if (options->place == PERCH_AT_ADDRESS && range_has(names->code, address) &&
+             !is_inside_instruction(&search, address))
         at_address(address, &search);
     if (options->semaphore && toolbox.probes.items[probe].places != before) {
         vec_push(&module->semaphores, options->semaphore + names->bias);

@@ -11,6 +11,7 @@ struct perch_process *tool_process_begin(const struct process *process, struct c
     *own = (struct perch_process){
         .pid = process->pid, .command = process_command(process), .live = process, .code = code};
     vec_push(&toolbox.processes, own);
+    own->number = (uint32_t)toolbox.processes.count;
     toolbox_announce((struct perch_event){.kind = PERCH_EVENT_ATTACH, .process = own});
     return own;
 }
@@ -149,6 +150,11 @@ void tool_process_furnish(struct perch_process *process, struct runtime_config *
 int perch_process_id(const struct perch_process *process)
 {
     return process->pid;
+}
+
+uint32_t perch_process_number(const struct perch_process *process)
+{
+    return process->number;
 }
 
 const char *perch_process_command(const struct perch_process *process)

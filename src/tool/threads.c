@@ -76,6 +76,7 @@ struct tool_thread *tool_thread_begin(struct perch_process *process, pid_t tid, 
     struct tool_thread *thread = NEW(struct tool_thread);
     *thread = (struct tool_thread){process, tid, slot, address + SLOT_RECORDS, 0};
     slot->pid = (uint32_t)process->pid;
+    slot->process_number = process->number;
     for (unsigned i = 0; i < COUNT_OF(slot->roles); i++)
         slot->roles[i] = register_named(PERCH_STACK_POINTER + i);
     slot->record_at = thread->records;

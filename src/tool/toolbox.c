@@ -2,10 +2,10 @@
 #include "base/clock.h"
 #include "base/texts.h"
 #include "tool/internal.h"
+#include "tool/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -108,7 +108,7 @@ perch_thread_data_id perch_thread_data_new(size_t size)
     return SLOT_THREAD_DATA + offset;
 }
 
-struct error *toolbox_open(const tool_requests *requests)
+struct error *toolbox_open(const tool_requests *requests, uint64_t patience)
 {
     toolbox = (struct toolbox){
         .shared_file = memfd_create(DATA_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING),
@@ -117,6 +117,7 @@ struct error *toolbox_open(const tool_requests *requests)
         .first_ticks = ticks_begin().first,
         .next_sweep = NEVER,
     };
+    tool_output_open(patience);
     vec_push(&toolbox.probes, (struct probe){0});
     toolbox.switchboard = grow_shared(sizeof *toolbox.switchboard);
     for (size_t i = 0; i < requests->count && !toolbox.error; i++)
@@ -128,29 +129,12 @@ struct error *toolbox_open(const tool_requests *requests)
     return TAKE(toolbox.error);
 }
 
-static bool has_lost_reader(void)
-{
-    struct pollfd output = {.fd = STDOUT_FILENO};
-    return poll(&output, 1, 0) == 1 && output.revents & (POLLERR | POLLHUP);
-}
-
-/* A write may also have failed inside a tool's printf, and then its cause is lost. */
-static void flush_output(FILE *file)
-{
-    int cause = fflush(file) ? errno : ferror(stdout) ? EIO : 0;
-    if (cause == EPIPE || (cause && has_lost_reader())) {
-        toolbox.wants_end = true;
-    } else if (cause) {
-        errno = cause;
-        toolbox_fail(advise(fail_errno("cannot write the tools' output"), "make room for it"));
-    }
-}
-
 struct error *toolbox_close(void)
 {
+    tool_output_lift_bound();
     toolbox_announce((struct perch_event){.kind = PERCH_EVENT_END});
     counters_print();
-    flush_output(NULL);
+    tool_output_close();
     return TAKE(toolbox.error);
 }
 
@@ -203,7 +187,7 @@ uint64_t toolbox_advance(uint64_t now)
             timer->due = MAX(timer->due ? timer->due + timer->period : now + timer->period, now);
         deadline = MIN(deadline, timer->due);
     }
-    flush_output(stdout);
+    tool_output_flush();
     return deadline;
 }
 

@@ -9,8 +9,8 @@
 
 #include <perch/tool.h>
 
-/* Loads and starts them. */
-MUST_USE struct error *toolbox_open(const tool_requests *requests);
+/* Loads and starts them. `patience` is how long the reader of their output may hold perch up. */
+MUST_USE struct error *toolbox_open(const tool_requests *requests, uint64_t patience);
 
 /* Tells them of the end, prints the named counters, and returns the first error of any. */
 MUST_USE struct error *toolbox_close(void);

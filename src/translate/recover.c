@@ -113,7 +113,8 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
 {
     if (address - (tables->geometry->code + CODE_RUNTIME_OFFSET) <
             CODE_TABLES_OFFSET - CODE_RUNTIME_OFFSET ||
-        address - tables->geometry->tools < tables->geometry->tools_size) {
+        (address - tables->geometry->tools < tables->geometry->tools_size &&
+         address - tables->geometry->tools >= TOOLS_IMAGES)) {
         *out = point_in_runtime();
         return true;
     }

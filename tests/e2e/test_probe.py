@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import procfs
 from harness import (FAST_WINDOWS, HANG_SECONDS, Process, Result, TestCase, Word, background,
                      line_of, perch_path, program, run, symbols)
 from shop import Shop, waiting
@@ -105,6 +106,8 @@ class Probe(TestCase):
         self.assertEqual(self.output("-e", script, "--strlen", 32), [
             "1 plain|0", f"2 {'x' * 31}|120", "3 edge|50", "4 |0", "5 |0",
             r"6 \x1b[2Jbell\x07\xff|5"])
+        self.assertEqual(self.output("-e", r'u:show /arg0 == 6/ { printf("%.2s", str(arg1)); }'),
+                         [r"\x1b["])
 
     def test_once_and_switches(self) -> None:
         script = """
@@ -169,7 +172,34 @@ class Probe(TestCase):
         result = probe("-e", "u:shop:inner, u:shop:absent {} usdt:none:none {}", "--", self.shop)
         self.assertEqual(result.stderr.splitlines(), [
             "perch: warning: -e:1:15: uprobe:shop:absent matched nothing in the process",
-            "perch: warning: -e:1:32: usdt:none:none matched nothing in the process"])
+            "perch: warning: -e:1:32: usdt:none:none matched nothing in the process",
+            "  hint: it may be inlined, or run in a child, which takes --children"])
+
+    def test_places_that_no_call_reaches(self) -> None:
+        self.assertIn("memcpy is an IFUNC", probe("-e", "u:libc:memcpy {}", "--", self.shop).stderr)
+        self.assert_error(probe("-e", "u:shop:inner+1 {}", "--", self.shop),
+                          "offset 1 .* inside an instruction")
+
+    def test_names_are_of_the_program_that_ran_then(self) -> None:
+        """Both programs lie at the same addresses."""
+        first = program("execs")
+        result = probe("-e", "u:execs:main { @[probe] = count(); }", "--", first,
+                       program("libc_calls_static"))
+        self.assertEqual(lines(result.stdout)[-1], f"@[uprobe:{first}:main]: 1")
+
+    def test_stalled_reader_does_not_hold_the_target_up(self) -> None:
+        script = r'u:shop:work_square { printf("%9999d\n", arg0); @ = count(); }'
+        with waiting(self.shop) as target, background(
+                perch_path(), "probe", "-q", "-p", target.pid, "-e", script + TICK,
+                stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+            assert running.stdout and running.stderr
+            self.assertEqual(running.stdout.readline(), "attached\n")
+            while procfs.is_traced(target.pid):
+                target.work()
+            *printed, total = lines(running.stdout.read())
+            self.assertEqual(total, f"@: {len(printed)}")
+            self.assertIn("has stalled", running.stderr.read())
+            self.assertEqual(running.wait(HANG_SECONDS), 1)
 
     def test_files_as_people_save_them(self) -> None:
         text = ('#!/usr/bin/env -S perch probe\n// Zähler\nuprobe:shop:outer\n/arg0 < 8/\n'

@@ -336,17 +336,27 @@ static bool is_map_action(const struct node *node)
            node->builtin <= BUILTIN_ZERO;
 }
 
-static bool leaves_maps_alone(const struct node *node)
+static bool names_map(const struct node *list, const struct map *map)
 {
-    return node->kind == NODE_CALL && (node->builtin == BUILTIN_TIME ||
-                                       (node->builtin == BUILTIN_PRINTF && !node->first->next));
+    for (const struct node *node = list; node; node = node->next)
+        if ((node->kind == NODE_MAP && node->map == map) || names_map(node->first, map) ||
+            names_map(node->second, map) || names_map(node->third, map))
+            return true;
+    return false;
+}
+
+static bool leaves_alone(const struct node *node, const struct map *map)
+{
+    bool is_call = node->kind == NODE_CALL && node->builtin != BUILTIN_EXIT;
+    return (is_call || node->kind == NODE_ASSIGN) && !names_map(node->first, map) &&
+           !names_map(node->second, map);
 }
 
 /* Updates between print(@m) and clear(@m) would be lost, so the first does both at once. */
 static void take_over_clearing(struct node *print)
 {
     for (struct node *node = print->next; node; node = node->next) {
-        if (!is_map_action(node) && !leaves_maps_alone(node))
+        if (!is_map_action(node) && !leaves_alone(node, print->first->map))
             return;
         if (!is_map_action(node) || node->first->map != print->first->map)
             continue;

@@ -52,15 +52,20 @@ bool format_next(const char **cursor, struct conversion *out)
     return true;
 }
 
+size_t format_cut(const struct conversion *conversion, const char *text)
+{
+    bool is_whole = conversion->letter != 's' || conversion->precision < 0;
+    size_t size = is_whole ? strlen(text) : strnlen(text, (size_t)conversion->precision);
+    /* Half a character would not be text. */
+    while (size && (text[size] & 0xc0) == 0x80)
+        size--;
+    return size;
+}
+
 void format_text(const struct conversion *conversion, const char *text, FILE *out)
 {
     int width = strchr(conversion->flags, '-') ? -conversion->width : conversion->width;
-    int size = conversion->letter == 's' ? conversion->precision : -1;
-    /* Half a character would not be text. */
-    if (size >= 0 && (size_t)size < strlen(text))
-        while (size && (text[size] & 0xc0) == 0x80)
-            size--;
-    fprintf(out, "%*.*s", width, size, text);
+    fprintf(out, "%*.*s", width, (int)format_cut(conversion, text), text);
 }
 
 void format_number(const struct conversion *conversion, uint64_t number, FILE *out)

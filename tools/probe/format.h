@@ -18,4 +18,6 @@ struct conversion {
 bool format_next(const char **cursor, struct conversion *out);
 
 void format_number(const struct conversion *conversion, uint64_t number, FILE *out);
+/* How many bytes of the text the precision leaves. */
+size_t format_cut(const struct conversion *conversion, const char *text);
 void format_text(const struct conversion *conversion, const char *text, FILE *out);

@@ -329,7 +329,7 @@ static void put_place(struct generator *g, const struct node *node, uint16_t to)
 {
     const struct point *point = g->site->point;
     uint16_t end = to + node->type.words;
-    EMIT(g, OP_PID, .a = to++);
+    EMIT(g, OP_PROCESS, .a = to++);
     if (node->builtin == BUILTIN_USYM)
         put(g, node->first, to++);
     else if (!is_in_target(point))

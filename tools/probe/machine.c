@@ -188,6 +188,7 @@ static PERCH_HANDLER __attribute__((noinline)) void step_slowly(struct shared *s
     case OP_SWITCH:   switch_clause(shared, state, k, next->variant); break;
     case OP_ACT:      perch_emit(state, (uint16_t)k, b, (next->c & MOST_WORDS) * sizeof *b); break;
     case OP_PID:      *a = (uint64_t)perch_pid(state); break;
+    case OP_PROCESS:  *a = perch_process_number_of(state); break;
     case OP_ARGUMENT: *a = perch_argument(state, (uint8_t)k); break;
     case OP_PC:       *a = perch_pc(state); break;
     case OP_FUNCTION: *a = perch_operand(state, 1); break;

@@ -45,11 +45,12 @@ enum opcode {
     OP_PASS_GATE, /* ends unless the clause k is enabled; disables it if `variant` */
 
     /* The interpreter leaves these to its caller if there is no thread. */
-    OP_SWITCH, /* the clause k, on if `variant` */
-    OP_ACT,    /* the action k, with c words at b */
-    OP_NOW,    /* a = the time + k */
-    OP_PID,    /* a */
-    OP_TID,    /* a */
+    OP_SWITCH,  /* the clause k, on if `variant` */
+    OP_ACT,     /* the action k, with c words at b */
+    OP_NOW,     /* a = the time + k */
+    OP_PID,     /* a */
+    OP_TID,     /* a */
+    OP_PROCESS, /* a = its number */
 
     /* These are only for handlers. */
     OP_REGISTER, /* a = the register k */

@@ -209,8 +209,6 @@ static void name_power(char *out, unsigned power)
 static void name_bound(char *out, const struct map_layout *layout, uint64_t steps)
 {
     int64_t bound = (int64_t)((uint64_t)layout->min + steps * (uint64_t)layout->step);
-    if (steps == UINT64_MAX)
-        bound = layout->max;
     int shift = !bound ? 0 : bound % (1 << 20) == 0 ? 20 : bound % 1024 == 0 ? 10 : 0;
     snprintf(out, LABEL_SIZE, "%" PRId64 "%.*s", bound / (1 << shift), shift > 0,
              &" KM"[shift / 10]);
@@ -222,7 +220,7 @@ static void name_bucket(char *out, size_t size, const struct map_layout *layout,
     if (layout->aggregation == LHIST) {
         bool is_last = bucket == layout->buckets - 1U;
         if (bucket)
-            name_bound(low, layout, is_last ? UINT64_MAX : bucket - 1);
+            name_bound(low, layout, bucket - 1);
         if (!is_last)
             name_bound(high, layout, bucket);
     } else if (bucket > 2) {

@@ -82,28 +82,23 @@ void names_free(struct run *run)
     }
 }
 
-/* A pid has had several address spaces if it has run exec. */
-static struct perch_module *module_at(const struct run *run, uint64_t pid, perch_addr address)
+static struct perch_module *module_at(const struct run *run, uint64_t process, perch_addr address)
 {
-    for (const struct known_process *known = run->processes; known; known = known->next) {
-        if ((uint64_t)perch_process_id(known->process) != pid)
-            continue;
-        struct perch_module *module = perch_module_at(known->process, address);
-        if (module)
-            return module;
-    }
+    for (const struct known_process *known = run->processes; known; known = known->next)
+        if (perch_process_number(known->process) == process)
+            return perch_module_at(known->process, address);
     return NULL;
 }
 
-static const struct perch_function *function_at(const struct run *run, uint64_t pid,
+static const struct perch_function *function_at(const struct run *run, uint64_t process,
                                                 perch_addr address)
 {
-    return perch_function_at(module_at(run, pid, address), address);
+    return perch_function_at(module_at(run, process, address), address);
 }
 
-static void print_symbol(const struct run *run, uint64_t pid, perch_addr address, FILE *out)
+static void print_symbol(const struct run *run, uint64_t process, perch_addr address, FILE *out)
 {
-    const struct perch_function *function = function_at(run, pid, address);
+    const struct perch_function *function = function_at(run, process, address);
     if (function)
         fputs(perch_escape(function->name), out);
     else

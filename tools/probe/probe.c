@@ -26,6 +26,17 @@ static uint64_t now(void)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
+/* A precision counts the target's bytes, so it is used up here. */
+static void cut_and_escape(const struct run *run, struct conversion *conversion,
+                           const uint64_t *words, FILE *out)
+{
+    char text[LARGEST_STRING_SIZE] = "";
+    memcpy(text, words, run->script.string_size - 1);
+    text[format_cut(conversion, text)] = '\0';
+    fputs(perch_escape(text), out);
+    conversion->precision = -1;
+}
+
 static void print_converted(struct run *run, const struct conversion *conversion,
                             const struct node *argument, const uint64_t *words)
 {
@@ -42,9 +53,13 @@ static void print_converted(struct run *run, const struct conversion *conversion
         FILE *out = open_memstream(&text, &size);
         if (!out)
             abort();
-        value_print(run, argument->type, words, 8, out);
+        struct conversion padding = *conversion;
+        if (argument->type.kind == TYPE_STRING)
+            cut_and_escape(run, &padding, words, out);
+        else
+            value_print(run, argument->type, words, 8, out);
         fclose(out);
-        format_text(conversion, text, stdout);
+        format_text(&padding, text, stdout);
         free(text);
     }
 }
@@ -154,7 +169,7 @@ static void run_site(const struct site *site)
         else if (next->opcode == OP_NOW)
             frame[next->a] = now() + next->k;
         else
-            frame[next->a] = (uint64_t)getpid();
+            frame[next->a] = next->opcode == OP_PROCESS ? 0 : (uint64_t)getpid();
     }
 }
 

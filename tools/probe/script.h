@@ -32,9 +32,9 @@ enum type_kind {
     TYPE_INTEGER,
     TYPE_POINTER,
     TYPE_STRING,
-    TYPE_SYMBOL, /* a pid and an address */
-    TYPE_STACK,  /* a pid, and addresses up to a 0 */
-    TYPE_PROBE,  /* a pid, an address and the number of a site */
+    TYPE_SYMBOL, /* a process's number and an address */
+    TYPE_STACK,  /* a process's number, and addresses up to a 0 */
+    TYPE_PROBE,  /* a process's number, an address and the number of a site */
 };
 
 struct type {

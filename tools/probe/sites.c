@@ -176,7 +176,7 @@ static void search_file(struct search *search)
     if (point->kind == POINT_LINE)
         REFUSE(search, "choose a line with a statement; the file needs debug information",
                "%s has no code for line %" PRIu64 " of %s", path, point->number, point->name);
-    REFUSE(search, "`nm -C` and `nm -CD` list them; it may be inlined, or in a library",
+    REFUSE(search, "`nm -C` and `nm -CD` list them; it may be inlined, an IFUNC, or in a library",
            "%s has no function %s", path, point->name);
 }
 
@@ -249,10 +249,17 @@ static bool has_matched(const struct run *run, const struct point *point)
 
 void sites_tell_unmatched(struct run *run)
 {
-    for (const struct clause *clause = run->script.clauses; clause; clause = clause->next)
-        for (const struct point *point = clause->points; point; point = point->next)
-            if (!has_matched(run, point))
-                fprintf(stderr, "perch: warning: %s: %s matched nothing in the process\n",
-                        perch_escape(script_position(&run->script, point->span)),
-                        perch_escape(point->label));
+    bool have_all_matched = true;
+    for (const struct clause *clause = run->script.clauses; clause; clause = clause->next) {
+        for (const struct point *point = clause->points; point; point = point->next) {
+            if (has_matched(run, point))
+                continue;
+            have_all_matched = false;
+            fprintf(stderr, "perch: warning: %s: %s matched nothing in the process\n",
+                    perch_escape(script_position(&run->script, point->span)),
+                    perch_escape(point->label));
+        }
+    }
+    if (!have_all_matched)
+        fputs("  hint: it may be inlined, or run in a child, which takes --children\n", stderr);
 }

@@ -14,7 +14,7 @@ PIN(perch_marker, 48, arguments, 40);
 PIN(perch_marker_argument, 24, is_in_memory, 19);
 PIN(perch_probe_options, 96, is_off, 88);
 PIN(perch_record, 16, words, 8);
-PIN(perch_state, 336, tid, 332);
+PIN(perch_state, 344, process_number, 336);
 PIN(perch_trace_options, 40, slower_than, 32);
 
 PIN(perch_attach_options, 128, skip, 120);

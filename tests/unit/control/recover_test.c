@@ -114,7 +114,7 @@ static void check_recovery(const struct point *point, uint64_t *random)
     scribble(random, &regs, sizeof regs);
     struct recovery native = recover(point, slot, &regs);
 
-    assert_int_equal(native.regs.slot, 0);
+    assert_int_equal(native.regs.slot, slot->is_probed && regs.slot != slot->self ? regs.slot : 0);
     assert_memory_equal(native.regs.raw, regs.raw, sizeof regs.raw);
     if (point->flags & (POINT_SYSCALL_MADE | POINT_ADDS_RESULT))
         return;
@@ -127,8 +127,11 @@ static void check_recovery(const struct point *point, uint64_t *random)
         uint64_t adjustment = reg == arch->sp ? (uint64_t)point->sp_adjust : 0;
         assert_int_equal(native.regs.gpr[reg], value + adjustment);
     }
-    assert_int_equal(native.regs.flags,
-                     point->flags & POINT_FLAGS_PARKED ? slot->flags : regs.flags);
+    if (point->flags & POINT_FLAGS_PARKED)
+        regs.flags = arch->unpack_flags(regs.flags, slot->flags);
+    if (point->has_packed_flags)
+        regs.flags = arch->unpack_flags(regs.flags, slot->packed_flags);
+    assert_int_equal(native.regs.flags, regs.flags);
     assert_true(point->return_place != PLACE_NONE || !native.return_at);
 }
 

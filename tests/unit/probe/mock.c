@@ -220,6 +220,7 @@ void perch_every(uint64_t nanoseconds, void (*callback)(void *), void *context)
 }
 
 int perch_process_id(const struct perch_process *process) { return 1; }
+uint32_t perch_process_number(const struct perch_process *process) { return 1; }
 struct perch_module *perch_module_at(const struct perch_process *process, perch_addr address) { return NULL; }
 struct perch_module *perch_module_open(const char *path) { return strcmp(path, "/shop") != 0 ? NULL : (void *)&mock; }
 const char *perch_module_path(const struct perch_module *module) { return "/shop"; }

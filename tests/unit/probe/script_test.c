@@ -298,7 +298,7 @@ TEST(threads_lose_no_update)
           "      @text = arg0 & 1 ? \"the same length, odd\" : \"THE SAME LENGTH, EVE\";"
           "      $text = @text; if (@own[tid] != arg0 || strncmp($text, \"the\", 3) =="
           "          strcontains($text, \"odd\")) { @wrong++; } delete(@own[tid]); }"
-          "i:s:1 { print(@taken); time(\"\"); clear(@taken); }");
+          "i:s:1 { print(@taken); $now = nsecs; time(\"\"); clear(@taken); }");
     pthread_t threads[THREADS];
     int tids[THREADS] = {1, 2, 3, 17};
     for (int i = 0; i < THREADS; i++)
