@@ -72,8 +72,9 @@ def _round(rig: Rig, program: Path) -> Samples:
         yield Timing(name, "perch", *_times(_under_perch(rig, script, program, "loop", HITS),
                                             case.counted * (HITS + 1000)))
         if shutil.which("bpftrace"):
+            unnamed = script.removeprefix("many = ")
             yield Timing(name, "uprobe",
-                         *_times(_under_bpftrace(script.removeprefix("many = "), program, "loop", UPROBE_HITS),
+                         *_times(_under_bpftrace(unnamed, program, "loop", UPROBE_HITS),
                                  case.counted * (UPROBE_HITS + 1000)))
     once = " ".join(f"once uprobe:{program}:once_{number >> 6}{number >> 4 & 3}{number >> 2 & 3}"
                     f"{number & 3} {{ @n = count(); }}" for number in range(FIRST_HITS))

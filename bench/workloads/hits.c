@@ -6,17 +6,18 @@
 #include <time.h>
 
 #define OPAQUE __attribute__((noinline, noipa, aligned(64)))
-#define FUNCTION(name)                                \
-    long name(long number, long other);               \
-    OPAQUE long name(long number, long other)         \
-    {                                                 \
-        __asm__ volatile("" : : : "memory");          \
-        return number * 3 + other;                    \
+#define FUNCTION(name)                        \
+    long name(long number, long other);       \
+    OPAQUE long name(long number, long other) \
+    {                                         \
+        __asm__ volatile("" : : : "memory");  \
+        return number * 3 + other;            \
     }
 #define ADDRESS(name) name,
 #define FOUR(X, stem) X(stem##0) X(stem##1) X(stem##2) X(stem##3)
 #define SIXTEEN(X, stem) FOUR(X, stem##0) FOUR(X, stem##1) FOUR(X, stem##2) FOUR(X, stem##3)
-#define MANY(X, stem) SIXTEEN(X, stem##0) SIXTEEN(X, stem##1) SIXTEEN(X, stem##2) SIXTEEN(X, stem##3)
+#define MANY(X, stem) \
+    SIXTEEN(X, stem##0) SIXTEEN(X, stem##1) SIXTEEN(X, stem##2) SIXTEEN(X, stem##3)
 #define ALL(X) MANY(X, once_0) MANY(X, once_1) MANY(X, once_2) MANY(X, once_3)
 
 FUNCTION(hit)

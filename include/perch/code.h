@@ -5,9 +5,9 @@
 #include <perch/handler.h>
 #include <perch/module.h>
 
-/* Instructions that run one after another: from where a branch leads, up to and with the next branch
- * or system call. Blocks may overlap. A block, its instructions and the values that were made
- * meanwhile last until the callback returns. */
+/* Instructions that run one after another: from where a branch leads, up to and with the next
+ * branch or system call. Blocks may overlap. A block, its instructions and the values that were
+ * made meanwhile last until the callback returns. */
 struct perch_block;
 struct perch_insn;
 
@@ -90,10 +90,11 @@ PERCH_API const struct perch_value *perch_load(const struct perch_value *address
 PERCH_API const struct perch_value *perch_shared_address(size_t offset);
 PERCH_API const struct perch_value *perch_thread_address(perch_thread_data_id data, size_t offset);
 
-/* Operations. Each runs in front of the instruction, in the order given, once for each time that the
- * instruction does. Registers and flags are kept. */
+/* Operations. Each runs in front of the instruction, in the order given, once for each time that
+ * the instruction does. Registers and flags are kept. */
 
-/* The operations that follow for this instruction run only if the value is not 0. NULL ends that. */
+/* The operations that follow for this instruction run only if the value is not 0. NULL ends that.
+ */
 PERCH_API void perch_when(struct perch_insn *insn, const struct perch_value *condition);
 
 PERCH_API void perch_count(struct perch_insn *insn, perch_counter_id counter, uint64_t amount);

@@ -1,7 +1,7 @@
 /* Probes: a response to an event, which is a place and a condition.
  *
- * While tools use nothing but a few probes, perch patches jumps into the target's code, and the rest
- * runs natively. */
+ * While tools use nothing but a few probes, perch patches jumps into the target's code, and the
+ * rest runs natively. */
 #ifndef PERCH_PROBE_H
 #define PERCH_PROBE_H
 
@@ -47,9 +47,9 @@ struct perch_probe_options {
 /* It holds in every process and module, present and future. At most 65,535 can be made. */
 PERCH_API perch_probe_id perch_probe_new(const struct perch_probe_options *options);
 
-#define PERCH_PROBE(...)                           \
-    perch_probe_new(&(struct perch_probe_options){ \
-        .size = sizeof(struct perch_probe_options), __VA_ARGS__})
+#define PERCH_PROBE(...) \
+    perch_probe_new(     \
+        &(struct perch_probe_options){.size = sizeof(struct perch_probe_options), __VA_ARGS__})
 
 /* A removed probe responds no more. Code changes once the callback has returned. */
 PERCH_API void perch_probe_insert(perch_probe_id probe);

@@ -11,8 +11,8 @@
 /* The tool defines this. It is called before any process is touched. */
 PERCH_API void perch_tool_start(void);
 
-/* The value of `-t TOOL,NAME=VALUE`; "" for a name alone, and NULL if it is not given. An option that
- * perch_tool_start does not ask for is an error. */
+/* The value of `-t TOOL,NAME=VALUE`; "" for a name alone, and NULL if it is not given. An option
+ * that perch_tool_start does not ask for is an error. */
 PERCH_API const char *perch_option(const char *name);
 
 /* Ends the run: perch detaches, and then prints the cause and the remedy, which may be NULL. */
@@ -99,7 +99,8 @@ struct perch_trace_options {
     uint64_t slower_than; /* and keep only calls that take more nanoseconds */
 };
 
-/* Has every branch recorded in a trace, by code that perch weaves in after the tools' operations. */
+/* Has every branch recorded in a trace, by code that perch weaves in after the tools' operations.
+ */
 PERCH_API void perch_trace_branches(const struct perch_trace_options *options);
 
 /* A counter has a part in each thread, so counting is exact and needs no lock. The same name gives

@@ -27,7 +27,7 @@ struct routines {
     addr_t miss[VERSIONS][ARRIVALS]; /* what an empty table entry holds */
     addr_t mismatch[VERSIONS];       /* for a return that the mirror does not know */
     addr_t handler_in_gate;
-    addr_t returning;                /* in code that writes steps */
+    addr_t returning; /* in code that writes steps */
 };
 
 /* A lookup table has an entry for each value of a native address's low 16 bits, and is aligned to
@@ -47,7 +47,7 @@ struct environment {
     bool stamps; /* code that writes steps also stamps calls and returns */
     bool has_tools;
     bool has_self_pointers; /* new gates may take each thread pointer from the word it points to */
-    bool is_triggered; /* bursts begin and end with a function, and not by count */
+    bool is_triggered;      /* bursts begin and end with a function, and not by count */
 };
 
 struct emitter {

@@ -5,8 +5,8 @@
 #include "control/recorder.h"
 
 struct holdback {
-    VEC(uint8_t)
-        bytes; /* for each segment its steps, with the stamps among them, and its callers */
+    /* For each segment its steps, with the stamps among them, and its callers. */
+    VEC(uint8_t) bytes;
     VEC(struct held_segment {
         struct trace_segment segment;
         size_t steps_end;

@@ -43,7 +43,8 @@ static int borrow_socket(const struct process *process, int32_t remote)
 {
     const int of_thread = O_EXCL; /* since Linux 6.9; a leader that has ended has no descriptors */
     pid_t tid = process_live_thread(process);
-    AUTO(fd_drop) int handle = (int)syscall(SYS_pidfd_open, tid, tid == process->pid ? 0 : of_thread);
+    AUTO(fd_drop)
+    int handle = (int)syscall(SYS_pidfd_open, tid, tid == process->pid ? 0 : of_thread);
     int fd = (int)syscall(SYS_pidfd_getfd, handle, remote, 0);
     struct ucred peer = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
