@@ -62,10 +62,12 @@ class Counts(TestCase):
 
 
 class Oddities(TestCase):
-    def assert_exact(self, *words: Word, name: str = "probed") -> None:
-        counts = tallies.launch([program("oddities"), *words], name, "stray").counts
+    def assert_exact(self, *words: Word, name: str = "probed") -> tallies.Outcome:
+        outcome = tallies.launch([program("oddities"), *words], name, "stray")
+        counts = outcome.counts
         self.assertEqual({key: counts[key] for key in PER_ROUND},
                          dict.fromkeys(PER_ROUND, counts["rounds"]))
+        return outcome
 
     def test_deep_recursion_through_a_tail_call(self) -> None:
         self.assert_exact("recurse")
@@ -80,7 +82,7 @@ class Oddities(TestCase):
         self.assert_exact("race")
 
     def test_no_padding_after_a_return(self) -> None:
-        self.assert_exact("tight", name="tight")
+        self.assertTrue(self.assert_exact("tight", name="tight").was_native)
 
     def test_plugins_take_turns_at_one_address(self) -> None:
         self.assert_exact("reload", program("libdoubling.so"), program("libsquaring.so"),

@@ -173,6 +173,24 @@ enum {
     JUMP_SIZE = 5
 };
 
+/* Padding that may run must stay a NOP. In one that has a memory operand with a displacement, any
+ * fourth byte will do, and after a return that is the highest of the jump's operand. */
+static size_t forms_over_nop(const struct insn *insn, struct bytes code, struct patch_form *out)
+{
+    static const uint8_t highest_bytes[PATCH_FORMS - 1] = {0xf0, 0xb0, 0x70};
+    if (room_at(insn, code) < JUMP_SIZE || code.data[1] != 0x0f || code.data[3] < 0x40 ||
+        code.data[3] >= 0xc0)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(highest_bytes); i++) {
+        const uint8_t bytes[] = {code.data[1], code.data[2], code.data[3], highest_bytes[i]};
+        int32_t operand;
+        memcpy(&operand, bytes, sizeof operand);
+        addr_t destination = insn->pc + JUMP_SIZE + (uint64_t)operand;
+        out[i] = (struct patch_form){{destination, destination + 1}, JUMP_SIZE, JUMP_SIZE};
+    }
+    return COUNT_OF(highest_bytes);
+}
+
 /* Each prefix moves the operand on by a byte, and so gives other destinations. */
 size_t cpu_patch_forms(const struct insn *insn, struct bytes code, addr_t next_way_in,
                        struct patch_form out[PATCH_FORMS])
@@ -192,7 +210,7 @@ size_t cpu_patch_forms(const struct insn *insn, struct bytes code, addr_t next_w
         out[count++] =
             (struct patch_form){{lowest, lowest + choices}, (uint8_t)size, (uint8_t)room};
     }
-    return count;
+    return room == 1 ? count + forms_over_nop(insn, code, out + count) : count;
 }
 
 void cpu_encode_patch(const struct patch_form *form, addr_t site, addr_t destination, uint8_t *code)

@@ -15,4 +15,8 @@ after_tight:
     ret
     .size after_tight, . - after_tight
 
+/* As the end of a jump's operand, that NOP leads to here. So it must become another NOP. */
+    .bss
+    .skip 8 << 20
+
     .section .note.GNU-stack, "", @progbits
