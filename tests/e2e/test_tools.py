@@ -279,13 +279,13 @@ class AnyTool(ToolCase):
                                        delta=2 * facts["windows"])
 
     def test_bursts(self) -> None:
-        counted = self.observe([program("recursion")], witness("branches"),
+        counted = self.observe([program("dispatch")], witness("branches"),
                                f"branches,output={self.trace}",
                                options=("--burst", 10, "--skip", 90)).counted
         sampled = sound_info(self.trace)["branches"]
         bursts = len(paths.only_thread(paths.dump(self.trace)))
         self.assertAlmostEqual(counted["branches"], sampled, delta=bursts)
-        self.record(program("recursion"))
+        self.record(program("dispatch"))
         self.assertAlmostEqual(sampled / sound_info(self.trace)["branches"], 0.1, delta=0.03)
 
     def test_timer_and_stop(self) -> None:
