@@ -49,7 +49,7 @@ def measure(rig: Rig) -> Samples:
 
 
 def usual_recordings(results: Results) -> list[Recording]:
-    """The others are a control: they show what is lost when no thread can change its CPU."""
+    """The others are a control: they show what is lost when the client has a CPU of its own."""
     return [each for each in results.of(ROW, Recording) if not each.is_apart]
 
 

@@ -23,7 +23,8 @@ WINDOWS = ("--window", "5ms", "--every", "15ms")
 WINDOW_PERIOD = 0.015
 ATTACHMENT_MODES = (("--full",), WINDOWS, ("--full", "--burst", "100", "--skip", "900"))
 ATTEMPTS = 10
-HOT_FUNCTION = "dispatch_command"
+HOT_FUNCTIONS = ("dispatch_command", "do_command", "mysql_execute_command", "open_tables",
+                 "lock_tables", "close_thread_tables")
 
 
 @dataclass(frozen=True)
@@ -182,16 +183,23 @@ class Trial:
                 return info
         raise Failure(f"nothing was recorded with {' '.join(options)}")
 
-    def flicker_probes(self, tool: Path, count: int) -> None:
+    def flicker(self, tool: Path, function: str, count: int) -> str:
         result = subprocess.run(
-            [self.perch.path, "run", "-t", f"{tool},name={HOT_FUNCTION},flicker={count}", "-p",
+            [self.perch.path, "run", "-t", f"{tool},name={function},flicker={count}", "-p",
              str(self.server.pid)], capture_output=True, text=True, timeout=10 * HANG_SECONDS)
-        shown = result.stdout + result.stderr
+        require(not result.returncode, result.stderr)
+        return result.stdout + result.stderr
+
+    def flicker_probes(self, tool: Path, count: int) -> None:
+        """Whether a jump fits in a function depends on the build, and on where the heap is."""
+        function = next((name for name in HOT_FUNCTIONS
+                         if "natively" in self.flicker(tool, name, 10)), HOT_FUNCTIONS[0])
+        shown = self.flicker(tool, function, count)
         hits = re.search(r"handled: (\d+)", shown)
         changes = re.search(r"natively, with patches.*\n.*changed (\d+) times", shown)
-        require(not result.returncode and hits and int(hits[1]) > count / 2, shown)
+        require(hits and int(hits[1]) > count / 2, shown)
         require(changes and int(changes[1]) >= 1.98 * count, shown)
-        print(f"probes: in and out {count} times\n{shown}", flush=True)
+        print(f"probes: in and out of {function} {count} times\n{shown}", flush=True)
 
     def catch_slow_query(self, among: int) -> None:
         """A busy machine can make any query slow, so the others must only be few."""

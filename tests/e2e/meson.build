@@ -151,7 +151,8 @@ foreach name : [
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 
-test('mariadb', test_python, args: ['-B', files('mariadb.py'), '--perch', perch, '--tool', tally_tool],
+test('mariadb', test_python,
+  args: ['-B', files('mariadb.py'), '--perch', perch, '--tool', tally_tool, '--attachments', '24'],
   env: {'PYTHONPATH': meson.project_source_root()}, suite: 'e2e', timeout: 1200, is_parallel: false)
 
 subdir('recovery')

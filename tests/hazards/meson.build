@@ -144,10 +144,12 @@ hazard_test = {
   },
 }
 program_test = hazard_test + {'suite': ['hazards', 'programs']}
+# Each mode takes it several seconds.
+few_modes = {'many_threads': ['--mode=windows', '--mode=full', '--mode=launch', '--mode=patches']}
 foreach name, built : hazard_programs
   scenario_programs += built
-  test(name, test_python, args: [files('run.py'), built], depends: [perch, test_plugins, tally_tool],
-    kwargs: program_test)
+  test(name, test_python, args: [files('run.py'), built, few_modes.get(name, [])],
+    depends: [perch, test_plugins, tally_tool], kwargs: program_test)
 endforeach
 foreach name, command : runtime_commands
   test(name, test_python, args: [files('run.py'), command], depends: [perch, runtime_programs, tally_tool],

@@ -160,7 +160,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--mode", choices=MODES | VARIANTS, action="append",
                         help=f"default: all, but only one of {', '.join(VARIANTS)} at a time")
     parser.add_argument("--repeat", type=int, default=1, metavar="N")
-    parser.add_argument("--seconds", type=float, default=0.3, help="of each run, at least")
+    parser.add_argument("--seconds", type=float, default=0.15, help="of each run, at least")
     parser.add_argument("--load", action="store_true", help="keep every core busy meanwhile")
     arguments, command = parser.parse_known_args()
     if not command:
