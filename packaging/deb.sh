@@ -29,7 +29,7 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: The perch project
 Installed-Size: $(du -sk "$tree" | cut -f1)
 Depends: ${depends#*=}
-Recommends: libcurl3-gnutls | libcurl4, libdebuginfod1, libcapstone4 | libcapstone5
+Recommends: libcurl3-gnutls | libcurl4, libdebuginfod1, libtracefs1, libcapstone4 | libcapstone5
 Section: devel
 Priority: optional
 Description: exact branch traces of running programs

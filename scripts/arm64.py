@@ -17,7 +17,7 @@ SLOWDOWN = 10  # of a guest, for what counts as a hang
 LIBRARIES = ["libzydis-dev", "libzstd-dev", "libdw-dev", "libelf-dev", "libjansson-dev",
              "libiberty-dev", "libxxhash-dev", "libcmocka-dev", "musl-dev", "libstdc++6",
              "libtsan2", "libcurl4-gnutls-dev", "libdebuginfod-dev", "libcapstone-dev",
-             "systemtap-sdt-dev"]
+             "systemtap-sdt-dev", "libtracefs-dev", "libtraceevent-dev"]
 PROGRAMS = ["python3", "binutils", "sqlite3", "mariadb-server-core", "libssl3"]
 MORE_PROGRAMS = ["default-jre-headless", "nodejs", "luajit", "mariadb-client-core", "sysbench",
                  "redis-tools", "bzip2", "lua5.4", "procps", "linux-perf"]

@@ -4,7 +4,7 @@ set -euo pipefail
 
 build=(gcc libc6-dev binutils meson ninja-build pkgconf
     libzydis-dev libzstd-dev libdw-dev libelf-dev libjansson-dev libiberty-dev libxxhash-dev
-    libcurl4-gnutls-dev libdebuginfod-dev libcapstone-dev)
+    libcurl4-gnutls-dev libdebuginfod-dev libcapstone-dev libtracefs-dev libtraceevent-dev)
 manual=(help2man)
 browser=(chromium chromium-driver python3-selenium fonts-dejavu-core)
 # The -core packages hold only programs: they neither set up nor start a system server.
@@ -16,7 +16,7 @@ tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 lua5.4 luajit stress-ng
     libpython3.11-testsuite systemtap-sdt-dev bpftrace)
 # What reads each exported format, and what the fleet's and the page's tests talk to.
 consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind strace
-    clickhouse-server "${browser[@]}" zsh man-db)
+    clickhouse-server python3-statsmodels "${browser[@]}" zsh man-db)
 packaging=("${manual[@]}" dpkg-dev)
 optimizers=(bolt-19 libbolt-19-dev clang-19 llvm-19 libclang-rt-19-dev linux-perf dpkg-dev bison flex tcl
     postgresql-common postgresql)

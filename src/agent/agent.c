@@ -79,7 +79,7 @@ static _Noreturn void become_recorder(const struct agent_settings *settings, cha
     VEC(char *) words = {0};
     char *const fixed[] = {
         "perch",
-        "record",
+        settings->adapts ? "adapt" : "record",
         "--quiet",
         "--children",
         "--output",

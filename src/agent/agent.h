@@ -18,6 +18,7 @@ struct agent_settings {
     uint64_t period;
     uint64_t budget; /* as in struct settings */
     bool only_edges;
+    bool adapts;
     const char *clickhouse; /* or NULL */
     const char *host;
     struct agent_voice voice;

@@ -69,6 +69,9 @@ struct arch {
     uint8_t link; /* NO_REGISTER if calls push their return address */
     uint8_t frame_pointer;
     const uint8_t *dwarf_registers; /* by their numbers in unwind tables */
+    struct perf_registers {
+        uint8_t argument, frame_pointer, link, sp, pc; /* ascending; the link may be NO_REGISTER */
+    } perf_registers;                                  /* their numbers in perf events */
     uint8_t scratch;
     uint8_t helper;                /* for lookups, and as a second scratch */
     struct layout standard_layout; /* of code that has a cursor */
@@ -160,6 +163,14 @@ extern const struct arch *const arch;
 
 /* The register with that number or enum perch_role, or NO_REGISTER. */
 uint8_t register_named(unsigned name);
+
+static inline unsigned dwarf_number_of(unsigned reg)
+{
+    unsigned number = 0;
+    while (arch->dwarf_registers[number] != reg)
+        number++;
+    return number;
+}
 
 static inline struct layout standard_layout_of(enum tool tool, enum version version)
 {

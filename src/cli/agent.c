@@ -25,6 +25,7 @@ static const char help[] =
     "      --budget PERCENT\n"
     "                       The share of each service's CPU time to spend (default: 1%)\n"
     "      --edges          Keep only counts: smaller traces, with no call stacks\n"
+    "      --adapt          Run `perch adapt` instead: its traces have findings, and no branches\n"
     "      --clickhouse URL\n"
     "                       Also send each trace's edge counts there, as user CLICKHOUSE_USER "
     "with\n"
@@ -46,6 +47,7 @@ enum {
     OPTION_MAX_DISK,
     OPTION_CLICKHOUSE,
     OPTION_HOST,
+    OPTION_ADAPT,
 };
 
 static void settings_free(struct agent_settings *settings)
@@ -88,6 +90,9 @@ static struct error *take_option(int option, char **argv, struct agent_settings 
     case OPTION_EDGES:
         settings->only_edges = true;
         return NULL;
+    case OPTION_ADAPT:
+        settings->adapts = true;
+        return NULL;
     case OPTION_CLICKHOUSE:
         settings->clickhouse = optarg;
         return NULL;
@@ -106,6 +111,9 @@ static struct error *check_settings(const struct agent_settings *settings, const
                       "put --exe, --pid-file or --cgroup before each service");
     if (!settings->services.count)
         return advise(fail("no service is named"), "give --exe, --pid-file or --cgroup");
+    if (settings->adapts && (settings->only_edges || settings->clickhouse))
+        return advise(fail("--adapt counts no edges, for a file or for ClickHouse"),
+                      "leave out --edges and --clickhouse");
     if (settings->period < SHORTEST_PERIOD)
         return advise(fail("a period of %s is too short", cli_duration(settings->period).text),
                       "give 1s or more");
@@ -123,6 +131,7 @@ static int run(int argc, char **argv)
         {"max-disk", required_argument, NULL, OPTION_MAX_DISK},
         {"budget", required_argument, NULL, OPTION_BUDGET},
         {"edges", no_argument, NULL, OPTION_EDGES},
+        {"adapt", no_argument, NULL, OPTION_ADAPT},
         {"clickhouse", required_argument, NULL, OPTION_CLICKHOUSE},
         {"host", required_argument, NULL, OPTION_HOST},
         {"help", no_argument, NULL, 'h'},

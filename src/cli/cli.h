@@ -20,6 +20,7 @@ extern const struct command record_command;
 extern const struct command adjust_command;
 extern const struct command run_command;
 extern const struct command probe_command;
+extern const struct command adapt_command;
 extern const struct command info_command;
 extern const struct command report_command;
 extern const struct command dump_command;

@@ -1,5 +1,6 @@
 #include "export/export.h"
 #include "cli/draft.h"
+#include "cli/findings.h"
 #include "cli/input.h"
 
 static const char help[] =
@@ -18,7 +19,7 @@ static const char help[] =
     "  pprof      Call stacks with their instructions and calls\n"
     "  folded     Call stacks with their instructions, for flamegraph.pl\n"
     "  callgrind  Calls and instructions, for callgrind_annotate and KCachegrind\n"
-    "  perfetto   A timeline of every call; needs record --timestamps\n"
+    "  perfetto   A timeline of every call; needs record --timestamps, or adapt\n"
     "  drcov      The blocks that ran, for Lighthouse\n"
     "\n"
     "Options:\n"
@@ -143,12 +144,28 @@ static void summarise(const struct request *request, const struct export_subject
         cli_note("the %s; --unscaled leaves them as recorded", remark);
 }
 
+static struct error *export_findings(const struct request *request, const struct trace *trace)
+{
+    AUTO(findings_drop) struct findings findings = {0};
+    AUTO(draft_drop) struct draft draft = {0};
+    if (request->format != &perfetto_format || input_has_filters(&request->input) ||
+        request->modules.count || request->shortest)
+        return advise(fail("%s is from `perch adapt`, and has no branches", trace->file.path),
+                      "export all of it with --format perfetto, or use `perch record`");
+    TRY(findings_replay(trace, NO_SECOND_THOUGHTS, &findings));
+    TRY(draft_open(request->output, &draft));
+    findings_write_timeline(&findings, trace, draft.file);
+    return draft_keep(&draft);
+}
+
 static struct error *export_trace(const struct request *request)
 {
     const struct export_format *format = request->format;
     AUTO(input_close) struct input input = {0};
     const struct binary *binary = NULL;
     TRY(input_open(request->path, &request->input, DETAIL_CODE, &input));
+    if (input.trace->has_journal)
+        return export_findings(request, input.trace);
     TRY(choose_modules(request, &input.trace->catalog, &binary));
     input.trace->reads_estimates = !request->is_unscaled && trace_has_estimates(input.trace);
     input_count(&input);

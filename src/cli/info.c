@@ -107,7 +107,10 @@ static void put_recording(json_t *root, const struct info *info)
     json_put(root, "recorder", json_of_text(recording->recorder));
     json_put(root, "cpu", json_of_text(recording->cpu));
     json_put(root, "started_unix", json_of_count(recording->wall_time / SECOND));
-    json_put(root, "mode", json_string(has_edges(info) ? "edges" : "paths"));
+    json_put(root, "mode",
+             json_string(info->trace->has_journal ? "adaptive"
+                         : has_edges(info)        ? "edges"
+                                                  : "paths"));
     json_put(root, "timestamps", json_boolean(recording->has_stamps));
     json_put(root, "recordings", json_of_count(MAX(catalog->sum.recordings, 1U)));
     json_put(root, "scale", json_real(info->profile->scale));
@@ -288,7 +291,9 @@ static void print_timing(const struct info *info)
                        : catalog->recording.has_stamps ? "timestamps, "
                                                        : "";
     uint64_t duration = trace_duration(info->trace, info->totals);
-    if (dials.window)
+    if (info->trace->has_journal)
+        print_row("Mode", "adaptive; `perch report` shows the findings");
+    else if (dials.window)
         print_row("Mode", "%s%sa window of %s every %s", mode, dials.budget ? "lately " : "",
                   cli_duration(dials.window).text, cli_duration(dials.every).text);
     else

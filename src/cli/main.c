@@ -5,9 +5,9 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command, &adjust_command, &run_command,   &probe_command,  &agent_command,
-    &info_command,   &report_command, &dump_command,  &export_command, &merge_command,
-    &diff_command,   &repair_command, &check_command, &clean_command,
+    &record_command, &adjust_command, &run_command,    &probe_command, &adapt_command,
+    &agent_command,  &info_command,   &report_command, &dump_command,  &export_command,
+    &merge_command,  &diff_command,   &repair_command, &check_command, &clean_command,
 };
 
 static void print_overview(FILE *out)

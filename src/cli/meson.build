@@ -6,13 +6,15 @@ page_header = custom_target(
 
 # These need nothing of the live side, and the unit tests link them too.
 cli_reading_sources = files(
-  'cli.c', 'diff.c', 'draft.c', 'dump.c', 'export.c', 'info.c', 'input.c', 'merge.c', 'reading.c',
+  'cli.c', 'diff.c', 'draft.c', 'dump.c', 'export.c', 'findings.c', 'findings_html.c',
+  'findings_json.c', 'findings_text.c', 'findings_timeline.c', 'info.c', 'input.c', 'merge.c',
+  'reading.c',
   'repair.c', 'report.c', 'report_annotate.c', 'report_graphs.c', 'report_hot.c', 'report_html.c',
   'report_latency.c', 'report_paths.c', 'text.c', 'caller.c')
-cli_reading_dependencies = [export, fleet,
+cli_reading_dependencies = [export, fleet, judge,
   declare_dependency(sources: page_header, include_directories: include_directories('.'))]
 
 cli_sources = cli_reading_sources + files(
-  'adjust.c', 'agent.c', 'check.c', 'clean.c', 'engine.c', 'live.c', 'main.c', 'options.c',
-  'output.c', 'probe.c', 'record.c', 'run.c', 'status.c')
-cli_dependencies = cli_reading_dependencies + [control, agent]
+  'adapt.c', 'adjust.c', 'agent.c', 'check.c', 'clean.c', 'engine.c', 'live.c', 'main.c',
+  'options.c', 'output.c', 'probe.c', 'record.c', 'run.c', 'status.c')
+cli_dependencies = cli_reading_dependencies + [control, adapt, agent]

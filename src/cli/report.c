@@ -1,5 +1,6 @@
 #include "cli/report.h"
 #include "cli/draft.h"
+#include "cli/findings.h"
 
 #include <inttypes.h>
 
@@ -8,7 +9,8 @@ static const char help[] =
     "\n"
     "Ranks functions by the branches they executed, conditional branches with how often they\n"
     "were taken, and calls from one function to another. Code without symbols is shown as\n"
-    "module+address. FILE is perch.trace unless given.\n"
+    "module+address. For a trace of `perch adapt`, it shows the findings. FILE is perch.trace\n"
+    "unless given.\n"
     "\n"
     "Options:\n"
     "      --paths          Instead, rank the sequences of branches, across calls\n"
@@ -111,15 +113,40 @@ static void print_text(const struct report *report, enum view view)
         puts("Nothing ran while perch was recording. Record for longer, or under load.");
 }
 
+static struct error *keep_page(struct draft *draft)
+{
+    const char *path = draft->path;
+    TRY(draft_keep(draft));
+    if (strcmp(path, "-") != 0)
+        cli_note("wrote %s", path);
+    return NULL;
+}
+
 static struct error *write_html(const struct report *report, const char *path)
 {
     AUTO(draft_drop) struct draft draft = {0};
     TRY(draft_open(path, &draft));
     report_write_html(report, draft.file);
-    TRY(draft_keep(&draft));
-    if (strcmp(path, "-") != 0)
-        cli_note("wrote %s", path);
-    return NULL;
+    return keep_page(&draft);
+}
+
+static struct error *report_findings(const struct request *request, const struct trace *trace)
+{
+    AUTO(findings_drop) struct findings findings = {0};
+    AUTO(draft_drop) struct draft draft = {0};
+    size_t top = request->has_top || request->as_json ? request->top : views[VIEW_HOT].usual_top;
+    if ((request->view != VIEW_HOT && request->view != VIEW_HTML) ||
+        input_has_filters(&request->input))
+        return advise(fail("%s is from `perch adapt`, and has only findings", trace->file.path),
+                      "give no filter, and no view but --html or --json");
+    TRY(findings_replay(trace, NO_SECOND_THOUGHTS, &findings));
+    if (request->view == VIEW_HOT) {
+        (request->as_json ? findings_print_json : findings_print)(&findings, top);
+        return cli_flush_output();
+    }
+    TRY(draft_open(request->output, &draft));
+    findings_write_html(&findings, top, basename(trace->file.path), draft.file);
+    return keep_page(&draft);
 }
 
 static struct error *check_trace(const struct trace *trace, enum view view)
@@ -144,6 +171,8 @@ static struct error *report_trace(const struct request *request)
     AUTO(input_close) struct input input = {0};
     AUTO(report_drop) struct report report = {.input = &input, .top = request->top};
     TRY(input_open(request->path, &request->input, views[request->view].detail, &input));
+    if (input.trace->has_journal)
+        return report_findings(request, input.trace);
     TRY(check_trace(input.trace, request->view));
     if (request->function)
         TRY(focus_find_functions(&input.trace->catalog, request->function, &report.functions));

@@ -28,6 +28,8 @@ void report_put_annotated(const struct report *report, json_t *root);
 /* The control-flow graphs of the hottest functions. */
 void report_put_graphs(const struct report *report, json_t *root);
 
+/* All up to and with <body>. */
+void report_begin_page(FILE *out);
 void report_write_html(const struct report *report, FILE *out);
 
 /* Innermost first. */

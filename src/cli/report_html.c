@@ -136,16 +136,21 @@ static int write_escaped(const char *text, size_t size, void *out)
     return 0;
 }
 
-void report_write_html(const struct report *report, FILE *out)
+void report_begin_page(FILE *out)
 {
     fprintf(out,
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
             "'unsafe-inline'; script-src 'unsafe-inline'\">\n"
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-            "<title>perch</title>\n<style>\n%s</style>\n</head>\n<body>\n%s"
-            "<script id=\"data\" type=\"application/json\">",
-            page_style, page_body);
+            "<title>perch</title>\n<style>\n%s</style>\n</head>\n<body>\n",
+            page_style);
+}
+
+void report_write_html(const struct report *report, FILE *out)
+{
+    report_begin_page(out);
+    fprintf(out, "%s<script id=\"data\" type=\"application/json\">", page_body);
     json_t *root = json_of_page(report);
     json_dump_callback(root, write_escaped, out, JSON_COMPACT | JSON_REAL_PRECISION(6));
     json_decref(root);

@@ -189,15 +189,6 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* If memory runs out, the kernel is to kill perch and not the target. */
-static void offer_as_victim(void)
-{
-    const int highest = 1000;
-    AUTO(fd_drop) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (fd >= 0)
-        dprintf(fd, "%d", highest);
-}
-
 /* In a session of its own, the terminal cannot stop it while the target's threads depend on it. */
 static _Noreturn void become_controller(const struct session *session, pid_t front)
 {
@@ -207,7 +198,7 @@ static _Noreturn void become_controller(const struct session *session, pid_t fro
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
     raise_descriptor_limit();
-    offer_as_victim();
+    process_self_offer_as_victim();
     prctl(PR_SET_TIMERSLACK, 1L);
     prctl(PR_SET_PDEATHSIG, (long)SIGTERM);
     if (getppid() != front)

@@ -39,21 +39,13 @@ static bool read_stack(void *context, addr_t address, void *out, size_t size)
     return true;
 }
 
-static unsigned dwarf_number(unsigned reg)
-{
-    unsigned number = 0;
-    while (arch->dwarf_registers[number] != reg)
-        number++;
-    return number;
-}
-
 /* On both CPUs it points to the caller's frame pointer, and the return address follows. A program
  * or thread starts with none. */
 static enum frame_step follow_frame_pointer(struct stack *stack, bool is_in_module,
                                             struct frame_state *state)
 {
-    unsigned fp = dwarf_number(arch->frame_pointer);
-    unsigned sp = dwarf_number(arch->sp);
+    unsigned fp = dwarf_number_of(arch->frame_pointer);
+    unsigned sp = dwarf_number_of(arch->sp);
     addr_t frame = state->regs[fp];
     struct frame_state caller = {.known = reg_bit(fp) | reg_bit(sp)};
     if (state->known & reg_bit(fp) && !frame && is_in_module)
@@ -74,7 +66,7 @@ static enum frame_step step(struct stack *stack, struct module *module, struct f
     if (module && module->frames)
         result = image_frames_step(
             module->frames,
-            (struct frame_request){&memory, module->layout.bias, dwarf_number(arch->sp)}, state);
+            (struct frame_request){&memory, module->layout.bias, dwarf_number_of(arch->sp)}, state);
     stack->has_guessed = result == FRAME_UNDESCRIBED;
     if (stack->has_guessed)
         result = follow_frame_pointer(stack, module, state);

@@ -253,6 +253,14 @@ bool process_self_can(int capability)
            sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
+void process_self_offer_as_victim(void)
+{
+    const int highest = 1000;
+    AUTO(fd_drop) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        dprintf(fd, "%d", highest);
+}
+
 bool process_signal_dumps_core(const struct process *process, pid_t tid, int signal)
 {
     static const int fatal[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,

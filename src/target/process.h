@@ -123,3 +123,6 @@ bool process_shares_memory(const struct process *process);
 
 /* Whether the calling process has a capability. */
 bool process_self_can(int capability);
+
+/* If memory runs out, the kernel is to kill perch and not the target. */
+void process_self_offer_as_victim(void);

@@ -11,6 +11,7 @@ static enum chunk_state read_records(struct trace *trace)
         if (state != CHUNK_SOUND)
             return state;
         struct bytes body;
+        trace->has_journal |= chunk.header.type == CHUNK_JOURNAL;
         if (chunk.header.type != CHUNK_RECORDS)
             trace->bulk += chunk.header.size;
         else if (!chunk_load(&loader, file, &chunk, &body) || !catalog_add(&trace->catalog, body))

@@ -17,6 +17,7 @@ struct trace_writer {
     struct wire_out spare;
     struct chunk_body counts;
     struct chunk_body tree;
+    struct chunk_body journal;
     struct wire_out bulk_fields;
     uint32_t round;
     bool round_has_counts;
@@ -62,6 +63,7 @@ static void writer_free(struct trace_writer *writer)
     vec_free(&writer->spare);
     vec_free(&writer->counts.head);
     vec_free(&writer->tree.head);
+    vec_free(&writer->journal.head);
     vec_free(&writer->bulk_fields);
     vec_free(&writer->records.head);
     vec_free(&writer->fields);
@@ -107,6 +109,7 @@ void trace_writer_flush(struct trace_writer *writer)
               &writer->counts);
     spool_add(writer->spool, writer->is_estimating ? CHUNK_ESTIMATED_TREE : CHUNK_TREE,
               &writer->tree);
+    spool_add(writer->spool, CHUNK_JOURNAL, &writer->journal);
     writer->flush_after_segment = packer_is_mid_segment(writer->packer);
     if (!writer->flush_after_segment) {
         spool_recycle(writer->spool, &writer->spare);
@@ -215,8 +218,7 @@ void trace_write_sum(struct trace_writer *writer, const struct trace_sum *sum)
 }
 
 /* For the records that have chunks of their own. */
-static void end_bulk_record(struct trace_writer *writer, struct chunk_body *body,
-                            enum record_type type)
+static void end_bulk_record(struct trace_writer *writer, struct chunk_body *body, uint32_t type)
 {
     wire_put_number(&body->head, type);
     wire_put_bytes(&body->head, wire_written(&writer->bulk_fields));
@@ -247,6 +249,12 @@ void trace_write_work(struct trace_writer *writer, const struct trace_work *work
 {
     codec_put_work(&writer->bulk_fields, work);
     end_bulk_record(writer, &writer->tree, RECORD_WORK);
+}
+
+void trace_write_entry(struct trace_writer *writer, uint32_t type, struct bytes fields)
+{
+    wire_put_raw(&writer->bulk_fields, fields);
+    end_bulk_record(writer, &writer->journal, type);
 }
 
 size_t trace_write_steps(struct trace_writer *writer, struct bytes steps)

@@ -57,6 +57,9 @@ void trace_write_work(struct trace_writer *writer, const struct trace_work *work
 /* The counts, calls and work that follow are its estimates. */
 void trace_write_estimates(struct trace_writer *writer);
 
+/* For judge/journal.h. */
+void trace_write_entry(struct trace_writer *writer, uint32_t type, struct bytes fields);
+
 enum {
     TRACE_MAX_STEP_BYTES = 1 << 16, /* in one segment */
     TRACE_STEP_OVERREAD = 16,       /* this many bytes past the steps must be readable */

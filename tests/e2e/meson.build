@@ -106,6 +106,9 @@ e2e_programs = [
   tally_tool,
   executable('spin', 'programs/spin.c', kwargs: test_program),
   executable('tower', 'programs/tower.c', c_args: '-fomit-frame-pointer', kwargs: test_program),
+  executable('moody', 'programs/moody.c',
+    c_args: ['-fno-omit-frame-pointer', '-fno-optimize-sibling-calls'], kwargs: test_program),
+  executable('forecast', 'programs/forecast.c', dependencies: judge),
   executable('shop', 'programs/shop.c', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
   executable('family', 'programs/family.c', kwargs: static_program),
@@ -147,9 +150,13 @@ foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
   'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
   'forked_workers', 'formats', 'stacks', 'timestamps', 'names', 'views', 'page', 'agent', 'fleet',
-  'packaging', 'triggers', 'probe', 'bpftrace']
+  'packaging', 'triggers', 'probe', 'bpftrace', 'arima']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
+
+# Another test's load would be a fault of its own.
+test('adapt', test_python, args: ['-m', 'unittest', '-v', 'test_adapt'], is_parallel: false,
+  kwargs: e2e_test)
 
 test('mariadb', test_python,
   args: ['-B', files('mariadb.py'), '--perch', perch, '--tool', tally_tool, '--attachments', '24'],

@@ -10,6 +10,7 @@ OPTIONS: dict[str, list[str]] = {
     "adjust": ["-p", "--budget", "--window", "--every", "--burst", "--skip", "--no-bursts"],
     "run": ["-p", "-d", "-q", "--children", "--cache-size", "--cold"],
     "probe": ["-e", "-c", "-p", "-o", "-d", "--children", "--strlen", "--budget"],
+    "adapt": ["-p", "-d", "--children", "--budget", "--rule", "--beta", "--replay", "--json"],
     "check": ["-p", "--children"],
     "clean": ["-p", "--children"],
     "agent": ["--exe", "--pid-file", "--cgroup", "--period", "--max-disk", "--clickhouse"],

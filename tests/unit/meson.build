@@ -4,3 +4,4 @@ subdir('trace')
 subdir('control') # uses the support of trace
 subdir('translate') # uses the support of control
 subdir('probe')
+subdir('judge') # uses the support of trace

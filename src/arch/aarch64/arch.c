@@ -1,6 +1,7 @@
 #include "arch/aarch64/aarch64.h"
 #include "arch/aarch64/mirror.h"
 
+#include <asm/perf_regs.h>
 #include <linux/audit.h>
 #include <signal.h>
 #include <sys/user.h>
@@ -33,6 +34,8 @@ static const struct arch aarch64 = {
     .link = LINK,
     .frame_pointer = FRAME,
     .dwarf_registers = dwarf_registers,
+    .perf_registers = {PERF_REG_ARM64_X0, PERF_REG_ARM64_X29, PERF_REG_ARM64_LR, PERF_REG_ARM64_SP,
+                       PERF_REG_ARM64_PC},
     .scratch = SCRATCH,
     .helper = HELPER,
     .standard_layout = {.parked = 1U << CURSOR | 1U << SCRATCH | 1U << HELPER | 1U << BASE,

@@ -2,6 +2,7 @@
 #include "arch/x86_64/mirror.h"
 #include "arch/x86_64/x86_64.h"
 
+#include <asm/perf_regs.h>
 #include <asm/prctl.h>
 #include <linux/audit.h>
 #include <sys/user.h>
@@ -46,6 +47,8 @@ static const struct arch x86_64 = {
     .link = NO_REGISTER,
     .frame_pointer = RBP,
     .dwarf_registers = dwarf_registers,
+    .perf_registers = {PERF_REG_X86_DI, PERF_REG_X86_BP, NO_REGISTER, PERF_REG_X86_SP,
+                       PERF_REG_X86_IP},
     .scratch = SCRATCH,
     .helper = RCX,
     .standard_layout = {.parked = 1U << SCRATCH | 1U << CURSOR,

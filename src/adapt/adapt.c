@@ -1,0 +1,241 @@
+#include "adapt/adapt.h"
+
+#include "adapt/escalation.h"
+#include "adapt/latency.h"
+#include "base/thread.h"
+#include "control/preflight.h"
+#include "control/settings.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIRST_TICK (50 * MILLISECOND) /* which only shows which threads are active */
+
+enum {
+    FLUSH_PERIOD = 8 /* ticks */
+};
+
+struct adapt {
+    const struct adapt_settings *settings;
+    struct census census;
+    struct latency latency;
+
+    struct journal *journal;
+    struct judge *judge;
+    const struct adapt_voice *voice;
+    struct sites sites;
+    struct sampling *sampling;
+    struct escalation escalation;
+    struct purse purse;
+    struct trace_cost cost;
+    sigset_t signals;
+    unsigned short seed[3];
+    uint64_t start;
+    size_t notes_told;
+    bool has_told_of_episode;
+};
+
+static struct error *check_folder(const char *folder)
+{
+    struct stat status;
+    if (folder && (stat(folder, &status) || !S_ISDIR(status.st_mode) || access(folder, W_OK)))
+        return advise(fail("cannot write traces to the folder %s", folder), "make it first");
+    return NULL;
+}
+
+struct error *adapt_open(const struct adapt_settings *settings, const tid_list *pids,
+                         struct adapt **out)
+{
+    AUTO(adapt_drop) struct adapt *adapt = NEW(struct adapt);
+    adapt->settings = settings;
+    adapt->census.follows_children = settings->children;
+    adapt->latency =
+        (struct latency){.path = settings->latency_path, .command = settings->latency_command};
+    TRY(latency_check(&adapt->latency));
+    TRY(check_folder(settings->branch_folder));
+
+    struct rlimit files; /* a thread takes up to three */
+    if (!getrlimit(RLIMIT_NOFILE, &files))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    vec_each (pid, pids) {
+        AUTO(process_close) struct process process = NO_PROCESS;
+        TRY(process_open(*pid, &process));
+        TRY(preflight(&process));
+        census_add(&adapt->census, process);
+        process = NO_PROCESS;
+    }
+    census_update(&adapt->census, (uint64_t[GAUGES]){0}); /* which finds the children */
+    *out = TAKE(adapt);
+    return NULL;
+}
+
+void adapt_drop(struct adapt **adapt)
+{
+    if (!*adapt)
+        return;
+    sampling_drop(&(*adapt)->sampling);
+    sites_free(&(*adapt)->sites);
+    latency_close(&(*adapt)->latency);
+    census_free(&(*adapt)->census);
+    free(TAKE(*adapt));
+}
+
+/* Returns false if it is told to end. */
+static bool sleep_until(const struct adapt *adapt, uint64_t time)
+{
+    for (;;) {
+        struct timespec timeout = clock_timespec(time - MIN(time, clock_now()));
+        if (sigtimedwait(&adapt->signals, NULL, &timeout) >= 0)
+            return false;
+        if (errno != EINTR)
+            return true;
+    }
+}
+
+/* Polls come at uneven times, or they might keep step with a timer of the target. */
+static bool spend_tick(struct adapt *adapt, uint64_t end, bool with_stacks)
+{
+    double interval = (double)adapt->settings->journal.interval;
+    for (uint64_t next = 0; next < end;) {
+        next = clock_now() + (uint64_t)(interval * (0.75 + erand48(adapt->seed) / 2));
+        if (!with_stacks || next + (uint64_t)interval / 2 > end)
+            next = end;
+        if (!sleep_until(adapt, next))
+            return false;
+        if (with_stacks)
+            sampling_poll(adapt->sampling);
+    }
+    return true;
+}
+
+static void tell(struct adapt *adapt)
+{
+    const finding_list *culprits = judge_episode(adapt->judge);
+    if (culprits->count && !adapt->has_told_of_episode && adapt->voice->alarm)
+        adapt->voice->alarm(adapt->journal, culprits->items);
+    adapt->has_told_of_episode = culprits->count;
+    if (purse_is_empty(&adapt->purse))
+        journal_add_note(adapt->journal, "at times the budget allowed for no stacks, and so for no "
+                                         "findings; raise --budget");
+    if (adapt->census.is_partial)
+        journal_add_note(adapt->journal, "some threads or processes are not watched; run perch as "
+                                         "root, and raise `ulimit -n`");
+    while (adapt->notes_told < adapt->journal->notes.count)
+        adapt->voice->note(adapt->journal->notes.items[adapt->notes_told++]);
+}
+
+static void account(struct adapt *adapt)
+{
+    adapt->cost.time = clock_now() - adapt->start;
+    adapt->cost.recorder_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static enum attention choose_attention(const struct adapt *adapt)
+{
+    if (escalation_intrudes(&adapt->escalation))
+        return ATTENTION_INTRUSIVE;
+    return purse_affords_stacks(&adapt->purse, judge_is_curious(adapt->judge)) ? ATTENTION_STACKS
+                                                                               : ATTENTION_GAUGES;
+}
+
+/* Returns false if it is told to end. That tick is dropped, as it may be very short. */
+static bool run_tick(struct adapt *adapt, struct journal_tick *tick, uint64_t length)
+{
+    bool with_stacks = tick->attention == ATTENTION_STACKS;
+    sampling_begin(adapt->sampling, with_stacks);
+    if (!spend_tick(adapt, MAX(tick->start + length, clock_now() + length / 2), with_stacks))
+        return false;
+    census_update(&adapt->census, tick->gauges);
+    tick->gauges[GAUGE_LATENCY] = latency_read(&adapt->latency);
+    tick->length = clock_now() - tick->start;
+    adapt->cost.in_target += sampling_end(adapt->sampling, tick);
+    adapt->cost.target_cpu += tick->gauges[GAUGE_CPU];
+    account(adapt);
+    purse_settle(&adapt->purse, tick, adapt->cost.recorder_cpu + adapt->cost.in_target);
+    return true;
+}
+
+/* Returns the reason for the end. */
+static const char *watch(struct adapt *adapt)
+{
+    struct journal_tick tick = {.start = clock_now()};
+    if (!run_tick(adapt, &tick, FIRST_TICK))
+        return "interrupted";
+    for (uint64_t ticks = 1; !trace_writer_failed(adapt->journal->writer); ticks++) {
+        if (!adapt->census.members.count)
+            return "target_exited";
+        if (adapt->purse.now + TICK_LENGTH / 2 > adapt->purse.end)
+            return "duration";
+        tick = (struct journal_tick){adapt->purse.now, .attention = choose_attention(adapt)};
+        if (!run_tick(adapt, &tick, TICK_LENGTH))
+            return "interrupted";
+        journal_write_tick(adapt->journal, &tick);
+        judge_tick(adapt->judge, &tick);
+        vec_free(&tick.samples);
+        adapt->cost.in_target +=
+            escalation_step(&adapt->escalation, judge_episode(adapt->judge), &adapt->purse);
+        tell(adapt);
+        if (ticks % FLUSH_PERIOD)
+            continue;
+        trace_write_cost(adapt->journal->writer, &adapt->cost);
+        trace_writer_flush(adapt->journal->writer);
+    }
+    return "error";
+}
+
+static void write_processes(const struct adapt *adapt)
+{
+    uint32_t id = 0;
+    vec_each (member, &adapt->census.members) {
+        AUTO(mem_drop) char *command = process_command(&member->process);
+        trace_write_process(adapt->journal->writer,
+                            &(struct trace_process){++id, (uint32_t)member->process.pid,
+                                                    adapt->start, .command = command ?: ""});
+    }
+}
+
+struct adapt_totals adapt_run(struct adapt *adapt, struct journal *journal, struct judge *judge,
+                              const struct adapt_voice *voice)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    const struct adapt_settings *settings = adapt->settings;
+    sigemptyset(&adapt->signals);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&adapt->signals, signals[i]);
+    sigprocmask(SIG_BLOCK, &adapt->signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    thread_hurry(true);
+    process_self_offer_as_victim();
+
+    adapt->journal = adapt->sites.journal = journal;
+    adapt->judge = judge;
+    adapt->voice = voice;
+    adapt->start = clock_now();
+    adapt->cost.budget = settings->budget;
+    adapt->sampling = sampling_new(&adapt->census, &adapt->sites);
+    adapt->escalation = (struct escalation){journal,
+                                            &adapt->census,
+                                            &adapt->sites,
+                                            adapt->sampling,
+                                            .folder = settings->branch_folder,
+                                            .never_intrudes = settings->never_intrudes};
+    adapt->purse = (struct purse){
+        .budget = (double)settings->budget / WHOLE_BUDGET,
+        .end = settings->duration == NEVER ? NEVER : adapt->start + settings->duration,
+    };
+    journal_begin(journal, &settings->journal);
+    write_processes(adapt);
+    trace_writer_flush(journal->writer);
+
+    const char *reason = watch(adapt);
+    adapt->cost.in_target += escalation_end(&adapt->escalation);
+    account(adapt);
+    trace_write_cost(journal->writer, &adapt->cost);
+    return (struct adapt_totals){
+        adapt->cost,
+        {.time = clock_now(), .recorder_cpu = adapt->cost.recorder_cpu, .reason = reason},
+    };
+}

@@ -1,0 +1,65 @@
+/* The processes and threads that are being watched, and the kernel's counts for them. */
+#pragma once
+
+#include "judge/journal.h"
+#include "target/event.h"
+#include "target/family.h"
+#include "target/maps.h"
+
+struct strand {
+    pid_t tid;
+    int schedule; /* its schedstat */
+    uint64_t totals[GAUGES];
+    uint64_t cpu;        /* in the latest tick */
+    unsigned idle_ticks; /* since it last ran */
+    unsigned busy_ticks; /* in a row, in which it did more than wake once */
+
+    bool is_skipped; /* in the latest update, at first */
+
+    /* For sampling. */
+    int call;  /* its file `syscall`, or -1 */
+    int event; /* or -1 */
+    struct event_ring ring;
+    bool is_worker;
+    bool is_polled;
+    uint32_t home;                 /* the frame in which it waited before it became a worker */
+    struct journal_sample resting; /* where it has been since it last ran, if the time is not 0 */
+};
+
+struct member {
+    struct process process;
+    clockid_t clock;
+    int status;
+    int transfers;
+    uint64_t totals[GAUGES];
+    VEC(struct strand) strands;
+
+    struct maps maps;
+    uint64_t mapped_at; /* the time of those */
+};
+
+struct census {
+    VEC(struct member) members;
+    bool follows_children;
+    struct family family;
+    uint64_t updates;
+    bool is_partial; /* some thread or process could not be watched */
+};
+
+/* The process must have passed preflight. The census takes it over. */
+void census_add(struct census *census, struct process process);
+
+/* Adds what has happened since the last update to the gauges. It drops what has ended, and adds
+ * what is new, which moves the members and their strands. */
+void census_update(struct census *census, uint64_t gauges[GAUGES]);
+
+void census_free(struct census *census);
+
+void strand_close_event(struct strand *strand);
+
+/* Reads a small file of /proc anew. The text is empty on failure. */
+enum {
+    CENSUS_TEXT = 512
+};
+
+bool census_read(int fd, char text[CENSUS_TEXT]);
