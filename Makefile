@@ -13,12 +13,12 @@ PYTHON := /usr/bin/python3 -B
 # An x86-64 host also lints and tests the other CPU's code.
 CROSS_BUILD := $(if $(filter x86_64,$(shell uname -m)),$(ARM64_BUILD))
 
-.PHONY: all demo test test-arm64 soak suites bench bench-pgo bench-arm64 pauses lint format \
-	install uninstall deb clean help
+.PHONY: all demo test test-arm64 soak suites bench bench-pgo bench-adapt bench-arm64 pauses \
+	lint format install uninstall deb clean help
 .NOTPARALLEL:
 
 # The lists of hot code that these leave must not reach the user's.
-demo test test-arm64 soak suites pauses: export XDG_CACHE_HOME := $(abspath $(BUILD))-lists
+demo test test-arm64 soak suites pauses bench-adapt: export XDG_CACHE_HOME := $(abspath $(BUILD))-lists
 
 all: $(BUILD)/build.ninja ## Build build/perch
 	@ninja -C $(BUILD)
@@ -48,6 +48,9 @@ bench: need-bench all ## Measure perch against its goals; ARGS=--help lists the 
 
 bench-pgo: need-pgo all ## Measure what profiles gain with BOLT and AutoFDO; ARGS=--help
 	@$(PYTHON) -m bench.pgo --perch $(BUILD)/perch --json $(BUILD)/bench-pgo.json $(ARGS)
+
+bench-adapt: need-test all ## Inject faults into four servers under perch adapt; ARGS=--help
+	@$(PYTHON) -m bench.adapt --perch $(BUILD)/perch --traces $(BUILD)/adapt $(ARGS)
 
 bench-arm64: need-arm64 ## Count the instructions that perch costs in an AArch64 guest
 	@$(PYTHON) -m bench.arm64 $(ARM64_BUILD) $(ARGS)

@@ -101,7 +101,7 @@ def _stir(server: Server, random: Random) -> None:
         time.sleep(LULL_SECONDS)
 
 
-def _program(name: str) -> Path:
+def program(name: str) -> Path:
     versions = list(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
     require(versions, "PostgreSQL is not installed")
     return max(versions, key=lambda path: float(path.parts[-3])).with_name(name)
@@ -117,7 +117,7 @@ def leave_root(folder: Path) -> list[Word]:
 
 @contextmanager
 def _running_pgbench(server: Server) -> Iterator[None]:
-    command: list[Word] = [_program("pgbench"), "-h", server.folder, "-p", PORT, "-U", USER]
+    command: list[Word] = [program("pgbench"), "-h", server.folder, "-p", PORT, "-U", USER]
     output_of(*command, "--initialize", "--quiet", "postgres")
     log = server.folder / "pgbench.log"
     with (log.open("w") as output,
@@ -138,9 +138,9 @@ def _running_pgbench(server: Server) -> Iterator[None]:
 def start() -> Iterator[Server]:
     with scratch_folder() as folder:
         as_user = leave_root(folder)
-        output_of(*as_user, _program("initdb"), "--no-sync", "--no-locale", "--auth=trust",
+        output_of(*as_user, program("initdb"), "--no-sync", "--no-locale", "--auth=trust",
                   f"--username={USER}", folder / "data")
-        command = [*as_user, _program("postgres"), "-D", folder / "data", "-k", folder,
+        command = [*as_user, program("postgres"), "-D", folder / "data", "-k", folder,
                    *(f"--{setting}" for setting in SETTINGS)]
         visitor, random = Visitor(folder), Random(1)
         with (launched(command, folder, "ready to accept", ALARMS, signal.SIGINT) as server,
