@@ -134,6 +134,15 @@ static bool is_in_rseq(struct attachment *a, addr_t pc)
     return module && rseq_section_at(&module->rseq, pc);
 }
 
+/* It could run while code is rewritten, or fork a child that keeps the patches. */
+static bool has_free_thread(const struct attachment *a)
+{
+    each_thread (thread, a)
+        if (thread->state == THREAD_FREE && thread->gap.reason)
+            return true;
+    return false;
+}
+
 /* Returns whether there is a plan. If not, it has fallen back. */
 static bool plan(struct attachment *a)
 {
@@ -142,6 +151,8 @@ static bool plan(struct attachment *a)
     const char *obstacle = sites_list(a->tooled, &sites);
     if (!obstacle && sites.count > MOST_PATCHES)
         obstacle = "its probes are at more than a few places";
+    if (!obstacle && has_free_thread(a))
+        obstacle = "a thread could not be stopped";
     addr_t unfit = 0;
     for (size_t i = 0; i < sites.count && !obstacle; i++) {
         const struct live_site *site = &sites.items[i];
@@ -335,13 +346,17 @@ void patching_do_chores(struct attachment *a)
                 thread_recall(a, thread);
 }
 
-/* With the patches gone, one that sleeps in a call of its own need never be stopped. */
+/* With the patches gone, one that sleeps in a call of its own need never be stopped. But a signal
+ * can cut a transfer short while its thread is seized, so that gets some time to end. */
 void patching_release_sleepers(struct attachment *a)
 {
+    const uint64_t patience = 200 * MILLISECOND;
+    bool is_patient = a->phase < PHASE_DEPARTING || clock_now() - a->departing_since < patience;
     struct syscall call;
     each_thread (thread, a) {
         if (!thread->is_probed || thread->is_interrupted ||
             !process_thread_is_blocked(a->process, thread->tid, &call) ||
+            (is_patient && syscall_may_return_short(&call)) ||
             thread->slot.shared->handling != HANDLING_NONE || thread->slot.shared->request ||
             tracee_peek(thread->tid, &(struct stop){0}))
             continue;

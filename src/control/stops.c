@@ -64,6 +64,8 @@ static bool finish_cut_transfer(struct attachment *a, struct thread *thread,
         a->wants_volunteer |= a->has_own_memory && !a->space.is_refused;
         return volunteer_press(a, thread);
     }
+    /* With patches, perch would not see a cut whose signal another thread has taken. */
+    patching_give_up(a, "signals cut its transfers short");
     thread_finish_transfer(a, thread, regs);
     if (thread->state != THREAD_PARKED)
         return false;
