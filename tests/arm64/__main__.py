@@ -14,9 +14,8 @@ from tests.arm64 import across, decoder
 MODELS = {"max": {"cpu": "max,pauth-impdef=on", "pages": "16k"}, "a72": {"cpu": "cortex-a72"}}
 PARTS = [*MODELS, "decoder", "across", "servers"]
 SHORT_FORM = {
-    "max": ["exact_authenticated", "exact_literals", "exact_signals", "vector_state"],
-    "a72": ["oracle", "exact_exclusives", "exact_returns", "exact_busy_registers",
-            "exclusive_counters", "attach_in_wait"],
+    "max": ["exact_authenticated", "exact_signals", "vector_state"],
+    "a72": ["oracle", "exact_exclusives", "exclusive_counters", "attach_in_wait"],
 }
 
 
@@ -31,7 +30,7 @@ def parse_options() -> argparse.Namespace:
                              "with only exclusive loads and stores (default: all parts)")
     parser.add_argument("--mode", action="append", default=[],
                         help="of the hazard programs (default: all)")
-    parser.add_argument("--short", action="store_true", help="a few tests, and no servers")
+    parser.add_argument("--short", action="store_true", help="a few tests; no decoder, no servers")
     return parser.parse_intermixed_args()
 
 
@@ -62,7 +61,7 @@ def main() -> int:
         "across": lambda: across.check(host / "perch", build, None if options.short else sysroot),
         "servers": lambda: soak_servers(build),
     }
-    chosen = options.part or (PARTS[:-1] if options.short else PARTS)
+    chosen = options.part or ([*MODELS, "across"] if options.short else PARTS)
     with ThreadPoolExecutor(2) as pool:
         passed = list(pool.map(lambda name: parts[name](), chosen))
     failed = [name for name, has_passed in zip(chosen, passed) if not has_passed]

@@ -159,7 +159,9 @@ test('adapt', test_python, args: ['-m', 'unittest', '-v', 'test_adapt'], is_para
   kwargs: e2e_test)
 
 test('mariadb', test_python,
-  args: ['-B', files('mariadb.py'), '--perch', perch, '--tool', tally_tool, '--attachments', '24'],
+  args: [
+    '-B', files('mariadb.py'), '--perch', perch, '--tool', tally_tool,
+    '--windows', '400', '--attachments', '12', '--flickers', '3000'],
   env: {'PYTHONPATH': meson.project_source_root()}, suite: 'e2e', timeout: 1200, is_parallel: false)
 
 subdir('recovery')

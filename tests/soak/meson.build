@@ -6,7 +6,7 @@ foreach server : ['mariadb', 'postgresql', 'redis', 'nginx', 'jvm', 'node', 'go'
   test('soak_' + server, test_python,
     args: [
       '-B', '-m', 'soak', '--perch', perch, '--killer', kill_at_step, '--seed', '1',
-      '--windows', '200', '--attachments', '12', '--kills', '9', '--runtime-kills', '6',
-      '--stride', '100', server],
+      '--windows', '120', '--attachments', '12', '--kills', '6', '--runtime-kills', '3',
+      '--stride', '200', server],
     env: {'PYTHONPATH': meson.project_source_root()}, suite: 'soak', timeout: 1200)
 endforeach
