@@ -26,14 +26,15 @@ static struct pieces take_apart(const struct scratch *scratch)
     AUTO(trace_drop) struct trace *trace = open_trace(scratch);
     struct pieces pieces = {0};
     AUTO(chunk_loader_drop) struct chunk_loader loader = {0};
-    struct chunk chunk;
-    for (uint64_t at = FORMAT_HEADER_SIZE; at < trace->end; at = chunk.end) {
+    struct chunk chunk = {.end = FORMAT_HEADER_SIZE};
+    do {
+        uint64_t at = chunk.end;
         struct bytes body;
         assert_int_equal(trace_file_find_chunk(&trace->file, at, &chunk), CHUNK_SOUND);
         assert_true(chunk_load(&loader, &trace->file, &chunk, &body));
         vec_push(&pieces, (struct piece){.type = chunk.header.type, .offsets = {at, chunk.end}});
         wire_put_raw(&vec_last(&pieces)->body, body);
-    }
+    } while (chunk.end < trace->end);
     return pieces;
 }
 
