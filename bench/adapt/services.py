@@ -15,7 +15,7 @@ from scripts.sysbench import MAX_SECONDS, running_load
 from soak.servers import postgresql as postgresql_server
 from soak.servers.base import launched
 from soak.servers.clients import Client, connection, send
-from soak.servers.redis import PROGRAM as REDIS
+from soak.servers.redis import server_command as redis_command
 
 QUIETLY = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 NO_ALARM = "^$"
@@ -76,9 +76,7 @@ def redis() -> Iterator[Service]:
     """As many requests as one client can make. There is also one huge list."""
     with scratch_folder() as folder:
         socket = folder / "socket"
-        (folder / "redis-server").symlink_to(REDIS)
-        command: list[Word] = [folder / "redis-server", "--port", 0, "--unixsocket", socket,
-                               "--save", "", "--appendonly", "yes", "--appendfsync", "no",
+        command: list[Word] = [*redis_command(folder), "--appendonly", "yes", "--appendfsync", "no",
                                "--auto-aof-rewrite-percentage", 0]
         with launched(command, folder, "ready to accept", NO_ALARM) as server:
             service = Service(server.pid, folder, ["redis-cli", "-s", socket])

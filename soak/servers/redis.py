@@ -85,13 +85,17 @@ class Model:
             use(f"key{self._random.randrange(KEYS)}")
 
 
+def server_command(folder: Path) -> list[Word]:
+    """It listens on the socket in the folder, and saves only when it is told to."""
+    (folder / "redis-server").symlink_to(PROGRAM)
+    return [folder / "redis-server", "--port", 0, "--unixsocket", folder / "socket", "--save", ""]
+
+
 @contextmanager
 def start() -> Iterator[Server]:
     with scratch_folder() as folder:
         socket = folder / "socket"
-        (folder / "redis-server").symlink_to(PROGRAM)
-        command: list[Word] = [folder / "redis-server", "--port", 0, "--unixsocket", socket,
-                               "--save", ""]
+        command = server_command(folder)
 
         def save() -> None:
             with connection(socket) as stream:

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,9 +56,7 @@ struct error *adapt_open(const struct adapt_settings *settings, const tid_list *
     TRY(latency_check(&adapt->latency));
     TRY(check_folder(settings->branch_folder));
 
-    struct rlimit files; /* a thread takes up to three */
-    if (!getrlimit(RLIMIT_NOFILE, &files))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    process_self_raise_descriptor_limit(); /* a thread takes up to three */
     vec_each (pid, pids) {
         AUTO(process_close) struct process process = NO_PROCESS;
         TRY(process_open(*pid, &process));

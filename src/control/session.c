@@ -181,14 +181,6 @@ static struct error *control(const struct session *session, pid_t front)
     return error ? TAKE(error) : TAKE(tools_error);
 }
 
-/* Each module that waits for its symbols to be read holds descriptors. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (!getrlimit(RLIMIT_NOFILE, &limit))
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 /* In a session of its own, the terminal cannot stop it while the target's threads depend on it. */
 static _Noreturn void become_controller(const struct session *session, pid_t front)
 {
@@ -197,7 +189,8 @@ static _Noreturn void become_controller(const struct session *session, pid_t fro
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
-    raise_descriptor_limit();
+    /* Each module that waits for its symbols to be read holds descriptors. */
+    process_self_raise_descriptor_limit();
     process_self_offer_as_victim();
     prctl(PR_SET_TIMERSLACK, 1L);
     prctl(PR_SET_PDEATHSIG, (long)SIGTERM);

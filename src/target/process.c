@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct error *process_open(pid_t pid, struct process *out)
@@ -251,6 +252,13 @@ bool process_self_can(int capability)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     return !syscall(SYS_capget, &header, sets) &&
            sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+void process_self_raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 void process_self_offer_as_victim(void)

@@ -126,3 +126,5 @@ bool process_self_can(int capability);
 
 /* If memory runs out, the kernel is to kill perch and not the target. */
 void process_self_offer_as_victim(void);
+
+void process_self_raise_descriptor_limit(void);

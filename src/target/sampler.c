@@ -2,9 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
-
-#include <linux/perf_event.h>
-#include <unistd.h>
+#include "target/event.h"
 
 enum {
     MOST_THREADS = 64,
@@ -15,9 +13,10 @@ enum {
 
 struct sampler {
     VEC(struct range) code;
-    VEC(struct perf_event_mmap_page *) rings;
+    VEC(struct event_ring) rings;
     struct map addresses;
     size_t samples;
+    union event_record record;
 };
 
 /* As the attributes below have the kernel write it. */
@@ -45,17 +44,11 @@ static void note(struct sampler *sampler, const addr_t *words, size_t count)
             map_set(&sampler->addresses, *word, map_get(&sampler->addresses, *word) + 1);
 }
 
-static size_t mapping_size(void)
-{
-    return (size_t)getpagesize() + RING_SIZE;
-}
-
 /* The mapping keeps the event alive. */
 static void watch(struct sampler *sampler, pid_t tid)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = 100 * MICROSECOND,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_STACK_USER,
@@ -63,10 +56,9 @@ static void watch(struct sampler *sampler, pid_t tid)
         .exclude_kernel = true,
         .exclude_hv = true,
     };
-    AUTO(fd_drop)
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    void *ring = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (ring != MAP_FAILED)
+    AUTO(fd_drop) int fd = event_open(&attributes, tid);
+    struct event_ring ring;
+    if (event_ring_map(&ring, fd, RING_SIZE))
         vec_push(&sampler->rings, ring);
 }
 
@@ -103,41 +95,29 @@ void sampler_free(struct sampler *sampler)
     if (!sampler)
         return;
     vec_each (ring, &sampler->rings)
-        munmap(*ring, mapping_size());
+        event_ring_unmap(ring);
     vec_free(&sampler->rings);
     vec_free(&sampler->code);
     map_free(&sampler->addresses);
     free(sampler);
 }
 
-static void copy_from_ring(const struct perf_event_mmap_page *ring, void *out, size_t size)
+static void read_ring(struct sampler *sampler, struct event_ring *ring)
 {
-    const uint8_t *data = (const uint8_t *)ring + getpagesize();
-    size_t offset = ring->data_tail % RING_SIZE;
-    size_t first = MIN(size, RING_SIZE - offset);
-    memcpy(mempcpy(out, data + offset, first), data, size - first);
-}
-
-static void read_ring(struct sampler *sampler, struct perf_event_mmap_page *ring)
-{
-    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-    while (ring->data_tail < head) {
-        struct sample sample;
-        copy_from_ring(ring, &sample.header, sizeof sample.header);
-        if (sample.header.type == PERF_RECORD_SAMPLE && sample.header.size == sizeof sample) {
-            copy_from_ring(ring, &sample, sizeof sample);
-            note(sampler, &sample.pc, 1);
-            note(sampler, sample.stack, MIN(sample.stack_used, STACK_BYTES) / sizeof(addr_t));
-            sampler->samples++;
-        }
-        __atomic_store_n(&ring->data_tail, ring->data_tail + sample.header.size, __ATOMIC_RELEASE);
+    const struct sample *sample = (const struct sample *)&sampler->record;
+    while (event_ring_next(ring, &sampler->record)) {
+        if (sample->header.size != sizeof *sample)
+            continue;
+        note(sampler, &sample->pc, 1);
+        note(sampler, sample->stack, MIN(sample->stack_used, STACK_BYTES) / sizeof(addr_t));
+        sampler->samples++;
     }
 }
 
 size_t sampler_collect(struct sampler *sampler)
 {
     vec_each (ring, &sampler->rings)
-        read_ring(sampler, *ring);
+        read_ring(sampler, ring);
     return sampler->samples;
 }
 

@@ -163,9 +163,8 @@ static bool may_have_no_frame(struct mapped_module *module, addr_t pc)
     const addr_t any = MIB(1);
     const struct image_layout *layout = &module->layout;
     struct frame_state state = {.known = UINT32_MAX, .pc = pc, .is_interrupted = true};
-    struct frame_request request = {&(struct image_memory){read_anything, NULL}, layout->bias, 0};
-    while (arch->dwarf_registers[request.sp] != arch->sp)
-        request.sp++;
+    struct frame_request request = {&(struct image_memory){read_anything, NULL}, layout->bias,
+                                    dwarf_number_of(arch->sp)};
     for (size_t i = 0; i < FRAME_REGISTERS; i++)
         state.regs[i] = any;
     if (!module->frames)
