@@ -8,9 +8,10 @@ from tooling import ToolCase, numbers_in, subject
 
 class Oracles(ToolCase):
     def test_syscalls_against_strace(self) -> None:
-        """Addresses differ, since strace's child has another stack."""
+        """Addresses and thread ids differ, since strace's child is another process."""
         command = subject("files", "a", "no/such")
-        line = re.compile(r"(?m)^(?:\d+ )?(\w+)\(.*\) += (?:-1 |-)?(E[A-Z]+|\?|\d{1,3}$)?")
+        line = re.compile(r"(?m)^(?:\d+ )?(?!set_tid_address|get[pt]id)(\w+)\(.*\) += "
+                          r"(?:-1 |-)?(E[A-Z]+|\?|\d{1,3}$)?")
         traced = succeed("strace", *command, cwd=self.folder).stderr
         self.assertEqual(line.findall(self.observe(command, "syscalls").told),
                          line.findall(traced)[1:])
