@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define FIRST_TICK (50 * MILLISECOND) /* which only shows which threads are active */
+#define GLANCE_PERIOD (TICK_LENGTH / 4)
+#define SURGE 0.5 /* CPUs above the usual load */
 
 enum {
     FLUSH_PERIOD = 8 /* ticks */
@@ -35,6 +37,7 @@ struct adapt {
     uint64_t start;
     size_t notes_told;
     bool has_told_of_episode;
+    bool has_surged; /* in the latest tick */
 };
 
 static struct error *check_folder(const char *folder)
@@ -92,25 +95,74 @@ static bool sleep_until(const struct adapt *adapt, uint64_t time)
     }
 }
 
+struct glance {
+    uint64_t time;
+    uint64_t cpu;
+};
+
+/* A brief fault may be over before a whole tick has shown it. */
+static bool sees_surge(struct adapt *adapt, struct glance *latest)
+{
+    struct glance before = *latest;
+    if (adapt->has_surged || clock_now() - before.time < GLANCE_PERIOD * 3 / 4)
+        return false;
+    *latest = (struct glance){clock_now(), census_glance(&adapt->census)};
+    double load = ((double)latest->cpu - (double)before.cpu) / (double)(latest->time - before.time);
+    return adapt->has_surged = load > adapt->purse.load + SURGE;
+}
+
+/* A surge ends it early, if stacks could follow. */
+static bool spend_tick_blind(struct adapt *adapt, uint64_t end)
+{
+    struct glance glance = {clock_now(), 0};
+    while (purse_affords_stacks(&adapt->purse, true) && clock_now() + GLANCE_PERIOD * 3 / 2 < end) {
+        if (!sleep_until(adapt, clock_now() + GLANCE_PERIOD))
+            return false;
+        if (sees_surge(adapt, &glance))
+            return true;
+    }
+    return sleep_until(adapt, end);
+}
+
 /* Polls come at uneven times, or they might keep step with a timer of the target. */
-static bool spend_tick(struct adapt *adapt, uint64_t end, bool with_stacks)
+static bool spend_tick_sampling(struct adapt *adapt, struct journal_tick *tick, uint64_t end)
 {
     double interval = (double)adapt->settings->journal.interval;
+    struct glance glance = {clock_now(), 0};
     for (uint64_t next = 0; next < end;) {
         next = clock_now() + (uint64_t)(interval * (0.75 + erand48(adapt->seed) / 2));
-        if (!with_stacks || next + (uint64_t)interval / 2 > end)
+        if (next + (uint64_t)interval / 2 > end)
             next = end;
         if (!sleep_until(adapt, next))
             return false;
-        if (with_stacks)
-            sampling_poll(adapt->sampling);
+        sampling_poll(adapt->sampling);
+        if (next < end && sees_surge(adapt, &glance)) {
+            census_update(&adapt->census, tick->gauges);
+            sampling_widen(adapt->sampling);
+        }
     }
     return true;
+}
+
+static void note_whereabouts(struct adapt *adapt, const struct finding *finding)
+{
+    struct suspect suspect = finding->assessment.suspect;
+    struct whereabouts thread = sampling_whereabouts(adapt->sampling, suspect);
+    const struct member *member = census_find(&adapt->census, thread.pid);
+    if (!member || finding_sighting(adapt->journal, finding))
+        return;
+    AUTO(mem_drop) char *name = process_thread_name(&member->process, thread.tid);
+    journal_add_sighting(adapt->journal,
+                         (struct journal_sighting){suspect.function, adapt->purse.now,
+                                                   (uint32_t)thread.pid, (uint32_t)thread.tid,
+                                                   name ?: ""});
 }
 
 static void tell(struct adapt *adapt)
 {
     const finding_list *culprits = judge_episode(adapt->judge);
+    vec_each (finding, culprits)
+        note_whereabouts(adapt, finding);
     if (culprits->count && !adapt->has_told_of_episode && adapt->voice->alarm)
         adapt->voice->alarm(adapt->journal, culprits->items);
     adapt->has_told_of_episode = culprits->count;
@@ -134,8 +186,8 @@ static enum attention choose_attention(const struct adapt *adapt)
 {
     if (escalation_intrudes(&adapt->escalation))
         return ATTENTION_INTRUSIVE;
-    return purse_affords_stacks(&adapt->purse, judge_is_curious(adapt->judge)) ? ATTENTION_STACKS
-                                                                               : ATTENTION_GAUGES;
+    bool is_curious = adapt->has_surged || judge_is_curious(adapt->judge);
+    return purse_affords_stacks(&adapt->purse, is_curious) ? ATTENTION_STACKS : ATTENTION_GAUGES;
 }
 
 /* Returns false if it is told to end. That tick is dropped, as it may be very short. */
@@ -143,7 +195,9 @@ static bool run_tick(struct adapt *adapt, struct journal_tick *tick, uint64_t le
 {
     bool with_stacks = tick->attention == ATTENTION_STACKS;
     sampling_begin(adapt->sampling, with_stacks);
-    if (!spend_tick(adapt, MAX(tick->start + length, clock_now() + length / 2), with_stacks))
+    adapt->has_surged = false;
+    uint64_t end = MAX(tick->start + length, clock_now() + length / 2);
+    if (!(with_stacks ? spend_tick_sampling(adapt, tick, end) : spend_tick_blind(adapt, end)))
         return false;
     census_update(&adapt->census, tick->gauges);
     tick->gauges[GAUGE_LATENCY] = latency_read(&adapt->latency);

@@ -1,6 +1,7 @@
 #include "adapt/census.h"
 
 #include "base/file.h"
+#include "target/stat.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,12 +11,6 @@ enum {
     MOST_STRANDS = 4096, /* of one process */
     DORMANT_PERIOD = 16, /* ticks */
     FAMILY_PERIOD = 2,   /* ticks between searches for children */
-
-    /* Fields of /proc/PID/stat, as proc(5) numbers them. */
-    STAT_AFTER_NAME = 3,
-    STAT_MINOR_FAULTS = 10,
-    STAT_MAJOR_FAULTS = 12,
-    STAT_THREADS = 20,
 };
 
 bool census_read(int fd, char text[CENSUS_TEXT])
@@ -25,12 +20,11 @@ bool census_read(int fd, char text[CENSUS_TEXT])
     return size > 0;
 }
 
-static uint64_t stat_field(const char *stat, unsigned number)
+static uint64_t cpu_of(const struct member *member)
 {
-    const char *space = strrchr(stat, ')');
-    for (unsigned field = STAT_AFTER_NAME; space && field <= number; field++)
-        space = strchr(space + 1, ' ');
-    return space ? strtoull(space, NULL, 10) : 0;
+    struct timespec cpu = {0};
+    clock_gettime(member->clock, &cpu);
+    return (uint64_t)cpu.tv_sec * SECOND + (uint64_t)cpu.tv_nsec;
 }
 
 /* Returns the gain. */
@@ -113,17 +107,23 @@ static bool is_dormant(const struct strand *strand)
            (strand->idle_ticks + (unsigned)strand->tid) % DORMANT_PERIOD;
 }
 
+static void mark_dormant(struct member *member)
+{
+    vec_each (strand, &member->strands) {
+        strand->is_dormant = is_dormant(strand);
+        strand->idle_ticks += strand->is_dormant;
+    }
+}
+
 /* Returns the CPU time of those that it has read. */
 static uint64_t update_strands(struct member *member, bool of_dormant, uint64_t gauges[GAUGES])
 {
     uint64_t cpu = 0;
     for (size_t i = member->strands.count; i--;) {
         struct strand *strand = &member->strands.items[i];
-        if (!of_dormant)
-            strand->is_skipped = is_dormant(strand);
-        if (strand->is_skipped != of_dormant) {
-            strand->idle_ticks += !of_dormant;
-        } else if (update_strand(strand, gauges)) {
+        if (strand->is_dormant != of_dormant)
+            continue;
+        if (update_strand(strand, gauges)) {
             cpu += strand->cpu;
         } else {
             strand_close(strand);
@@ -138,17 +138,15 @@ static uint64_t update_strands(struct member *member, bool of_dormant, uint64_t 
 static bool update_member(struct census *census, struct member *member, uint64_t gauges[GAUGES])
 {
     char text[CENSUS_TEXT];
-    struct timespec cpu = {0};
     if (!census_read(member->status, text))
         return false;
-    uint64_t threads = stat_field(text, STAT_THREADS);
+    uint64_t threads = stat_number(text, STAT_THREADS);
     if (threads <= 1 && strstr(strrchr(text, ')') ?: text, ") Z"))
         return false;
 
-    uint64_t now[GAUGES] = {[GAUGE_FAULTS] = stat_field(text, STAT_MINOR_FAULTS) +
-                                             stat_field(text, STAT_MAJOR_FAULTS)};
-    clock_gettime(member->clock, &cpu);
-    now[GAUGE_CPU] = (uint64_t)cpu.tv_sec * SECOND + (uint64_t)cpu.tv_nsec;
+    uint64_t now[GAUGES] = {[GAUGE_FAULTS] = stat_number(text, STAT_MINOR_FAULTS) +
+                                             stat_number(text, STAT_MAJOR_FAULTS)};
+    now[GAUGE_CPU] = cpu_of(member);
     census_read(member->transfers, text);
     now[GAUGE_TRANSFERS] =
         text_number_after(text, "syscr:", 10) + text_number_after(text, "syscw:", 10);
@@ -161,6 +159,7 @@ static bool update_member(struct census *census, struct member *member, uint64_t
         gauges[i] += advance(&member->totals[i], now[i]);
 
     threads = MIN(threads, (uint64_t)MOST_STRANDS);
+    mark_dormant(member);
     if (used > update_strands(member, false, gauges) + TICK_LENGTH / 20 ||
         threads != member->strands.count)
         update_strands(member, true, gauges);
@@ -211,6 +210,22 @@ void census_update(struct census *census, uint64_t gauges[GAUGES])
     if (census->follows_children &&
         (census->updates++ % FAMILY_PERIOD == 0 || !census->members.count))
         find_children(census);
+}
+
+const struct member *census_find(const struct census *census, pid_t pid)
+{
+    vec_each (member, &census->members)
+        if (member->process.pid == pid)
+            return member;
+    return NULL;
+}
+
+uint64_t census_glance(const struct census *census)
+{
+    uint64_t used = 0;
+    vec_each (member, &census->members)
+        used += advance(&(uint64_t){member->totals[GAUGE_CPU]}, cpu_of(member));
+    return used;
 }
 
 void census_free(struct census *census)

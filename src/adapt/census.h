@@ -13,8 +13,7 @@ struct strand {
     uint64_t cpu;        /* in the latest tick */
     unsigned idle_ticks; /* since it last ran */
     unsigned busy_ticks; /* in a row, in which it did more than wake once */
-
-    bool is_skipped; /* in the latest update, at first */
+    bool is_dormant;     /* so it is read only if the others leave CPU time unexplained */
 
     /* For sampling. */
     int call;  /* its file `syscall`, or -1 */
@@ -52,6 +51,12 @@ void census_add(struct census *census, struct process process);
 /* Adds what has happened since the last update to the gauges. It drops what has ended, and adds
  * what is new, which moves the members and their strands. */
 void census_update(struct census *census, uint64_t gauges[GAUGES]);
+
+/* NULL if it is not watched, or no longer. */
+const struct member *census_find(const struct census *census, pid_t pid);
+
+/* The CPU time that the members have used since the last update. This is cheap. */
+uint64_t census_glance(const struct census *census);
 
 void census_free(struct census *census);
 

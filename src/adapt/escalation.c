@@ -59,19 +59,18 @@ static void look_at_kernel(struct escalation *escalation, enum component compone
     journal_add_note(escalation->journal, note);
 }
 
-static void look_at_function(struct escalation *escalation, uint32_t function,
+static void look_at_function(struct escalation *escalation, struct suspect suspect,
                              const struct purse *purse)
 {
+    uint32_t function = suspect.function;
     struct closeup_request request = {
         .kind = is_fresh(escalation, LOOK_PROBES, function) ? LOOK_BRANCHES : LOOK_PROBES,
-        .pid = sampling_last_seen(escalation->sampling, function),
+        .pid = sampling_whereabouts(escalation->sampling, suspect).pid,
         .function = function,
         .symbol = sites_symbol(escalation->sites, function),
         .folder = escalation->folder,
     };
-    bool is_watched = false; /* and so the pid is still that process's */
-    vec_each (member, &escalation->census->members)
-        is_watched |= member->process.pid == request.pid;
+    bool is_watched = census_find(escalation->census, request.pid); /* so the pid is still its */
     bool has_name =
         closeup_can_name(journal_function(escalation->journal, function), request.symbol);
     if (!has_name)
@@ -128,7 +127,7 @@ uint64_t escalation_step(struct escalation *escalation, const finding_list *culp
     if (first_function && !escalation->never_intrudes && !escalation->tracepoints &&
         first_function->time.end == purse->now &&
         purse->now - first_function->named_at >= LEAST_AGE)
-        look_at_function(escalation, first_function->assessment.suspect.function, purse);
+        look_at_function(escalation, first_function->assessment.suspect, purse);
     return cost;
 }
 

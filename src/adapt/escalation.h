@@ -1,6 +1,6 @@
 /* Chooses which culprits to look at more closely, and when to stop. A function gets probes, and
  * then windows beneath it; a component of the kernel gets its tracepoints. There is one look of
- * each sort at a time, and each ends when the episode does, if not before. */
+ * each sort at a time. Tracepoints go when the episode ends, and the others end by themselves. */
 #pragma once
 
 #include "adapt/closeup.h"

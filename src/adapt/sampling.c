@@ -28,6 +28,7 @@ enum {
     PROMOTION = 4, /* busy ticks that make a worker, but for those that are there from the start */
     FIRST_TICKS = 3,
     STIRRED_SHARE = 4,     /* one look at a thread that has run stands for this part of a tick */
+    LONGEST_LEAD = 8,
     WRAPPER_DEPTH = 3,     /* libc may make a call through helpers */
     FAULTS_A_SAMPLE = 100, /* with fewer, samples in the kernel and in no call are interrupts */
 };
@@ -37,7 +38,7 @@ struct sampling {
     struct sites *sites;
     struct journal *journal;
     struct map frames; /* by caller and function */
-    struct map pids;   /* by function */
+    struct map votes;  /* by function and activity */
     struct map times;  /* of this tick, by frame, activity and component */
     uint64_t ticks;
     bool is_on;
@@ -66,7 +67,7 @@ void sampling_drop(struct sampling **sampling)
     if (!*sampling)
         return;
     map_free(&(*sampling)->frames);
-    map_free(&(*sampling)->pids);
+    map_free(&(*sampling)->votes);
     map_free(&(*sampling)->times);
     free(TAKE(*sampling));
 }
@@ -82,7 +83,30 @@ static void refresh_maps(struct member *member, uint64_t life)
     error_free(maps_read(&member->process, &member->maps));
 }
 
-static uint32_t frame_for(struct sampling *sampling, const struct walked *walked, pid_t pid)
+/* Boyer and Moore's vote for a majority, which forgets. Linux's ids have 22 bits. */
+union vote {
+    uint64_t bits;
+    struct {
+        uint64_t pid : 24;
+        uint64_t tid : 24;
+        uint64_t lead : 16;
+    };
+};
+
+static void cast_vote(struct sampling *sampling, struct suspect suspect, struct whereabouts thread)
+{
+    const uint64_t ids = (1 << 24) - 1;
+    union vote vote = {map_get(&sampling->votes, suspect_key(suspect))};
+    if (!vote.lead)
+        vote = (union vote){.pid = (uint64_t)thread.pid & ids, .tid = (uint64_t)thread.tid & ids};
+    if (vote.tid != thread.tid)
+        vote.lead--;
+    else if (vote.lead < LONGEST_LEAD)
+        vote.lead++;
+    map_set(&sampling->votes, suspect_key(suspect), vote.bits);
+}
+
+static uint32_t frame_for(struct sampling *sampling, const struct walked *walked)
 {
     struct journal *journal = sampling->journal;
     uint32_t frame = 0;
@@ -97,12 +121,11 @@ static uint32_t frame_for(struct sampling *sampling, const struct walked *walked
         }
         if (!frame)
             map_set(&sampling->frames, key, frame = journal_add_frame(journal, wanted));
-        map_set(&sampling->pids, wanted.function, (uint64_t)pid);
     }
     return frame;
 }
 
-static uint32_t unwind_member(struct sampling *sampling, struct member *member,
+static uint32_t unwind_member(struct sampling *sampling, struct member *member, pid_t tid,
                               struct snapshot snapshot, struct walked *walked)
 {
     snapshot.process = &member->process;
@@ -113,7 +136,11 @@ static uint32_t unwind_member(struct sampling *sampling, struct member *member,
     walk(sampling->sites, &snapshot, sampling->journal->settings.depth, walked);
     if (walked->has_strayed)
         refresh_maps(member, walked->count ? DOUBTFUL_MAPS_LIFE : STALE_MAPS_LIFE);
-    return frame_for(sampling, walked, member->process.pid);
+    uint8_t activity = snapshot.has_registers ? ACTIVITY_RUNNING : ACTIVITY_BLOCKED;
+    for (size_t i = 0; i < walked->count; i++)
+        cast_vote(sampling, (struct suspect){walked->sites[i]->function, 0, activity},
+                  (struct whereabouts){member->process.pid, tid});
+    return frame_for(sampling, walked);
 }
 
 static void count(struct sampling *sampling, struct journal_sample sample)
@@ -137,7 +164,7 @@ static enum component component_in_kernel(const struct member *member, const str
 }
 
 /* The record has the ABI, the registers, the size of the stack, its words, and how much is used. */
-static void take_running(struct sampling *sampling, struct member *member)
+static void take_running(struct sampling *sampling, struct member *member, pid_t tid)
 {
     const uint64_t *word = &sampling->record.words[1];
     if (*word++ != PERF_SAMPLE_REGS_ABI_64)
@@ -153,7 +180,7 @@ static void take_running(struct sampling *sampling, struct member *member)
     snapshot.count = size ? word[size / sizeof *word] / sizeof *word : 0;
 
     struct walked walked;
-    struct journal_sample sample = {unwind_member(sampling, member, snapshot, &walked),
+    struct journal_sample sample = {unwind_member(sampling, member, tid, snapshot, &walked),
                                     ACTIVITY_RUNNING, .time = sampling->journal->settings.interval};
     if ((sampling->record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
         sample.component = component_in_kernel(member, &walked, argument);
@@ -200,7 +227,7 @@ static struct journal_sample look_at(struct sampling *sampling, struct member *m
     refresh_maps(member, maps_find(&member->maps, snapshot.sp) ? MAPS_LIFE : STALE_MAPS_LIFE);
     snapshot.count = copy_stack(member, strand->tid, snapshot.sp, words);
     struct walked walked;
-    struct journal_sample sample = {unwind_member(sampling, member, snapshot, &walked),
+    struct journal_sample sample = {unwind_member(sampling, member, strand->tid, snapshot, &walked),
                                     ACTIVITY_BLOCKED, COMPONENT_MEMORY, time};
     if (numbers[0] != NO_SYSCALL)
         sample.component = component_of_number(numbers[0]);
@@ -264,25 +291,15 @@ static void start_clock(struct sampling *sampling, struct strand *strand)
                                             "root to see it");
 }
 
-void sampling_begin(struct sampling *sampling, bool is_wanted)
+void sampling_widen(struct sampling *sampling)
 {
     size_t events = 0;
-    unsigned promotion = sampling->ticks++ < FIRST_TICKS ? 1 : PROMOTION;
-    vec_each (member, &sampling->census->members) {
-        vec_each (strand, &member->strands) {
-            if (strand->idle_ticks > EVENT_LIFE)
-                strand_close_event(strand);
-            if (strand->event >= 0 && is_wanted != sampling->is_on)
-                ioctl(strand->event, is_wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    vec_each (member, &sampling->census->members)
+        vec_each (strand, &member->strands)
             events += strand->event >= 0;
-        }
-    }
     vec_each (member, &sampling->census->members) {
         vec_each (strand, &member->strands) {
-            strand->is_worker = strand->busy_ticks >= promotion ||
-                                (strand->is_worker && strand->idle_ticks < WORKER_LIFE);
-            strand->is_polled = strand->is_worker && !strand->idle_ticks;
-            if (!is_wanted || strand->idle_ticks || strand->event >= 0)
+            if (strand->idle_ticks || strand->event >= 0)
                 continue;
             if (events++ < MOST_EVENTS)
                 start_clock(sampling, strand);
@@ -290,6 +307,24 @@ void sampling_begin(struct sampling *sampling, bool is_wanted)
                 journal_add_note(sampling->journal, "only 256 running threads are sampled at once");
         }
     }
+}
+
+void sampling_begin(struct sampling *sampling, bool is_wanted)
+{
+    unsigned promotion = sampling->ticks++ < FIRST_TICKS ? 1 : PROMOTION;
+    vec_each (member, &sampling->census->members) {
+        vec_each (strand, &member->strands) {
+            if (strand->idle_ticks > EVENT_LIFE)
+                strand_close_event(strand);
+            if (strand->event >= 0 && is_wanted != sampling->is_on)
+                ioctl(strand->event, is_wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+            strand->is_worker = strand->busy_ticks >= promotion ||
+                                (strand->is_worker && strand->idle_ticks < WORKER_LIFE);
+            strand->is_polled = strand->is_worker && !strand->idle_ticks;
+        }
+    }
+    if (is_wanted)
+        sampling_widen(sampling);
     sampling->is_on = is_wanted;
     sampling->polled_at = clock_now();
 }
@@ -306,7 +341,7 @@ void sampling_poll(struct sampling *sampling)
     vec_each (member, &sampling->census->members) {
         vec_each (strand, &member->strands) {
             while (event_ring_next(&strand->ring, &sampling->record))
-                take_running(sampling, member);
+                take_running(sampling, member, strand->tid);
             sampling->lost += strand->ring.lost;
             strand->ring.lost = 0;
         }
@@ -356,7 +391,8 @@ uint64_t sampling_end(struct sampling *sampling, struct journal_tick *tick)
     return toll;
 }
 
-pid_t sampling_last_seen(const struct sampling *sampling, uint32_t function)
+struct whereabouts sampling_whereabouts(const struct sampling *sampling, struct suspect suspect)
 {
-    return (pid_t)map_get(&sampling->pids, function);
+    union vote vote = {map_get(&sampling->votes, suspect_key(suspect))};
+    return (struct whereabouts){vote.pid, vote.tid};
 }

@@ -5,6 +5,7 @@
 
 #include "adapt/census.h"
 #include "adapt/sites.h"
+#include "judge/digest.h"
 
 struct sampling;
 
@@ -15,11 +16,20 @@ void sampling_drop(struct sampling **sampling);
 /* At the start of every tick. */
 void sampling_begin(struct sampling *sampling, bool is_wanted);
 
+/* In the middle of a tick with stacks, after a census: takes in the threads that have woken. */
+void sampling_widen(struct sampling *sampling);
+
 /* About once in each interval, if it is wanted. */
 void sampling_poll(struct sampling *sampling);
 
 /* After the census at the end of the tick. Returns an estimate of what the target has lost. */
 uint64_t sampling_end(struct sampling *sampling, struct journal_tick *tick);
 
-/* The process in which the function was last seen, or 0. */
-pid_t sampling_last_seen(const struct sampling *sampling, uint32_t function);
+/* The thread that has had most of the suspect's latest samples, if any has; else one of them. Both
+ * ids are 0 if there were none. */
+struct whereabouts {
+    pid_t pid;
+    pid_t tid;
+};
+
+struct whereabouts sampling_whereabouts(const struct sampling *sampling, struct suspect suspect);

@@ -86,6 +86,14 @@ static json_t *json_of_plot(const struct findings *findings, const point_list *p
     return list;
 }
 
+static json_t *json_of_sighting(const struct journal_sighting *sighting)
+{
+    return sighting ? json_pack("{sososo}", "pid", json_of_count(sighting->pid), "tid",
+                                json_of_count(sighting->tid), "name",
+                                json_of_text(sighting->thread_name))
+                    : json_null();
+}
+
 static json_t *json_of_finding(const struct findings *findings, const struct finding *finding)
 {
     static const char *const outcomes[] = {
@@ -98,6 +106,7 @@ static json_t *json_of_finding(const struct findings *findings, const struct fin
     json_put(object, "kind", json_string(function ? "function" : "kernel"));
     json_put(object, "module", json_of_text(function ? function->module : NULL));
     json_put(object, "address", function ? json_of_address(function->address) : json_null());
+    json_put(object, "thread", json_of_sighting(finding_sighting(&findings->journal, finding)));
     json_put(object, "component", json_of_text(component_name(finding->component)));
     json_put(object, "start_us", json_of_time(findings, finding->time.start));
     json_put(object, "named_us", json_of_time(findings, finding->named_at));

@@ -89,6 +89,10 @@ remark_list findings_evidence(const struct findings *findings, const struct find
     remark_list list = {0};
     if (suspect.function)
         remark(&list, "module", "%s", journal_function(journal, suspect.function)->module);
+    const struct journal_sighting *sighting = finding_sighting(journal, finding);
+    if (sighting)
+        remark(&list, "thread", "%u (%s), of pid %u", sighting->tid, sighting->thread_name,
+               sighting->pid);
     remark(&list, "evidence", "%.2f threads %s, where %.2f were forecast; score %.3g, beta %.3g",
            assessment->load, activity_name(suspect.activity), assessment->forecast, finding->rank,
            finding->beta);

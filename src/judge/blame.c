@@ -97,28 +97,28 @@ static relative_list relatives_of(const struct inquiry *inquiry, struct suspect 
     return relatives;
 }
 
-static int familiarity(const struct journal_function *function)
+static int familiarity(const struct journal_function *function, bool minds_names)
 {
-    return (function->is_system ? 0 : 2) + function->is_named;
+    return (function->is_system ? 0 : 2) + (minds_names && function->is_named);
 }
 
-/* Gives the candidate itself if no function will do. */
-static struct assessment narrow_down(const struct inquiry *inquiry, struct assessment candidate,
-                                     double rise)
+/* The innermost of the most familiar that have risen by so much; failing that, the candidate. */
+static struct assessment innermost(const struct inquiry *inquiry, struct assessment candidate,
+                                   double rise, bool minds_names)
 {
     relative_list relatives = relatives_of(inquiry, candidate.suspect);
     struct assessment culprit = candidate;
     int best_familiarity = -1;
     double least_height = INFINITY;
     vec_each (relative, &relatives) {
-        int known = familiarity(journal_function(inquiry->journal, relative->function));
+        int known = familiarity(journal_function(inquiry->journal, relative->function), minds_names);
         double height = relative->height / relative->time;
-        if (relative->time / inquiry->length < MOST_OF_IT * rise || known < best_familiarity ||
+        if (relative->time / inquiry->length < rise || known < best_familiarity ||
             (known == best_familiarity && height >= least_height))
             continue;
         struct suspect suspect = {relative->function, 0, candidate.suspect.activity};
         struct assessment own = baseline_assess(inquiry->baseline, suspect, inquiry->stretch);
-        if (own.load - own.forecast < MOST_OF_IT * rise || !assessment_matters(&own))
+        if (own.load - own.forecast < rise || !assessment_matters(&own))
             continue;
         culprit = own;
         best_familiarity = known;
@@ -126,6 +126,19 @@ static struct assessment narrow_down(const struct inquiry *inquiry, struct asses
     }
     vec_free(&relatives);
     return culprit;
+}
+
+/* In a stripped program, the only name above the fault may be that of a dispatcher, which is busy
+ * anyway. Then a new function that has a good part of the rise says more. */
+static struct assessment narrow_down(const struct inquiry *inquiry, struct assessment candidate,
+                                     double rise)
+{
+    struct assessment whole = innermost(inquiry, candidate, MOST_OF_IT * rise, true);
+    struct assessment exact = innermost(inquiry, candidate, MOST_OF_IT * rise, false);
+    if (whole.forecast < LEAST_CANDIDATE_RISE || exact.suspect.function == whole.suspect.function)
+        return whole;
+    struct assessment part = innermost(inquiry, whole, GOOD_PART * rise, true);
+    return part.forecast < LEAST_CANDIDATE_RISE / 2 ? part : whole;
 }
 
 /* Also sets its samples aside. */

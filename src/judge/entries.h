@@ -10,6 +10,7 @@ enum entry_type {
     ENTRY_LOOK = 5,
     ENTRY_EVENT = 6,
     ENTRY_NOTE = 7,
+    ENTRY_SIGHTING = 8,
 };
 
 enum {

@@ -36,6 +36,20 @@ char *finding_culprit(const struct journal *journal, const struct finding *findi
     return suspect.component ? text_format("kernel: %s", component_name(suspect.component)) : NULL;
 }
 
+const struct journal_sighting *finding_sighting(const struct journal *journal,
+                                                const struct finding *finding)
+{
+    for (size_t i = journal->sightings.count; i--;) {
+        const struct journal_sighting *sighting = &journal->sightings.items[i];
+        if (sighting->time <= finding->time.start)
+            break;
+        if (sighting->function == finding->assessment.suspect.function &&
+            sighting->time <= MAX(finding->time.end, finding->named_at))
+            return sighting;
+    }
+    return NULL;
+}
+
 bool finding_led_to(const struct finding *finding, const struct journal_look *look)
 {
     struct suspect suspect = finding->assessment.suspect;

@@ -41,4 +41,8 @@ static inline bool finding_has_suspect(const struct finding *finding)
 /* Untrusted text, which the caller frees; NULL with no suspect. */
 char *finding_culprit(const struct journal *journal, const struct finding *finding);
 
+/* NULL for a component, and if the run itself did not blame the function then. */
+const struct journal_sighting *finding_sighting(const struct journal *journal,
+                                                const struct finding *finding);
+
 bool finding_led_to(const struct finding *finding, const struct journal_look *look);

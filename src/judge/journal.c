@@ -5,6 +5,7 @@ void journal_free(struct journal *journal)
     vec_free(&journal->functions);
     vec_free(&journal->frames);
     vec_free(&journal->looks);
+    vec_free(&journal->sightings);
     vec_free(&journal->notes);
     vec_free(&journal->fields);
     texts_free(&journal->texts);

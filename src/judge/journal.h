@@ -130,12 +130,22 @@ struct journal_event {
     const char *details;
 };
 
+/* The thread in which a culprit was mostly seen when it was named. */
+struct journal_sighting {
+    uint32_t function;
+    uint64_t time;
+    uint32_t pid;
+    uint32_t tid;
+    const char *thread_name;
+};
+
 /* All of a journal that is kept in memory. All zero is empty. */
 struct journal {
     struct journal_settings settings;
     VEC(struct journal_function) functions;
     VEC(struct journal_frame) frames;
     VEC(struct journal_look) looks;
+    VEC(struct journal_sighting) sightings; /* in the order of time */
     VEC(const char *) notes; /* on what could not be seen */
     struct texts texts;
     struct trace_writer *writer; /* if it is being written */
@@ -182,6 +192,7 @@ void journal_begin(struct journal *journal, const struct journal_settings *setti
 uint32_t journal_add_function(struct journal *journal, struct journal_function function);
 uint32_t journal_add_frame(struct journal *journal, struct journal_frame frame);
 void journal_add_look(struct journal *journal, struct journal_look look);
+void journal_add_sighting(struct journal *journal, struct journal_sighting sighting);
 
 /* A note that it has already, or one too many, is dropped, and gives false. */
 bool journal_add_note(struct journal *journal, const char *note);

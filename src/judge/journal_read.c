@@ -100,6 +100,19 @@ static void read_look(struct journal *journal, struct wire_in *in)
         journal_add_look(journal, look);
 }
 
+static void read_sighting(struct journal *journal, struct wire_in *in)
+{
+    struct journal_sighting sighting = {
+        .function = wire_get_at_most(in, (uint32_t)journal->functions.count)};
+    sighting.time = wire_get_number(in);
+    sighting.pid = wire_get_u32(in);
+    sighting.tid = wire_get_u32(in);
+    sighting.thread_name = wire_get_text(in);
+    wire_require(in, sighting.function && journal->sightings.count < MOST_LOOKS);
+    if (!in->bad)
+        journal_add_sighting(journal, sighting);
+}
+
 static void read_event(struct wire_in *in, const struct journal_visitor *visitor)
 {
     struct journal_event event = {.kind = wire_get_at_most(in, LOOK_KERNEL)};
@@ -141,6 +154,8 @@ bool journal_read_records(struct journal *journal, struct bytes records,
             read_event(&in, visitor);
         else if (type == ENTRY_NOTE)
             read_note(journal, &in);
+        else if (type == ENTRY_SIGHTING)
+            read_sighting(journal, &in);
         if (in.bad)
             return false;
     }

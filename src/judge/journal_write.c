@@ -76,6 +76,18 @@ void journal_add_look(struct journal *journal, struct journal_look look)
     end_entry(journal, ENTRY_LOOK);
 }
 
+void journal_add_sighting(struct journal *journal, struct journal_sighting sighting)
+{
+    sighting.thread_name = texts_keep(&journal->texts, sighting.thread_name);
+    vec_push(&journal->sightings, sighting);
+    put(journal, sighting.function);
+    put(journal, sighting.time);
+    put(journal, sighting.pid);
+    put(journal, sighting.tid);
+    wire_put_text(&journal->fields, sighting.thread_name);
+    end_entry(journal, ENTRY_SIGHTING);
+}
+
 bool journal_add_note(struct journal *journal, const char *note)
 {
     vec_each (known, &journal->notes)

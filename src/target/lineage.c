@@ -1,34 +1,17 @@
 /* Where a process comes from, and how far through its life it is. process.h declares these. */
 #include "base/file.h"
 #include "target/process.h"
+#include "target/stat.h"
 
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Fields count from 1. The second is the name in brackets, and may hold anything. */
-enum stat_field {
-    STAT_PARENT = 4,
-    STAT_SESSION = 6,
-    STAT_FLAGS = 9,
-    STAT_START_TIME = 22,
-    STAT_SIZE = 23,
-    STAT_CODE_START = 26,
-};
-
 enum stat_flag {
     FLAG_EXITING = 0x4,
     FLAG_ONLY_FORKED = 0x40,
 };
-
-static uint64_t stat_number(const char *stat, enum stat_field wanted)
-{
-    const char *before = strrchr(stat, ')');
-    for (unsigned field = 2; before && field < wanted; field++)
-        before = strchr(before + 1, ' ');
-    return before ? strtoull(before, NULL, 10) : 0;
-}
 
 /* One that has begun to exit runs no more code, and may have given up its memory. */
 bool process_thread_is_dead(const struct process *process, pid_t tid)
