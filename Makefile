@@ -49,7 +49,7 @@ bench: need-bench all ## Measure perch against its goals; ARGS=--help lists the 
 bench-pgo: need-pgo all ## Measure what profiles gain with BOLT and AutoFDO; ARGS=--help
 	@$(PYTHON) -m bench.pgo --perch $(BUILD)/perch --json $(BUILD)/bench-pgo.json $(ARGS)
 
-bench-adapt: need-test all ## Inject faults into four servers under perch adapt; ARGS=--help
+bench-adapt: need-adapt all ## Inject faults into four servers and Firefox under perch adapt; ARGS=--help
 	@$(PYTHON) -m bench.adapt --perch $(BUILD)/perch --traces $(BUILD)/adapt $(ARGS)
 
 bench-arm64: need-arm64 ## Count the instructions that perch costs in an AArch64 guest

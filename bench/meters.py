@@ -34,9 +34,13 @@ class Stopwatch:
         return usage.ru_utime + usage.ru_stime
 
     def __enter__(self) -> "Stopwatch":
-        self._cpu_before = self._children_cpu()
+        self.forget_children()
         self._start = time.monotonic()
         return self
+
+    def forget_children(self) -> None:
+        """Those that have ended so far."""
+        self._cpu_before = self._children_cpu()
 
     def __exit__(self, *_: object) -> None:
         self.span = Span(self._start, time.monotonic())

@@ -37,13 +37,14 @@ test)
     wanted=("${build[@]}" "${mariadb[@]}" "${servers[@]}" "${runtimes[@]}" "${tests[@]}"
         "${consumers[@]}" "${packaging[@]}")
     ;;
+adapt) wanted=("${build[@]}" "${mariadb[@]}" "${servers[@]}" stress-ng firefox-esr) ;;
 pgo) wanted=("${build[@]}" python3 "${optimizers[@]}") ;;
 arm64) wanted=("${build[@]}" python3 "${runtimes[@]}" "${tests[@]}" "${cross[@]}") ;;
 bench) wanted=("${build[@]}" "${mariadb[@]}" "${benchmarks[@]}") ;;
 lint) wanted=("${linters[@]}" "${runtimes[@]}") ;;
 format) wanted=(clang-format) ;;
 *)
-    echo "usage: $0 build|install|deb|demo|test|arm64|bench|pgo|lint|format" >&2
+    echo "usage: $0 build|install|deb|demo|test|arm64|bench|adapt|pgo|lint|format" >&2
     exit 2
     ;;
 esac

@@ -80,18 +80,31 @@ FAULTS = [
     Fault("redis", "huge key, sorted once", running("SORT", "huge", "ALPHA", "LIMIT", 0, 100_000),
           "sortCommand|sortCompare|compareStringObjects"),
     Fault("nginx", "compression on", reloading("gzip on; gzip_comp_level 6;"), "deflate|gzip"),
-
-    # These were written after the detector's thresholds were fixed.
     Fault("redis", "fsync at every write",
           changing(["CONFIG", "SET", "appendfsync", "always"],
-                   ["CONFIG", "SET", "appendfsync", "no"]), DISK, is_held_out=True),
+                   ["CONFIG", "SET", "appendfsync", "no"]), DISK),
     Fault("redis", "slow script, run once", running("EVAL", "for i = 1, 1e8 do end", 0),
-          "lua|evalGenericCommand|evalCommand", is_held_out=True),
+          "lua|evalGenericCommand|evalCommand"),
     Fault("postgresql", "sort that spills, run once",
           running("SET work_mem = '64kB'; SELECT count(DISTINCT md5(aid::text) || n) "
                   "FROM pgbench_accounts, generate_series(1, 10) n"),
-          "(?i)sort|merge|md5|ExecAgg|agg_|ExecInterpExpr", is_held_out=True),
+          "(?i)sort|merge|md5|ExecAgg|agg_|ExecInterpExpr"),
     Fault("mariadb", "password hashing in a loop, run once",
           running("SELECT BENCHMARK(2000000, SHA2('password', 512))"),
-          "(?i)sha2|sha512|benchmark|EVP_", is_held_out=True),
+          "(?i)sha2|sha512|benchmark|EVP_"),
+
+    # These were written after the detector's settings were fixed.
+    Fault("mariadb", "join with no index, 2 s",
+          running("SET max_statement_time = 2; "
+                  "SELECT COUNT(*) FROM sbtest1 a JOIN sbtest2 b ON a.c LIKE CONCAT('%', b.pad)"),
+          "JOIN_CACHE|sub_select_cache|Item_func_like|Item_func_concat|wildcmp", is_held_out=True),
+    Fault("postgresql", "regular expression that backtracks, 1 s",
+          running("SET statement_timeout = '1s'; SELECT count(*) FROM pgbench_accounts "
+                  r"WHERE aid || filler ~ '(.+)(.+)\2\1\d'"),
+          "regexec|RE_|textregex", is_held_out=True),
+    Fault("redis", "blocking saves", running("-r", 20, "SAVE"), "rdbSave|saveCommand|lzf_compress",
+          is_held_out=True),
+    Fault("nginx", "password checked at each request",
+          reloading("auth_basic site; auth_basic_user_file passwords;"), "crypt|auth_basic",
+          is_held_out=True),
 ]

@@ -103,12 +103,13 @@ def nginx() -> Iterator[Service]:
     with scratch_folder() as folder:
         configure_nginx(folder)
         (folder / "page.html").write_text(" ".join(str(n * n) for n in range(5000)))
+        (folder / "passwords").write_text(f"guest:$6$salt${'x' * 86}\n")
         command: list[Word] = ["/usr/sbin/nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
 
         def fetch() -> None:
             with connection(folder / "socket") as stream:
                 send(stream, b"GET /page.html HTTP/1.1\r\nHost: site\r\nAccept-Encoding: gzip\r\n"
-                     b"Connection: close\r\n\r\n")
+                     b"Authorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\nConnection: close\r\n\r\n")
                 stream.read()
 
         with (launched(command, folder, "start worker processes", NO_ALARM) as server,

@@ -7,13 +7,13 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bench.adapt.faults import Fault
 from bench.adapt.services import Service
-from scripts.processes import HANG_SECONDS, background, require
+from scripts.processes import HANG_SECONDS, Word, background, require
 
 CALM_SECONDS = 8
 FAULT_SECONDS = 5
@@ -23,46 +23,68 @@ Report = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Trial:
-    fault: Fault
-    report: Report
-    injected: float  # seconds into the run
+class Outcome:
+    suspects: list[str]  # the first few, if they came in time
+    is_found: bool
+    events: int
+    cost: float
+    remark: str = ""
 
-    def match(self) -> tuple[int, Report] | None:
-        """The first of the top findings that names a culprit of the fault in time."""
-        for rank, finding in enumerate(self.report["findings"][:RANKS], 1):
-            if (re.search(self.fault.culprits, finding["culprit"])
-                    and 0 <= finding["named_us"] / 1e6 - self.injected <= FAULT_SECONDS):
-                return rank, finding
-        return None
+
+@dataclass
+class Watch:
+    output: str = field(default="", repr=False)  # once it is over
 
 
 @contextmanager
-def watching(perch: Path, service: Service, trace: Path, report: Report) -> Iterator[None]:
-    """Fills the report in after the block. perch is not told how long that will take."""
-    trace.unlink(missing_ok=True)
-    with background(perch, "adapt", "-q", "--json", "--children", "-o", trace, "-p", service.pid,
-                    stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        yield
+def watching(*command: Word) -> Iterator[Watch]:
+    """Runs a tracer for the block. It is not told how long that will take."""
+    watch = Watch()
+    with background(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        yield watch
         process.send_signal(signal.SIGINT)
-        output, complaints = process.communicate(timeout=HANG_SECONDS)
-    require(process.returncode == 0, f"perch adapt failed:\n{complaints}")
-    report.update(json.loads(output))
+        watch.output, complaints = process.communicate(timeout=HANG_SECONDS)
+    require(process.returncode in (0, -signal.SIGINT), f"{command[0]} failed:\n{complaints}")
 
 
-def inject(perch: Path, service: Service, fault: Fault, trace: Path) -> Trial:
-    report: Report = {}
-    with watching(perch, service, trace, report):
-        time.sleep(CALM_SECONDS)
-        injected = time.time()
-        with fault.inject(service):
-            time.sleep(FAULT_SECONDS)
-    time.sleep(1)  # for the clients to catch up
-    return Trial(fault, report, injected - report["started_unix_us"] / 1e6)
+def adapting(perch: Path, pid: int, trace: Path) -> list[Word]:
+    trace.unlink(missing_ok=True)
+    return [perch, "adapt", "-q", "--json", "--children", "-o", trace, "-p", pid]
+
+
+def upset(service: Service, fault: Fault) -> float:
+    """Returns when the fault began."""
+    time.sleep(CALM_SECONDS)
+    injected = time.time()
+    with fault.inject(service):
+        time.sleep(FAULT_SECONDS)
+    return injected
+
+
+def seconds_until(report: Report, microseconds: int, since: float) -> float:
+    return float((report["started_unix_us"] + microseconds) / 1e6 - since)
+
+
+def events_of(report: Report) -> int:
+    """A tick of counters is one. Tracepoints count in full, though few of their hits are kept."""
+    ticks = report["watched_us"] // 250_000
+    return int(ticks + report["samples"] + sum(look["events"] for look in report["traced"]))
+
+
+def adaptive(perch: Path, service: Service, fault: Fault, trace: Path) -> Outcome:
+    with watching(*adapting(perch, service.pid, trace)) as watch:
+        injected = upset(service, fault)
+    report = json.loads(watch.output)
+    delays = {finding["culprit"]: seconds_until(report, finding["named_us"], injected)
+              for finding in reversed(report["findings"][:RANKS])}
+    suspects = [name for name in reversed(delays) if 0 <= delays[name] <= FAULT_SECONDS]
+    right = [name for name in suspects if re.search(fault.culprits, name)]
+    return Outcome(suspects, bool(right), events_of(report), report["cost"],
+                   f"{right[0]} after {delays[right[0]]:.1f} s" if right else "")
 
 
 def steady(perch: Path, service: Service, seconds: float, trace: Path) -> Report:
-    report: Report = {}
-    with watching(perch, service, trace, report):
+    with watching(*adapting(perch, service.pid, trace)) as watch:
         time.sleep(seconds)
+    report: Report = json.loads(watch.output)
     return report
