@@ -32,7 +32,7 @@ def family(pid: int) -> list[int]:
 
 
 def minimal(_: Path, service: Service, fault: Fault, trace: Path) -> Outcome:
-    """perf's samples of the PC, at the interval of perch adapt. Its cost is only its own CPU time."""
+    """perf's samples of the PC, at the interval of perch adapt. The cost leaves out the kernel's."""
     interval = 0.01
     trace.unlink(missing_ok=True)
     with Stopwatch() as stopwatch, watching(

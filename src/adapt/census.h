@@ -19,6 +19,8 @@ struct strand {
     int call;  /* its file `syscall`, or -1 */
     int event; /* or -1 */
     struct event_ring ring;
+    uint64_t switches_paid; /* for that event; the total as it then was */
+    bool is_restless;       /* so a disabled event costs more than a new one */
     bool is_worker;
     bool is_polled;
     uint32_t home;                 /* the frame in which it waited before it became a worker */

@@ -10,9 +10,11 @@
 #include <sys/uio.h>
 
 /* What the kernel spends in the target's time: on a timer's interrupt with its copy of the stack,
- * and on starting and stopping that timer at each context switch. */
+ * and on a thread's event at each context switch, even while that is disabled. */
 #define TOLL_OF_SAMPLE (10 * MICROSECOND)
-#define TOLL_OF_SWITCH (MICROSECOND / 2)
+#define TOLL_OF_SWITCH (3 * MICROSECOND / 2)
+#define TOLL_OF_UNSAMPLED_SWITCH (MICROSECOND / 2)
+#define PRICE_OF_EVENT (100 * MICROSECOND) /* to open it again */
 
 /* For maps that have proved out of date, for those that may be, and for any. */
 #define STALE_MAPS_LIFE SECOND
@@ -47,6 +49,7 @@ struct sampling {
     uint64_t interrupts; /* in this tick */
     uint64_t strays;     /* of those, in the kernel and in no known call */
     uint64_t lost;
+    int anchor; /* a first event waits for the kernel for milliseconds, so there always is one */
     union event_record record;
 };
 
@@ -59,6 +62,11 @@ struct sampling *sampling_new(struct census *census, struct sites *sites)
     sampling->census = census;
     sampling->sites = sites;
     sampling->journal = sites->journal;
+    sampling->anchor = event_open(&(struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                                            .config = PERF_COUNT_SW_DUMMY,
+                                                            .disabled = true,
+                                                            .exclude_kernel = true},
+                                  0);
     return sampling;
 }
 
@@ -66,6 +74,7 @@ void sampling_drop(struct sampling **sampling)
 {
     if (!*sampling)
         return;
+    fd_drop(&(*sampling)->anchor);
     map_free(&(*sampling)->frames);
     map_free(&(*sampling)->votes);
     map_free(&(*sampling)->times);
@@ -270,6 +279,7 @@ static int open_clock(const struct sampling *sampling, pid_t tid)
 
 static void start_clock(struct sampling *sampling, struct strand *strand)
 {
+    strand->switches_paid = strand->totals[GAUGE_SWITCHES];
     strand->event = open_clock(sampling, strand->tid);
     if (strand->event < 0 && errno == EACCES && !sampling->is_user_only) {
         sampling->is_user_only = true;
@@ -314,7 +324,7 @@ void sampling_begin(struct sampling *sampling, bool is_wanted)
     unsigned promotion = sampling->ticks++ < FIRST_TICKS ? 1 : PROMOTION;
     vec_each (member, &sampling->census->members) {
         vec_each (strand, &member->strands) {
-            if (strand->idle_ticks > EVENT_LIFE)
+            if (strand->idle_ticks > EVENT_LIFE || (!is_wanted && strand->is_restless))
                 strand_close_event(strand);
             if (strand->event >= 0 && is_wanted != sampling->is_on)
                 ioctl(strand->event, is_wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -364,10 +374,26 @@ static void count_unpolled(struct sampling *sampling, uint64_t length)
     }
 }
 
+static uint64_t toll_of_switches(const struct sampling *sampling)
+{
+    const uint64_t usual_pause = 3; /* in ticks */
+    uint64_t switches = 0;
+    vec_each (member, &sampling->census->members) {
+        vec_each (strand, &member->strands) {
+            uint64_t own = strand->totals[GAUGE_SWITCHES] - strand->switches_paid;
+            strand->switches_paid += own;
+            strand->is_restless = usual_pause * own * TOLL_OF_UNSAMPLED_SWITCH > PRICE_OF_EVENT;
+            switches += strand->event >= 0 ? own : 0;
+        }
+    }
+    return switches * (sampling->is_on ? TOLL_OF_SWITCH : TOLL_OF_UNSAMPLED_SWITCH);
+}
+
 uint64_t sampling_end(struct sampling *sampling, struct journal_tick *tick)
 {
+    uint64_t toll = toll_of_switches(sampling) + sampling->interrupts * TOLL_OF_SAMPLE;
     if (!sampling->is_on)
-        return 0;
+        return toll;
     count_unpolled(sampling, tick->length);
     if (sampling->lost > sampling->interrupts / 4)
         journal_add_note(sampling->journal,
@@ -383,8 +409,6 @@ uint64_t sampling_end(struct sampling *sampling, struct journal_tick *tick)
         if (tick->samples.count < JOURNAL_MOST_SAMPLES)
             vec_push(&tick->samples, sample);
     }
-    uint64_t toll =
-        sampling->interrupts * TOLL_OF_SAMPLE + tick->gauges[GAUGE_SWITCHES] * TOLL_OF_SWITCH;
     map_clear(&sampling->times);
     sites_trim(sampling->sites);
     sampling->interrupts = sampling->strays = sampling->lost = 0;
