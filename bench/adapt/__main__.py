@@ -1,5 +1,5 @@
-"""Injects faults into real servers under `perch adapt` and under fixed tracing, counts false alarms,
-and overloads a page in Firefox."""
+"""Injects faults into real servers under `perch adapt` and under fixed tracing, counts false
+alarms, and overloads a page in Firefox."""
 
 import argparse
 import re

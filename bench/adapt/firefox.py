@@ -96,9 +96,10 @@ def labels_above(module: str, function: int) -> tuple[int, Counter[str]]:
     end = starts[bisect.bisect_right(starts, function)]
     samples, labels = 0, Counter[str]()
     for process in profile["processes"]:
-        bias = next(lib["start"] - lib["offset"] for lib in process["libs"] if lib["path"] == module)
-        for frames in stacks_of(process):
-            if any(function <= int(frame, 16) - bias < end for frame in frames if frame[:2] == "0x"):
+        biases = [lib["start"] - lib["offset"] for lib in process["libs"] if lib["path"] == module]
+        for frames in stacks_of(process) if biases else ():
+            if any(function <= int(frame, 16) - biases[0] < end
+                   for frame in frames if frame[:2] == "0x"):
                 samples += 1
                 labels.update(list(dict.fromkeys(frame.split(" file:")[0] for frame in frames
                                                  if frame[:2] != "0x")))
@@ -112,7 +113,7 @@ def overload(perch: Path, trace: Path) -> None:
             time.sleep(CALM_SECONDS + FAULT_SECONDS)
         moment = re.search(r"overload (\d+)", (folder / "log").read_text())
     report = json.loads(watch.output)
-    functions = [finding for finding in report["findings"] if finding["module"]]
+    functions = [finding for finding in report["findings"] if finding["thread"]]
     require(moment and functions, "perch has found no function in Firefox")
     assert moment
     finding = functions[0]
@@ -120,6 +121,8 @@ def overload(perch: Path, trace: Path) -> None:
                     for key in ("start_us", "named_us"))
     print(f"firefox: {finding['culprit']} in {finding['thread']['name']}, from {start:+.2f} s of "
           f"the overload, named at {named:+.2f} s", flush=True)
+    require(abs(start) < 1 and named < FAULT_SECONDS, "that is not the moment")
     samples, labels = labels_above(finding["module"], int(finding["address"], 16))
+    require(labels["RefreshDriver tick"] > samples / 2, "that is not in the refresh loop")
     print(f"  Firefox's own profiler has that function in {samples} samples, beneath "
           + ", ".join(f"{label} ({count / samples:.0%})" for label, count in labels.most_common(6)))

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,12 +52,12 @@ def adapting(perch: Path, pid: int, trace: Path) -> list[Word]:
     return [perch, "adapt", "-q", "--json", "--children", "-o", trace, "-p", pid]
 
 
-def upset(service: Service, fault: Fault) -> float:
-    """Returns when the fault began."""
+def upset(service: Service, fault: Fault, remedies: ExitStack) -> float:
+    """Returns when the fault began. No tracer is to see it mended."""
     time.sleep(CALM_SECONDS)
     injected = time.time()
-    with fault.inject(service):
-        time.sleep(FAULT_SECONDS)
+    remedies.enter_context(fault.inject(service))
+    time.sleep(FAULT_SECONDS)
     return injected
 
 
@@ -66,14 +66,14 @@ def seconds_until(report: Report, microseconds: int, since: float) -> float:
 
 
 def events_of(report: Report) -> int:
-    """A tick of counters is one. Tracepoints count in full, though few of their hits are kept."""
+    """A tick's counters are one, and so are its samples of one stack. Hits count, kept or not."""
     ticks = report["watched_us"] // 250_000
     return int(ticks + report["samples"] + sum(look["events"] for look in report["traced"]))
 
 
 def adaptive(perch: Path, service: Service, fault: Fault, trace: Path) -> Outcome:
-    with watching(*adapting(perch, service.pid, trace)) as watch:
-        injected = upset(service, fault)
+    with ExitStack() as remedies, watching(*adapting(perch, service.pid, trace)) as watch:
+        injected = upset(service, fault, remedies)
     report = json.loads(watch.output)
     delays = {finding["culprit"]: seconds_until(report, finding["named_us"], injected)
               for finding in reversed(report["findings"][:RANKS])}

@@ -2,6 +2,7 @@
 
 #include "adapt/escalation.h"
 #include "adapt/latency.h"
+#include "adapt/surge.h"
 #include "base/thread.h"
 #include "control/preflight.h"
 #include "control/settings.h"
@@ -12,8 +13,6 @@
 #include <unistd.h>
 
 #define FIRST_TICK (50 * MILLISECOND) /* which only shows which threads are active */
-#define GLANCE_PERIOD (TICK_LENGTH / 4)
-#define SURGE 0.5 /* CPUs above the usual load */
 
 enum {
     FLUSH_PERIOD = 8 /* ticks */
@@ -31,13 +30,13 @@ struct adapt {
     struct sampling *sampling;
     struct escalation escalation;
     struct purse purse;
+    struct surge surge;
     struct trace_cost cost;
     sigset_t signals;
     unsigned short seed[3];
     uint64_t start;
     size_t notes_told;
     bool has_told_of_episode;
-    bool has_surged; /* in the latest tick */
 };
 
 static struct error *check_folder(const char *folder)
@@ -95,40 +94,29 @@ static bool sleep_until(const struct adapt *adapt, uint64_t time)
     }
 }
 
-struct glance {
-    uint64_t time;
-    uint64_t cpu;
-};
-
-/* A brief fault may be over before a whole tick has shown it. */
-static bool sees_surge(struct adapt *adapt, struct glance *latest)
+static bool sees_surge(struct adapt *adapt)
 {
-    struct glance before = *latest;
-    if (adapt->has_surged || clock_now() - before.time < GLANCE_PERIOD * 3 / 4)
-        return false;
-    *latest = (struct glance){clock_now(), census_glance(&adapt->census)};
-    double load = ((double)latest->cpu - (double)before.cpu) / (double)(latest->time - before.time);
-    return adapt->has_surged = load > adapt->purse.load + SURGE;
+    return !judge_episode(adapt->judge)->count &&
+           surge_look(&adapt->surge, &adapt->census, adapt->purse.load);
 }
 
 /* A surge ends it early, if stacks could follow. */
-static bool spend_tick_blind(struct adapt *adapt, uint64_t end)
+static bool spend_tick_blind(struct adapt *adapt, const struct journal_tick *tick, uint64_t end)
 {
-    struct glance glance = {clock_now(), 0};
-    while (purse_affords_stacks(&adapt->purse, true) && clock_now() + GLANCE_PERIOD * 3 / 2 < end) {
+    while (tick->attention == ATTENTION_GAUGES && purse_affords_stacks(&adapt->purse, true) &&
+           clock_now() + GLANCE_PERIOD * 3 / 2 < end) {
         if (!sleep_until(adapt, clock_now() + GLANCE_PERIOD))
             return false;
-        if (sees_surge(adapt, &glance))
+        if (sees_surge(adapt))
             return true;
     }
     return sleep_until(adapt, end);
 }
 
 /* Polls come at uneven times, or they might keep step with a timer of the target. */
-static bool spend_tick_sampling(struct adapt *adapt, struct journal_tick *tick, uint64_t end)
+static bool spend_tick_sampling(struct adapt *adapt, uint64_t end)
 {
     double interval = (double)adapt->settings->journal.interval;
-    struct glance glance = {clock_now(), 0};
     for (uint64_t next = 0; next < end;) {
         next = clock_now() + (uint64_t)(interval * (0.75 + erand48(adapt->seed) / 2));
         if (next + (uint64_t)interval / 2 > end)
@@ -136,10 +124,8 @@ static bool spend_tick_sampling(struct adapt *adapt, struct journal_tick *tick, 
         if (!sleep_until(adapt, next))
             return false;
         sampling_poll(adapt->sampling);
-        if (next < end && sees_surge(adapt, &glance)) {
-            census_update(&adapt->census, tick->gauges);
+        if (next < end && sees_surge(adapt))
             sampling_widen(adapt->sampling);
-        }
     }
     return true;
 }
@@ -149,9 +135,9 @@ static void note_whereabouts(struct adapt *adapt, const struct finding *finding)
     struct suspect suspect = finding->assessment.suspect;
     struct whereabouts thread = sampling_whereabouts(adapt->sampling, suspect);
     const struct member *member = census_find(&adapt->census, thread.pid);
-    if (!member || finding_sighting(adapt->journal, finding))
+    if (!thread.pid || finding_sighting(adapt->journal, finding))
         return;
-    AUTO(mem_drop) char *name = process_thread_name(&member->process, thread.tid);
+    AUTO(mem_drop) char *name = member ? process_thread_name(&member->process, thread.tid) : NULL;
     journal_add_sighting(adapt->journal,
                          (struct journal_sighting){suspect.function, adapt->purse.now,
                                                    (uint32_t)thread.pid, (uint32_t)thread.tid,
@@ -186,7 +172,7 @@ static enum attention choose_attention(const struct adapt *adapt)
 {
     if (escalation_intrudes(&adapt->escalation))
         return ATTENTION_INTRUSIVE;
-    bool is_curious = adapt->has_surged || judge_is_curious(adapt->judge);
+    bool is_curious = adapt->surge.is_seen || judge_is_curious(adapt->judge);
     return purse_affords_stacks(&adapt->purse, is_curious) ? ATTENTION_STACKS : ATTENTION_GAUGES;
 }
 
@@ -195,9 +181,9 @@ static bool run_tick(struct adapt *adapt, struct journal_tick *tick, uint64_t le
 {
     bool with_stacks = tick->attention == ATTENTION_STACKS;
     sampling_begin(adapt->sampling, with_stacks);
-    adapt->has_surged = false;
+    surge_begin_tick(&adapt->surge, tick->start);
     uint64_t end = MAX(tick->start + length, clock_now() + length / 2);
-    if (!(with_stacks ? spend_tick_sampling(adapt, tick, end) : spend_tick_blind(adapt, end)))
+    if (!(with_stacks ? spend_tick_sampling(adapt, end) : spend_tick_blind(adapt, tick, end)))
         return false;
     census_update(&adapt->census, tick->gauges);
     tick->gauges[GAUGE_LATENCY] = latency_read(&adapt->latency);

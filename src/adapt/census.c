@@ -41,6 +41,13 @@ void strand_close_event(struct strand *strand)
     fd_drop(&strand->event);
 }
 
+bool strand_is_stirring(const struct strand *strand)
+{
+    char text[CENSUS_TEXT];
+    return !strand->idle_ticks || (census_read(strand->schedule, text) &&
+                                   strtoull(text, NULL, 10) > strand->totals[GAUGE_CPU]);
+}
+
 static void strand_close(struct strand *strand)
 {
     strand_close_event(strand);
@@ -210,6 +217,12 @@ void census_update(struct census *census, uint64_t gauges[GAUGES])
     if (census->follows_children &&
         (census->updates++ % FAMILY_PERIOD == 0 || !census->members.count))
         find_children(census);
+}
+
+void census_find_strands(struct census *census)
+{
+    vec_each (member, &census->members)
+        find_new_strands(census, member);
 }
 
 const struct member *census_find(const struct census *census, pid_t pid)

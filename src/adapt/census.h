@@ -19,6 +19,7 @@ struct strand {
     int call;  /* its file `syscall`, or -1 */
     int event; /* or -1 */
     struct event_ring ring;
+    uint64_t period;        /* of that event; at first a random part of the interval */
     uint64_t switches_paid; /* for that event; the total as it then was */
     bool is_restless;       /* so a disabled event costs more than a new one */
     bool is_worker;
@@ -60,7 +61,13 @@ const struct member *census_find(const struct census *census, pid_t pid);
 /* The CPU time that the members have used since the last update. This is cheap. */
 uint64_t census_glance(const struct census *census);
 
+/* Adds new threads, and changes no count. */
+void census_find_strands(struct census *census);
+
 void census_free(struct census *census);
+
+/* Whether it has run in the latest tick, or since. */
+bool strand_is_stirring(const struct strand *strand);
 
 void strand_close_event(struct strand *strand);
 

@@ -4,6 +4,6 @@ adapt_dependencies = [judge, control, profile,
 adapt = declare_dependency(
   link_with: static_library('adapt',
     'adapt.c', 'census.c', 'closeup.c', 'components.c', 'escalation.c', 'formats.c',
-    'latency.c', 'launch.c', 'purse.c', 'sampling.c', 'sites.c', 'tracepoints.c', 'walk.c',
+    'latency.c', 'launch.c', 'purse.c', 'sampling.c', 'sites.c', 'surge.c', 'tracepoints.c', 'walk.c',
     dependencies: adapt_dependencies),
   dependencies: [judge, control, profile])

@@ -29,7 +29,7 @@ enum {
     WORKER_LIFE = 120, /* likewise */
     PROMOTION = 4, /* busy ticks that make a worker, but for those that are there from the start */
     FIRST_TICKS = 3,
-    STIRRED_SHARE = 4,     /* one look at a thread that has run stands for this part of a tick */
+    STIRRED_SHARE = 4, /* one look at a thread that has run stands for this part of a tick */
     LONGEST_LEAD = 8,
     WRAPPER_DEPTH = 3,     /* libc may make a call through helpers */
     FAULTS_A_SAMPLE = 100, /* with fewer, samples in the kernel and in no call are interrupts */
@@ -49,6 +49,7 @@ struct sampling {
     uint64_t interrupts; /* in this tick */
     uint64_t strays;     /* of those, in the kernel and in no known call */
     uint64_t lost;
+    unsigned short seed[3];
     int anchor; /* a first event waits for the kernel for milliseconds, so there always is one */
     union event_record record;
 };
@@ -134,7 +135,7 @@ static uint32_t frame_for(struct sampling *sampling, const struct walked *walked
     return frame;
 }
 
-static uint32_t unwind_member(struct sampling *sampling, struct member *member, pid_t tid,
+static uint32_t unwind_member(struct sampling *sampling, struct member *member,
                               struct snapshot snapshot, struct walked *walked)
 {
     snapshot.process = &member->process;
@@ -145,18 +146,20 @@ static uint32_t unwind_member(struct sampling *sampling, struct member *member, 
     walk(sampling->sites, &snapshot, sampling->journal->settings.depth, walked);
     if (walked->has_strayed)
         refresh_maps(member, walked->count ? DOUBTFUL_MAPS_LIFE : STALE_MAPS_LIFE);
-    uint8_t activity = snapshot.has_registers ? ACTIVITY_RUNNING : ACTIVITY_BLOCKED;
-    for (size_t i = 0; i < walked->count; i++)
-        cast_vote(sampling, (struct suspect){walked->sites[i]->function, 0, activity},
-                  (struct whereabouts){member->process.pid, tid});
     return frame_for(sampling, walked);
 }
 
-static void count(struct sampling *sampling, struct journal_sample sample)
+static void count(struct sampling *sampling, struct whereabouts thread,
+                  struct journal_sample sample)
 {
     uint64_t key = (uint64_t)sample.frame << 16 | (uint64_t)sample.activity << 8 | sample.component;
-    if (sample.time)
-        map_set(&sampling->times, key, map_get(&sampling->times, key) + sample.time);
+    if (!sample.time)
+        return;
+    map_set(&sampling->times, key, map_get(&sampling->times, key) + sample.time);
+    if (sample.activity != ACTIVITY_IDLE)
+        each_frame (frame, sampling->journal, sample.frame)
+            cast_vote(sampling, (struct suspect){frame->function, 0, (uint8_t)sample.activity},
+                      thread);
 }
 
 static enum component component_in_kernel(const struct member *member, const struct walked *walked,
@@ -173,7 +176,7 @@ static enum component component_in_kernel(const struct member *member, const str
 }
 
 /* The record has the ABI, the registers, the size of the stack, its words, and how much is used. */
-static void take_running(struct sampling *sampling, struct member *member, pid_t tid)
+static void take_running(struct sampling *sampling, struct member *member, pid_t tid, uint64_t time)
 {
     const uint64_t *word = &sampling->record.words[1];
     if (*word++ != PERF_SAMPLE_REGS_ABI_64)
@@ -189,13 +192,13 @@ static void take_running(struct sampling *sampling, struct member *member, pid_t
     snapshot.count = size ? word[size / sizeof *word] / sizeof *word : 0;
 
     struct walked walked;
-    struct journal_sample sample = {unwind_member(sampling, member, tid, snapshot, &walked),
-                                    ACTIVITY_RUNNING, .time = sampling->journal->settings.interval};
+    struct journal_sample sample = {unwind_member(sampling, member, snapshot, &walked),
+                                    ACTIVITY_RUNNING, .time = time};
     if ((sampling->record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
         sample.component = component_in_kernel(member, &walked, argument);
     sampling->strays += sample.component == COMPONENT_STRAY;
     sampling->interrupts++;
-    count(sampling, sample);
+    count(sampling, (struct whereabouts){member->process.pid, tid}, sample);
 }
 
 /* As maps_read_stack, but with one copy and not two. Returns the number of words. */
@@ -236,7 +239,7 @@ static struct journal_sample look_at(struct sampling *sampling, struct member *m
     refresh_maps(member, maps_find(&member->maps, snapshot.sp) ? MAPS_LIFE : STALE_MAPS_LIFE);
     snapshot.count = copy_stack(member, strand->tid, snapshot.sp, words);
     struct walked walked;
-    struct journal_sample sample = {unwind_member(sampling, member, strand->tid, snapshot, &walked),
+    struct journal_sample sample = {unwind_member(sampling, member, snapshot, &walked),
                                     ACTIVITY_BLOCKED, COMPONENT_MEMORY, time};
     if (numbers[0] != NO_SYSCALL)
         sample.component = component_of_number(numbers[0]);
@@ -247,23 +250,24 @@ static struct journal_sample look_at(struct sampling *sampling, struct member *m
 
 /* Threads that have nothing to do come and go, and move from one wait to another. So a wait is idle
  * unless it is for a device, or is a worker's and not the one that it had before it became one. */
-static void count_wait(struct sampling *sampling, struct strand *strand, struct journal_sample wait)
+static void count_wait(struct sampling *sampling, const struct member *member,
+                       struct strand *strand, struct journal_sample wait)
 {
     bool is_for_device = wait.component == COMPONENT_DISK || wait.component == COMPONENT_MEMORY;
     if (wait.time && !is_for_device && !strand->is_worker)
         strand->home = wait.frame;
     if (!is_for_device && wait.frame == strand->home)
         wait.activity = ACTIVITY_IDLE;
-    count(sampling, wait);
+    count(sampling, (struct whereabouts){member->process.pid, strand->tid}, wait);
 }
 
-static int open_clock(const struct sampling *sampling, pid_t tid)
+static int open_clock(const struct sampling *sampling, const struct strand *strand)
 {
     const struct perf_registers *r = &arch->perf_registers;
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = sampling->journal->settings.interval,
+        .sample_period = strand->period,
         .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = UINT64_C(1) << r->argument | UINT64_C(1) << r->frame_pointer |
                             (r->link == NO_REGISTER ? 0 : UINT64_C(1) << r->link) |
@@ -274,16 +278,19 @@ static int open_clock(const struct sampling *sampling, pid_t tid)
         .watermark = true, /* nobody waits for the ring, so wake as rarely as can be */
         .wakeup_watermark = RING_SIZE,
     };
-    return event_open(&attributes, tid);
+    return event_open(&attributes, strand->tid);
 }
 
+/* With a whole first period, a thread that runs for less than that would never be seen. */
 static void start_clock(struct sampling *sampling, struct strand *strand)
 {
+    double interval = (double)sampling->journal->settings.interval;
+    strand->period = (uint64_t)(interval * (0.1 + 0.9 * erand48(sampling->seed)));
     strand->switches_paid = strand->totals[GAUGE_SWITCHES];
-    strand->event = open_clock(sampling, strand->tid);
+    strand->event = open_clock(sampling, strand);
     if (strand->event < 0 && errno == EACCES && !sampling->is_user_only) {
         sampling->is_user_only = true;
-        strand->event = open_clock(sampling, strand->tid);
+        strand->event = open_clock(sampling, strand);
     }
     if (strand->event < 0 && errno != ESRCH) {
         AUTO(mem_drop)
@@ -301,7 +308,12 @@ static void start_clock(struct sampling *sampling, struct strand *strand)
                                             "root to see it");
 }
 
-void sampling_widen(struct sampling *sampling)
+static bool has_run_lately(const struct strand *strand)
+{
+    return !strand->idle_ticks;
+}
+
+static void start_clocks(struct sampling *sampling, bool (*is_wanted)(const struct strand *))
 {
     size_t events = 0;
     vec_each (member, &sampling->census->members)
@@ -309,7 +321,7 @@ void sampling_widen(struct sampling *sampling)
             events += strand->event >= 0;
     vec_each (member, &sampling->census->members) {
         vec_each (strand, &member->strands) {
-            if (strand->idle_ticks || strand->event >= 0)
+            if (strand->event >= 0 || !is_wanted(strand))
                 continue;
             if (events++ < MOST_EVENTS)
                 start_clock(sampling, strand);
@@ -317,6 +329,12 @@ void sampling_widen(struct sampling *sampling)
                 journal_add_note(sampling->journal, "only 256 running threads are sampled at once");
         }
     }
+}
+
+void sampling_widen(struct sampling *sampling)
+{
+    census_find_strands(sampling->census);
+    start_clocks(sampling, strand_is_stirring);
 }
 
 void sampling_begin(struct sampling *sampling, bool is_wanted)
@@ -334,9 +352,22 @@ void sampling_begin(struct sampling *sampling, bool is_wanted)
         }
     }
     if (is_wanted)
-        sampling_widen(sampling);
+        start_clocks(sampling, has_run_lately);
     sampling->is_on = is_wanted;
     sampling->polled_at = clock_now();
+}
+
+static void read_clock(struct sampling *sampling, struct member *member, struct strand *strand)
+{
+    uint64_t interval = sampling->journal->settings.interval;
+    size_t samples = 0;
+    while (event_ring_next(&strand->ring, &sampling->record))
+        take_running(sampling, member, strand->tid, samples++ ? strand->period : interval);
+    if (samples && strand->period != interval &&
+        !ioctl(strand->event, PERF_EVENT_IOC_PERIOD, &interval))
+        strand->period = interval;
+    sampling->lost += strand->ring.lost;
+    strand->ring.lost = 0;
 }
 
 void sampling_poll(struct sampling *sampling)
@@ -347,15 +378,10 @@ void sampling_poll(struct sampling *sampling)
     vec_each (member, &sampling->census->members)
         vec_each (strand, &member->strands)
             if (strand->is_polled)
-                count_wait(sampling, strand, look_at(sampling, member, strand, time));
-    vec_each (member, &sampling->census->members) {
-        vec_each (strand, &member->strands) {
-            while (event_ring_next(&strand->ring, &sampling->record))
-                take_running(sampling, member, strand->tid);
-            sampling->lost += strand->ring.lost;
-            strand->ring.lost = 0;
-        }
-    }
+                count_wait(sampling, member, strand, look_at(sampling, member, strand, time));
+    vec_each (member, &sampling->census->members)
+        vec_each (strand, &member->strands)
+            read_clock(sampling, member, strand);
 }
 
 /* These get one look for the whole tick. */
@@ -369,7 +395,7 @@ static void count_unpolled(struct sampling *sampling, uint64_t length)
                 strand->resting = look_at(sampling, member, strand, length);
             if (strand->resting.time)
                 strand->resting.time = strand->idle_ticks ? length : length / STIRRED_SHARE;
-            count_wait(sampling, strand, strand->resting);
+            count_wait(sampling, member, strand, strand->resting);
         }
     }
 }

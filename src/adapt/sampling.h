@@ -16,7 +16,7 @@ void sampling_drop(struct sampling **sampling);
 /* At the start of every tick. */
 void sampling_begin(struct sampling *sampling, bool is_wanted);
 
-/* In the middle of a tick with stacks, after a census: takes in the threads that have woken. */
+/* In the middle of a tick with stacks: takes in the threads that have begun or woken. */
 void sampling_widen(struct sampling *sampling);
 
 /* About once in each interval, if it is wanted. */

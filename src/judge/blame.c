@@ -111,7 +111,8 @@ static struct assessment innermost(const struct inquiry *inquiry, struct assessm
     int best_familiarity = -1;
     double least_height = INFINITY;
     vec_each (relative, &relatives) {
-        int known = familiarity(journal_function(inquiry->journal, relative->function), minds_names);
+        int known =
+            familiarity(journal_function(inquiry->journal, relative->function), minds_names);
         double height = relative->height / relative->time;
         if (relative->time / inquiry->length < rise || known < best_familiarity ||
             (known == best_familiarity && height >= least_height))
@@ -134,8 +135,9 @@ static struct assessment narrow_down(const struct inquiry *inquiry, struct asses
                                      double rise)
 {
     struct assessment whole = innermost(inquiry, candidate, MOST_OF_IT * rise, true);
-    struct assessment exact = innermost(inquiry, candidate, MOST_OF_IT * rise, false);
-    if (whole.forecast < LEAST_CANDIDATE_RISE || exact.suspect.function == whole.suspect.function)
+    if (whole.forecast < LEAST_CANDIDATE_RISE ||
+        innermost(inquiry, candidate, MOST_OF_IT * rise, false).suspect.function ==
+            whole.suspect.function)
         return whole;
     struct assessment part = innermost(inquiry, whole, GOOD_PART * rise, true);
     return part.forecast < LEAST_CANDIDATE_RISE / 2 ? part : whole;

@@ -146,7 +146,7 @@ struct journal {
     VEC(struct journal_frame) frames;
     VEC(struct journal_look) looks;
     VEC(struct journal_sighting) sightings; /* in the order of time */
-    VEC(const char *) notes; /* on what could not be seen */
+    VEC(const char *) notes;                /* on what could not be seen */
     struct texts texts;
     struct trace_writer *writer; /* if it is being written */
     struct wire_out fields;
