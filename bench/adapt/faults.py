@@ -98,7 +98,7 @@ FAULTS = [
           running("SET max_statement_time = 2; "
                   "SELECT COUNT(*) FROM sbtest1 a JOIN sbtest2 b ON a.c LIKE CONCAT('%', b.pad)"),
           "JOIN_CACHE|sub_select_cache|Item_func_like|Item_func_concat|wildcmp", is_held_out=True),
-    Fault("postgresql", "regular expression that backtracks, 1 s",
+    Fault("postgresql", "regular expression that backtracks, run once",
           running("SET statement_timeout = '1s'; SELECT count(*) FROM pgbench_accounts "
                   r"WHERE aid || filler ~ '(.+)(.+)\2\1\d'"),
           "regexec|RE_|textregex", is_held_out=True),

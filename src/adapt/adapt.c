@@ -52,7 +52,7 @@ struct error *adapt_open(const struct adapt_settings *settings, const tid_list *
 {
     AUTO(adapt_drop) struct adapt *adapt = NEW(struct adapt);
     adapt->settings = settings;
-    adapt->census.follows_children = settings->children;
+    adapt->census = census_begin(settings->children);
     adapt->latency =
         (struct latency){.path = settings->latency_path, .command = settings->latency_command};
     TRY(latency_check(&adapt->latency));

@@ -6,11 +6,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* Between searches for children: on average at least, and at most. */
+#define SEARCH_PERIOD (2 * TICK_LENGTH)
+#define LONGEST_SEARCH_PERIOD (8 * TICK_LENGTH)
+
 enum {
     MOST_MEMBERS = 1024,
     MOST_STRANDS = 4096, /* of one process */
     DORMANT_PERIOD = 16, /* ticks */
-    FAMILY_PERIOD = 2,   /* ticks between searches for children */
 };
 
 bool census_read(int fd, char text[CENSUS_TEXT])
@@ -175,6 +178,12 @@ static bool update_member(struct census *census, struct member *member, uint64_t
     return true;
 }
 
+struct census census_begin(bool follows_children)
+{
+    return (struct census){.follows_children = follows_children,
+                           .loadavg = open("/proc/loadavg", O_RDONLY | O_CLOEXEC)};
+}
+
 void census_add(struct census *census, struct process process)
 {
     struct member member = {
@@ -191,9 +200,27 @@ void census_add(struct census *census, struct process process)
         member_close(&member);
 }
 
-static void find_children(struct census *census)
+static bool is_search_due(struct census *census)
+{
+    char text[CENSUS_TEXT];
+    uint64_t now = clock_now();
+    census_read(census->loadavg, text);
+    uint64_t latest_pid = strtoull(strrchr(text, ' ') ?: text, NULL, 10);
+    bool may_have_news = latest_pid != census->latest_pid;
+    if (census->members.count && now - census->searched_at < LONGEST_SEARCH_PERIOD &&
+        (!may_have_news || census->search_debt > now + LONGEST_SEARCH_PERIOD))
+        return false;
+    census->latest_pid = latest_pid;
+    census->searched_at = now;
+    census->search_debt = MAX(census->search_debt, now) + SEARCH_PERIOD;
+    return true;
+}
+
+bool census_find_children(struct census *census)
 {
     AUTO(tid_list_free) tid_list pids = {0};
+    if (!census->follows_children || !is_search_due(census))
+        return false;
     family_find_new(&census->family, &pids);
     vec_each (pid, &pids) {
         struct process process = NO_PROCESS;
@@ -204,6 +231,7 @@ static void find_children(struct census *census)
         census->is_partial |= process.directory >= 0 && process_live_thread(&process);
         process_close(&process);
     }
+    return pids.count;
 }
 
 void census_update(struct census *census, uint64_t gauges[GAUGES])
@@ -214,9 +242,7 @@ void census_update(struct census *census, uint64_t gauges[GAUGES])
         member_close(&census->members.items[i]);
         vec_remove(&census->members, i);
     }
-    if (census->follows_children &&
-        (census->updates++ % FAMILY_PERIOD == 0 || !census->members.count))
-        find_children(census);
+    census_find_children(census);
 }
 
 void census_find_strands(struct census *census)
@@ -247,4 +273,5 @@ void census_free(struct census *census)
         member_close(member);
     vec_free(&census->members);
     family_free(&census->family);
+    fd_drop(&census->loadavg);
 }

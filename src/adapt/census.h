@@ -44,9 +44,14 @@ struct census {
     VEC(struct member) members;
     bool follows_children;
     struct family family;
-    uint64_t updates;
-    bool is_partial; /* some thread or process could not be watched */
+    int loadavg; /* which has the latest pid that the system has given out */
+    uint64_t latest_pid;
+    uint64_t searched_at; /* for children */
+    uint64_t search_debt; /* a time that runs ahead with each search */
+    bool is_partial;      /* some thread or process could not be watched */
 };
+
+struct census census_begin(bool follows_children);
 
 /* The process must have passed preflight. The census takes it over. */
 void census_add(struct census *census, struct process process);
@@ -61,7 +66,8 @@ const struct member *census_find(const struct census *census, pid_t pid);
 /* The CPU time that the members have used since the last update. This is cheap. */
 uint64_t census_glance(const struct census *census);
 
-/* Adds new threads, and changes no count. */
+/* These add what is new, and change no count. The first is cheap, and says if it has added any. */
+bool census_find_children(struct census *census);
 void census_find_strands(struct census *census);
 
 void census_free(struct census *census);

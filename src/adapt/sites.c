@@ -1,7 +1,6 @@
 #include "adapt/sites.h"
 
 #include "adapt/components.h"
-#include "arch/arch.h"
 #include "base/demangle.h"
 #include "image/debug_file.h"
 #include "image/frames.h"
@@ -91,65 +90,6 @@ static void file_free(struct code_file *file)
     free(file);
 }
 
-/* The unwind table is run on registers whose values say where they came from, over a stack in
- * which each word says where it is. The results then tell the rule for any values. */
-#define MARK_SHIFT 40
-#define MARK(origin) ((uint64_t)(origin) << MARK_SHIFT)
-#define SAVED_MARK (UINT64_C(1) << 48)
-
-static bool read_marked(void *context, addr_t address, void *out, size_t size)
-{
-    (void)context;
-    uint64_t word = address + SAVED_MARK;
-    memcpy(out, &word, MIN(size, sizeof word));
-    return true;
-}
-
-static enum origin origin_of(uint64_t marked)
-{
-    uint64_t origin = (marked + MARK(1) / 2) >> MARK_SHIFT;
-    return origin <= ORIGIN_LINK ? (enum origin)origin : ORIGIN_NOWHERE;
-}
-
-static enum origin trace_back(uint64_t marked, uint64_t base, int64_t *offset)
-{
-    if (origin_of(marked - SAVED_MARK) != origin_of(base))
-        return origin_of(marked);
-    *offset = (int64_t)(marked - SAVED_MARK - base);
-    return ORIGIN_SAVED;
-}
-
-static void mark(struct frame_state *state, unsigned reg, enum origin origin)
-{
-    if (reg == NO_REGISTER)
-        return;
-    state->regs[dwarf_number_of(reg)] = MARK(origin);
-    state->known |= UINT32_C(1) << dwarf_number_of(reg);
-}
-
-static struct way_out way_out_at(const struct code_file *file, addr_t address)
-{
-    static const struct way_out by_frame_pointer = {ORIGIN_FP, ORIGIN_SAVED, ORIGIN_SAVED,
-                                                    16,        -8,           -16};
-    struct frame_state state = {.pc = address, .is_interrupted = true};
-    struct frame_request request = {&(struct image_memory){read_marked, NULL},
-                                    .sp = dwarf_number_of(arch->sp)};
-    mark(&state, arch->sp, ORIGIN_SP);
-    mark(&state, arch->frame_pointer, ORIGIN_FP);
-    mark(&state, arch->link, ORIGIN_LINK);
-    enum frame_step step =
-        file->frames ? image_frames_step(file->frames, request, &state) : FRAME_UNDESCRIBED;
-    if (step != FRAME_STEPPED)
-        return step == FRAME_UNDESCRIBED ? by_frame_pointer : (struct way_out){0};
-
-    uint64_t base = state.regs[request.sp];
-    struct way_out way = {.base = origin_of(base)};
-    way.base_offset = (int64_t)(base - MARK(way.base));
-    way.pc = trace_back(state.pc, base, &way.pc_offset);
-    way.fp = trace_back(state.regs[dwarf_number_of(arch->frame_pointer)], base, &way.fp_offset);
-    return way;
-}
-
 static uint32_t add_function(struct sites *sites, const struct code_file *file, addr_t start,
                              const struct image_symbol *symbol)
 {
@@ -184,7 +124,7 @@ static struct site *site_new(struct sites *sites, struct code_file *file, uint64
     struct site *site = NEW(struct site);
     site->function = (uint32_t)(map_get(&file->functions, start) - 1);
     site->depth = (uint32_t)(address - start);
-    site->way_out = way_out_at(file, address);
+    site->way_out = way_out_at(file->frames, address);
     if (symbol && site->function)
         site->component = component_of_call(sites_symbol(sites, site->function));
     return site;

@@ -4,24 +4,7 @@
 
 #include "judge/journal.h"
 #include "target/maps.h"
-
-enum origin {
-    ORIGIN_NOWHERE,
-    ORIGIN_SP,
-    ORIGIN_FP,
-    ORIGIN_LINK,
-    ORIGIN_SAVED, /* in the frame */
-};
-
-/* The caller's stack pointer is the base of a frame, from which its saved registers are counted. */
-struct way_out {
-    enum origin base; /* NOWHERE if there is no caller, or no way to it */
-    enum origin pc;
-    enum origin fp;
-    int64_t base_offset;
-    int64_t pc_offset;
-    int64_t fp_offset;
-};
+#include "target/way_out.h"
 
 struct site {
     uint32_t function; /* in the journal; 0 if that is full */

@@ -11,11 +11,12 @@ void surge_begin_tick(struct surge *surge, uint64_t start)
     *surge = (struct surge){.wariness = fmax(surge->wariness - CALMING, 0), .time = start};
 }
 
-bool surge_look(struct surge *surge, const struct census *census, double usual_load)
+bool surge_look(struct surge *surge, struct census *census, double usual_load)
 {
     struct surge before = *surge;
     if (surge->is_seen || clock_now() - surge->time < GLANCE_PERIOD * 3 / 4)
         return false;
+    census_find_children(census);
     surge->time = clock_now();
     surge->cpu = census_glance(census);
     double load = ((double)surge->cpu - (double)before.cpu) / (double)(surge->time - before.time);

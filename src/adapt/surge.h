@@ -17,5 +17,5 @@ struct surge {
 /* The census was updated at that time. */
 void surge_begin_tick(struct surge *surge, uint64_t start);
 
-/* True at most once in a tick. It may be called at any rate. */
-bool surge_look(struct surge *surge, const struct census *census, double usual_load);
+/* True at most once in a tick. It may be called at any rate, and may add members. */
+bool surge_look(struct surge *surge, struct census *census, double usual_load);

@@ -7,6 +7,7 @@
 enum {
     MOST_GUESSES = 8, /* at one frame pointer; each reads the target's code */
     LONGEST_CALL = 8,
+    CONVINCING_DEPTH = 5,
 };
 
 struct walker {
@@ -56,6 +57,21 @@ static enum kinship kinship_of(const struct walker *walker, addr_t back, addr_t 
     return kinship;
 }
 
+static enum kinship known_kinship(const struct walker *walker, addr_t back, addr_t function)
+{
+    uint64_t key = back ^ function << 20;
+    struct map *known = &walker->sites->kinships;
+    if (!map_get(known, key))
+        map_set(known, key, kinship_of(walker, back, function) + 1U);
+    return (enum kinship)(map_get(known, key) - 1);
+}
+
+static bool is_in_file(const struct walker *walker, addr_t code)
+{
+    const struct mapping *mapping = maps_find(walker->snapshot->maps, code);
+    return mapping && mapping->executable && mapping->inode;
+}
+
 static bool is_frame_record(const struct walker *walker, addr_t address, addr_t *back)
 {
     addr_t next;
@@ -63,8 +79,7 @@ static bool is_frame_record(const struct walker *walker, addr_t address, addr_t 
         next - address - 1 >= LARGEST_FRAME)
         return false;
     *back = plain(*back);
-    const struct mapping *mapping = maps_find(walker->snapshot->maps, *back);
-    return mapping && mapping->executable && mapping->inode;
+    return is_in_file(walker, *back);
 }
 
 /* /proc does not tell a blocked thread's frame pointer. It points to the next one and a return
@@ -80,11 +95,7 @@ static bool guess_fp(struct walker *walker, addr_t function)
         if (!is_frame_record(walker, at, &back))
             continue;
         guesses++;
-        uint64_t key = back ^ function << 20;
-        struct map *known = &walker->sites->kinships;
-        if (!map_get(known, key))
-            map_set(known, key, kinship_of(walker, back, function) + 1U);
-        enum kinship kinship = (enum kinship)(map_get(known, key) - 1);
+        enum kinship kinship = known_kinship(walker, back, function);
         if (kinship == KIN_CALLER || (kinship == KIN_POSSIBLE && !walker->has_fp)) {
             walker->fp = at;
             walker->has_fp = true;
@@ -127,15 +138,13 @@ static bool step_out(struct walker *walker, const struct site *site, addr_t addr
     return walker->snapshot->has_registers || skip_caller(walker);
 }
 
-void walk(struct sites *sites, const struct snapshot *snapshot, size_t depth, struct walked *out)
+static void walk_on(struct walker walker, size_t depth, struct walked *out)
 {
-    struct walker walker = {sites,        snapshot,     snapshot->pc,
-                            snapshot->sp, snapshot->fp, snapshot->has_registers};
-    out->count = 0;
-    out->has_strayed = false;
-    for (bool is_first = true; out->count < depth && walker.pc; is_first = false) {
+    const struct snapshot *snapshot = walker.snapshot;
+    for (bool is_first = !out->count; out->count < depth && walker.pc; is_first = false) {
         addr_t address = plain(walker.pc) - !is_first;
-        const struct site *site = sites_find(sites, snapshot->process, snapshot->maps, address);
+        const struct site *site =
+            sites_find(walker.sites, snapshot->process, snapshot->maps, address);
         out->has_strayed = !site;
         if (!site || !site->function)
             return;
@@ -143,4 +152,34 @@ void walk(struct sites *sites, const struct snapshot *snapshot, size_t depth, st
         if (!step_out(&walker, site, address, is_first))
             return;
     }
+}
+
+/* Hand-written code may keep its way out where a sample does not reach. The first return address
+ * from which the stack unwinds well is then taken for it. */
+static void guess_caller(struct walker walker, size_t depth, struct walked *out)
+{
+    unsigned guesses = 0;
+    for (addr_t at = walker.sp; guesses < MOST_GUESSES && read_word(&walker, at, &walker.pc);) {
+        walker.sp = at += sizeof(addr_t);
+        if (!is_in_file(&walker, walker.pc))
+            continue;
+        guesses++;
+        if (known_kinship(&walker, walker.pc, 0) != KIN_NONE)
+            walk_on(walker, depth, out);
+        if (out->count >= MIN(depth, (size_t)CONVINCING_DEPTH))
+            return;
+        *out = (struct walked){.sites[0] = out->sites[0], .count = 1};
+    }
+}
+
+void walk(struct sites *sites, const struct snapshot *snapshot, size_t depth, struct walked *out)
+{
+    struct walker walker = {sites,        snapshot,     snapshot->pc,
+                            snapshot->sp, snapshot->fp, snapshot->has_registers};
+    out->count = 0;
+    out->has_strayed = false;
+    walk_on(walker, depth, out);
+    walker.has_fp = false;
+    if (out->count == 1 && snapshot->has_registers && is_in_file(&walker, snapshot->pc))
+        guess_caller(walker, depth, out);
 }
