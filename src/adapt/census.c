@@ -14,6 +14,7 @@ enum {
     MOST_MEMBERS = 1024,
     MOST_STRANDS = 4096, /* of one process */
     DORMANT_PERIOD = 16, /* ticks */
+    SLEEPER_PERIOD = 8,  /* likewise */
 };
 
 bool census_read(int fd, char text[CENSUS_TEXT])
@@ -143,11 +144,26 @@ static uint64_t update_strands(struct member *member, bool of_dormant, uint64_t 
     return cpu;
 }
 
+/* Its counters cannot have moved. It may have ended, which a later tick will show. */
+static bool sleeps_on(struct member *member)
+{
+    bool is_asleep = member->strands.count && ++member->ticks % SLEEPER_PERIOD &&
+                     cpu_of(member) == member->totals[GAUGE_CPU];
+    for (size_t i = 0; is_asleep && i < member->strands.count; i++) {
+        struct strand *strand = &member->strands.items[i];
+        strand->cpu = strand->busy_ticks = 0;
+        strand->idle_ticks++;
+    }
+    return is_asleep;
+}
+
 /* Dormant threads are read rarely, unless the others do not account for the process's CPU time.
  * Returns false once the process has ended. */
 static bool update_member(struct census *census, struct member *member, uint64_t gauges[GAUGES])
 {
     char text[CENSUS_TEXT];
+    if (sleeps_on(member))
+        return true;
     if (!census_read(member->status, text))
         return false;
     uint64_t threads = stat_number(text, STAT_THREADS);

@@ -35,6 +35,7 @@ struct member {
     int transfers;
     uint64_t totals[GAUGES];
     VEC(struct strand) strands;
+    unsigned ticks;
 
     struct maps maps;
     uint64_t mapped_at; /* the time of those */

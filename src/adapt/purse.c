@@ -7,6 +7,7 @@
 /* The tolls are estimates, so not all income is spent. */
 #define THRIFT 0.85
 #define SHARE_FOR_LOOKS 0.85 /* of the advance: a look must not leave it blind */
+#define MOST_DEBT 2          /* in advances: reading a huge program must not blind it for long */
 #define FADING 0.05          /* of the load, in a tick */
 
 enum {
@@ -33,7 +34,7 @@ void purse_settle(struct purse *purse, const struct journal_tick *tick, uint64_t
     purse->balance += THRIFT * purse->budget * load * (double)tick->length;
     purse->balance -= (double)spent - (double)purse->spent;
     purse->balance = fmin(purse->balance, income_in(purse, LATER_TERM));
-    purse->balance = fmax(purse->balance, -income_in(purse, FIRST_TERM));
+    purse->balance = fmax(purse->balance, -MOST_DEBT * income_in(purse, FIRST_TERM));
     purse->spent = spent;
     purse->unsampled = tick->attention == ATTENTION_STACKS ? 0 : purse->unsampled + 1;
 }

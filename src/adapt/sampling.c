@@ -444,5 +444,5 @@ uint64_t sampling_end(struct sampling *sampling, struct journal_tick *tick)
 struct whereabouts sampling_whereabouts(const struct sampling *sampling, struct suspect suspect)
 {
     union vote vote = {map_get(&sampling->votes, suspect_key(suspect))};
-    return (struct whereabouts){vote.pid, vote.tid};
+    return (struct whereabouts){(pid_t)vote.pid, (pid_t)vote.tid};
 }

@@ -154,14 +154,21 @@ static void walk_on(struct walker walker, size_t depth, struct walked *out)
     }
 }
 
+static bool is_beside(const struct walker *walker, addr_t code)
+{
+    const struct snapshot *snapshot = walker->snapshot;
+    return maps_find(snapshot->maps, code) == maps_find(snapshot->maps, snapshot->pc);
+}
+
 /* Hand-written code may keep its way out where a sample does not reach. The first return address
- * from which the stack unwinds well is then taken for it. */
+ * from which the stack unwinds well is then taken for it, if it is in the same module: the frame
+ * also has stale ones from elsewhere. */
 static void guess_caller(struct walker walker, size_t depth, struct walked *out)
 {
     unsigned guesses = 0;
     for (addr_t at = walker.sp; guesses < MOST_GUESSES && read_word(&walker, at, &walker.pc);) {
         walker.sp = at += sizeof(addr_t);
-        if (!is_in_file(&walker, walker.pc))
+        if (!is_beside(&walker, walker.pc))
             continue;
         guesses++;
         if (known_kinship(&walker, walker.pc, 0) != KIN_NONE)

@@ -71,6 +71,8 @@ class Adapt(TestCase):
         finding = findings_of(report, "scan_everything")[0]
         self.assertEqual(finding["evidence"]["stack"][1:4], ["scan_everything", "handle", "serve"])
         self.assertEqual(finding["evidence"]["activity"], "running")
+        self.assertEqual(finding["thread"],
+                         {"pid": service.pid, "tid": service.pid, "name": "moody"})
         self.assertEqual(json.loads(perch("adapt", "--replay", self.trace, "--json")), report)
         self.assertFalse(json.loads(perch("adapt", "--replay", self.trace, "--json", "--beta=999"))
                          ["findings"])

@@ -21,6 +21,8 @@ enum {
     SYNC, /* likewise beneath FLUSH */
     FIRST_HANDLER,
     HANDLERS = 40,
+    NAMELESS = FIRST_HANDLER + HANDLERS,
+    DIGEST, /* beneath that */
 };
 
 struct service {
@@ -28,12 +30,13 @@ struct service {
     unsigned short seed[3];
     uint64_t now;
     double cpu; /* that no sample shows */
+    double nameless_load;
 };
 
 static void add_function(struct journal *journal, const char *name, uint32_t caller, bool is_system)
 {
     uint32_t function = journal_add_function(
-        journal, (struct journal_function){name, "/bin/service", 0, true, is_system});
+        journal, (struct journal_function){name, "/bin/service", 0, *name != '0', is_system});
     journal_add_frame(journal, (struct journal_frame){caller, function});
 }
 
@@ -53,6 +56,8 @@ static int set_up(void **state)
     add_function(journal, "fsync", FLUSH, true);
     for (size_t i = 0; i < HANDLERS; i++)
         add_function(journal, "handler", SERVE, false);
+    add_function(journal, "0x1234", SERVE, false);
+    add_function(journal, "digest", NAMELESS, false);
     return 0;
 }
 
@@ -82,6 +87,10 @@ static void live(struct service *service, double seconds, struct journal_sample 
         tick.gauges[GAUGE_CPU] = (uint64_t)((1 + service->cpu) * (double)TICK_LENGTH);
         fault.time = sampled_time(service, load);
         vec_push(&tick.samples, fault);
+        if (service->nameless_load > 0)
+            vec_push(&tick.samples, (struct journal_sample){
+                                        NAMELESS, ACTIVITY_RUNNING,
+                                        .time = sampled_time(service, service->nameless_load)});
         for (uint32_t i = 0; i < HANDLERS; i++)
             vec_push(&tick.samples,
                      (struct journal_sample){FIRST_HANDLER + i, ACTIVITY_RUNNING,
@@ -155,6 +164,15 @@ static void a_wait_names_its_function_and_its_component(void **state)
     assert_int_equal(findings->items[0].assessment.suspect.function, FLUSH);
     assert_int_equal(findings->items[1].assessment.suspect.component, COMPONENT_DISK);
     assert_int_equal(findings->items[1].outcome, OUTCOME_OPEN);
+}
+
+static void a_new_name_beats_a_busy_dispatcher(void **state)
+{
+    struct service *service = *state;
+    rest(service, 10);
+    service->nameless_load = 1.2;
+    live(service, 2, (struct journal_sample){DIGEST, .activity = ACTIVITY_RUNNING}, 0.8);
+    assert_int_equal(verdict_on(service)->findings.items->assessment.suspect.function, DIGEST);
 }
 
 static void a_lasting_change_becomes_usual(void **state)
@@ -258,6 +276,7 @@ int main(void)
         WITH_SERVICE(the_culprit_is_neither_a_caller_nor_libc),
         WITH_SERVICE(the_simpler_rule_finds_it_too),
         WITH_SERVICE(a_wait_names_its_function_and_its_component),
+        WITH_SERVICE(a_new_name_beats_a_busy_dispatcher),
         WITH_SERVICE(a_lasting_change_becomes_usual),
         WITH_SERVICE(weak_signals_are_not_findings),
         cmocka_unit_test(the_stored_sample_reads),
