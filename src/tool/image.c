@@ -27,7 +27,8 @@ struct tool_image {
     VEC(struct range) constant; /* segments */
     struct range relocated;
     struct range writable; /* with that at its start */
-    struct map progress;   /* by function */
+    struct range unwind_table;
+    struct map progress; /* by function */
 };
 
 static const uint8_t *own_memory(addr_t address)
@@ -58,6 +59,25 @@ static bool read_constants(void *image, addr_t address, void *out, size_t size)
     return is_there;
 }
 
+/* Constants, or code with no description, may come before the next function. An entry of the table
+ * leads to a start and to a description, whose fourth word is the size. */
+static struct range function_at(const struct tool_image *image, addr_t pc)
+{
+    struct range function = image_function_at(&image->layout, pc);
+    struct range table = image->unwind_table;
+    int32_t entry[2];
+    uint32_t description[4];
+    for (addr_t at = table.start + 3 * sizeof(uint32_t); function.start && at < table.end;
+         at += sizeof entry) {
+        memcpy(entry, own_memory(at), sizeof entry);
+        if (table.start + (addr_t)entry[0] != function.start)
+            continue;
+        memcpy(description, own_memory(table.start + (addr_t)entry[1]), sizeof description);
+        function.end = MIN(function.end, function.start + description[3]);
+    }
+    return range_has(function, pc) ? function : (struct range){0};
+}
+
 static int note_segments(struct dl_phdr_info *info, size_t size, void *context)
 {
     struct tool_image *image = context;
@@ -68,6 +88,8 @@ static int note_segments(struct dl_phdr_info *info, size_t size, void *context)
         struct range range = {start, start + header->p_memsz};
         if (header->p_type == PT_GNU_RELRO)
             image->relocated = range;
+        else if (header->p_type == PT_GNU_EH_FRAME)
+            image->unwind_table = range;
         else if (header->p_type == PT_LOAD && header->p_flags & PF_W)
             image->writable = (struct range){
                 image->writable.start ? image->writable.start : range.start, range.end};
@@ -193,7 +215,7 @@ static struct error *check_instruction(struct tool_image *image, struct range fu
 
 static struct error *check_function(struct tool_image *image, addr_t pc)
 {
-    struct range function = image_function_at(&image->layout, pc);
+    struct range function = function_at(image, pc);
     if (!function.start)
         return advise(fail("a handler is not a function of the tool, or has no unwind table"),
                       "define it in the tool, and leave out -fno-asynchronous-unwind-tables");
