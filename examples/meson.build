@@ -2,7 +2,7 @@
 examples = []
 foreach name : [
   'confine', 'count_blocks', 'edit_instructions', 'hit_once', 'replace_function', 'sample_calls',
-  'switch_probes', 'wrap_malloc']
+  'switch_probes', 'touch_shadow', 'wrap_malloc']
   examples += shared_module(name, name + '.c', kwargs: tool_arguments)
 endforeach
 foreach name : ['list_calls', 'record_on_cue']

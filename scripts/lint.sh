@@ -20,8 +20,8 @@ mapfile -t javascript_files < <(sources '*.js' | grep -v "^./$page/" && sources 
 # Prints a file's findings in one piece, and nothing for a clean file.
 tidy_one() {
     local findings
-    local cpu_headers="--extra-arg=-I$PWD/src/arch/$2" # for the runtime
-    findings=$(clang-tidy --quiet "$cpu_headers" -p "$1" "$3" 2>&1) && return
+    local headers=("--extra-arg=-I$PWD/"{include,src,"src/arch/$2"}) # for the runtime
+    findings=$(clang-tidy --quiet "${headers[@]}" -p "$1" "$3" 2>&1) && return
     grep -v ' generated\.$' <<<"$findings"
     return 1
 }

@@ -12,6 +12,16 @@ void *allocate(size_t size)
     return memory;
 }
 
+void *with_room(void *items, size_t count, size_t size)
+{
+    bool is_full = !(count & (count - 1));
+    if (is_full)
+        items = reallocarray(items, 2 * count + 1, size);
+    if (!items)
+        abort();
+    return items;
+}
+
 bool option_flag(const char *name)
 {
     const char *text = perch_option(name);
@@ -91,12 +101,9 @@ void *table_get(struct table *table, const void *key, size_t key_size, size_t it
         return item;
     struct node *node = allocate(sizeof *node + key_size);
     *node = (struct node){memcpy(node + 1, key, key_size), key_size, allocate(item_size)};
-    bool is_full = !(table->count & (table->count - 1));
-    if (is_full)
-        table->items = reallocarray(table->items, 2 * table->count + 1, sizeof(void *));
-    if (!table->items || !tsearch(node, &table->index, compare_nodes))
+    if (!tsearch(node, &table->index, compare_nodes))
         abort();
-    return table->items[table->count++] = node->item;
+    return PUSH(table->items, table->count, node->item);
 }
 
 typedef int comparison(const void *, const void *);

@@ -9,10 +9,16 @@
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Zeroed. With no memory the controller aborts, which the target survives. */
 __attribute__((returns_nonnull)) void *allocate(size_t size);
+
+/* Adds to an array that only ever grows by this. */
+#define PUSH(items, count, ...) \
+    ((items) = with_room(items, count, sizeof *(items)), (items)[(count)++] = (__VA_ARGS__))
+__attribute__((returns_nonnull)) void *with_room(void *items, size_t count, size_t size);
 
 /* A bad value ends the run. A text or a duration that is not given is NULL or 0. */
 bool option_flag(const char *name);

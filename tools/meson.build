@@ -11,9 +11,13 @@ tool_arguments = {
   'override_options': ['b_sanitize=none', 'b_coverage=false', 'b_lto=false'],
 }
 
-tool_common = static_library('tool-common', 'common.c', c_args: tool_flags,
-  include_directories: tool_arguments['include_directories'], gnu_symbol_visibility: 'hidden',
-  override_options: tool_arguments['override_options'])
+tool_library_arguments = {
+  'c_args': tool_flags,
+  'include_directories': tool_arguments['include_directories'],
+  'gnu_symbol_visibility': 'hidden',
+  'override_options': tool_arguments['override_options'],
+}
+tool_common = static_library('tool-common', 'common.c', kwargs: tool_library_arguments)
 
 # Shared modules, by the names that -t knows them by.
 builtin_tools = {}
@@ -22,6 +26,9 @@ foreach name : ['branches', 'calls', 'coverage', 'memtrace', 'mix', 'syscalls']
     kwargs: tool_arguments)}
 endforeach
 subdir('probe')
+subdir('heap')
+subdir('memcheck')
+subdir('sharing')
 
 stripped_tools = []
 foreach name, module : builtin_tools

@@ -14,6 +14,9 @@ struct perch_insn;
 PERCH_API size_t perch_block_length(const struct perch_block *block);
 PERCH_API struct perch_insn *perch_block_insn(struct perch_block *block, size_t index);
 
+/* Which copy it is: see perch_divert. */
+PERCH_API unsigned perch_block_copy(const struct perch_block *block);
+
 /* A set of these says what an instruction is. */
 enum perch_class {
     PERCH_CONDITIONAL = 1 << 0,
@@ -25,6 +28,10 @@ enum perch_class {
     PERCH_LOAD = 1 << 6,
     PERCH_STORE = 1 << 7,
     PERCH_VECTOR = 1 << 8, /* or floating point */
+
+    /* After a load-exclusive, up to its store. Operations move in front of the load or behind the
+     * store. */
+    PERCH_INSEPARABLE = 1 << 9,
 };
 
 PERCH_API perch_addr perch_insn_address(const struct perch_insn *insn);
@@ -32,9 +39,12 @@ PERCH_API size_t perch_insn_size(const struct perch_insn *insn);
 PERCH_API const uint8_t *perch_insn_bytes(const struct perch_insn *insn);
 PERCH_API struct perch_process *perch_insn_process(const struct perch_insn *insn);
 
-/* Which of these classes it is in. Its operands are decoded only for the last three, and for the
- * functions below. */
+/* Which of these classes it is in. Its operands are decoded only for loads, stores and vectors, and
+ * for the functions below. */
 PERCH_API unsigned perch_insn_is(struct perch_insn *insn, unsigned classes);
+
+/* The number of the general register with that role. */
+PERCH_API unsigned perch_register_with(enum perch_role role);
 
 /* Sets of general registers. */
 PERCH_API uint32_t perch_insn_reads(struct perch_insn *insn);
@@ -44,11 +54,20 @@ PERCH_API const char *perch_insn_text(struct perch_insn *insn);
 /* Something to be worked out in the target, each time that an operation needs it. */
 struct perch_value;
 
+/* What an address is counted from. */
+enum perch_anchor {
+    PERCH_FROM_POINTER = 0,
+    PERCH_FROM_STACK = 1, /* the stack pointer */
+    PERCH_FROM_NOTHING = 2,
+    PERCH_FROM_THREAD = 3, /* the thread pointer, in one instruction */
+};
+
 struct perch_access {
     const struct perch_value *address; /* NULL if it is not one, as for a gather */
     uint32_t size;                     /* of one element, if the instruction repeats */
     bool reads;
     bool writes;
+    uint8_t anchor;
 };
 
 /* Its memory operands, those of pushes and pops too. NULL after the last. */
@@ -109,6 +128,19 @@ PERCH_API void perch_call(struct perch_insn *insn, perch_handler *handler, size_
 
 PERCH_API void perch_store(struct perch_insn *insn, const struct perch_value *address, size_t size,
                            const struct perch_value *value);
+
+/* Sets up to 256 bytes to one. A thread that is stopped halfway starts that over. */
+PERCH_API void perch_fill(struct perch_insn *insn, const struct perch_value *address, size_t size,
+                          uint8_t byte);
+
+/* The thread goes on with this instruction, in copy 1, 2 or 3 of the rest of its block. A copy is
+ * shown and translated like a block when it is first needed, and its branch leads to the usual
+ * blocks. So what is rare takes no room and no time where it does not happen.
+ *
+ * The instruction's earlier operations may be repeated if the thread is stopped on the way, and it
+ * must not be PERCH_INSEPARABLE. A tool that diverts must be alone in its run, with no trace. */
+PERCH_API void perch_divert(struct perch_insn *insn, unsigned copy);
+
 PERCH_API void perch_assign(struct perch_insn *insn, unsigned reg, const struct perch_value *value);
 
 /* One instruction of this CPU's, which is no branch and does not depend on its address. */

@@ -50,6 +50,8 @@ struct perch_state {
     int32_t pid;
     int32_t tid;
     uint32_t process_number;
+    const uint64_t *shadow_tables;
+    void *process_data;
 };
 
 typedef void perch_handler(struct perch_state *state);
@@ -131,6 +133,24 @@ PERCH_API size_t perch_read(struct perch_state *state, void *out, perch_addr add
  * controller finds them, which takes tens of microseconds. */
 PERCH_API size_t perch_callers(struct perch_state *state, perch_addr *out, size_t most);
 
+/* The PC, and then the same. It takes nanoseconds a frame, once the controller has seen that place.
+ * But it ends at a signal handler, and at code with no unwind table or an unusual one. */
+PERCH_API size_t perch_backtrace(struct perch_state *state, perch_addr *out, size_t most);
+
+/* In a handler of perch_call or of a hidden call: a fault from here on only ends the handler. It is
+ * for touching what the program is about to touch anyway, and will then fault on by itself. */
+PERCH_API void perch_expect_faults(struct perch_state *state);
+
+/* At a function's entry, for a tool that has called perch_on_hidden_return: the function and all
+ * that it calls run with no operations and no probes. System calls and signal handlers are still
+ * seen. The tool's handler runs at the return, if it is wanted. */
+PERCH_API void perch_hide_call(struct perch_state *state, bool wants_return);
+
+/* In that handler: has the function start over, hidden likewise, with the registers as they now
+ * are. It cannot after an exception, or at some kinds of return, and then this does nothing. */
+PERCH_API bool perch_can_call_again(const struct perch_state *state);
+PERCH_API void perch_call_again(struct perch_state *state);
+
 /* Adds to the thread's part of a counter. */
 PERCH_API void perch_tally(struct perch_state *state, perch_counter_id counter, uint64_t amount);
 
@@ -142,6 +162,12 @@ PERCH_API void perch_emit(struct perch_state *state, uint16_t kind, const void *
 PERCH_ACCESSOR void *perch_shared(const struct perch_state *state)
 {
     return state->shared;
+}
+
+/* This process's memory of perch_process_data_new. */
+PERCH_ACCESSOR void *perch_process_data(const struct perch_state *state)
+{
+    return state->process_data;
 }
 
 /* This thread's memory of perch_thread_data_new. */

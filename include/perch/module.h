@@ -31,6 +31,9 @@ PERCH_API struct perch_module *perch_module_open(const char *path);
 PERCH_API struct perch_process *perch_module_process(const struct perch_module *module);
 PERCH_API const char *perch_module_path(const struct perch_module *module);
 
+/* Returns where its code starts. */
+PERCH_API perch_addr perch_module_code(const struct perch_module *module, perch_addr *end);
+
 /* Its addresses minus those in its file. */
 PERCH_API uint64_t perch_module_bias(const struct perch_module *module);
 
@@ -55,6 +58,16 @@ PERCH_API size_t perch_module_functions(struct perch_module *module, const char 
                                         void (*visit)(const struct perch_function *, void *),
                                         void *context);
 
+/* Visits the start of the function with this very symbol, or for an IFUNC of each that it may stand
+ * for, with or without a symbol of its own. Returns how many; some may come twice. */
+PERCH_API size_t perch_module_implementations(struct perch_module *module, const char *symbol,
+                                              void (*visit)(perch_addr, void *), void *context);
+
+/* The global or static variable there, described like a function; or NULL. It lasts until the next
+ * call. */
+PERCH_API const struct perch_function *perch_variable_at(const struct perch_process *process,
+                                                         perch_addr address);
+
 /* NULL if there is no symbol. The module may be NULL. */
 PERCH_API const struct perch_function *perch_function_at(struct perch_module *module,
                                                          perch_addr address);
@@ -71,6 +84,18 @@ PERCH_API size_t perch_module_line(struct perch_module *module, const char *file
 /* The source file, or NULL if there is no line information. The module may be NULL. */
 PERCH_API const char *perch_line_at(struct perch_module *module, perch_addr address,
                                     uint32_t *line);
+
+/* A function that the compiler has copied into another, and where that calls it. */
+struct perch_inlined {
+    const char *symbol;
+    const char *name;
+    const char *file; /* or NULL */
+    uint32_t line;
+};
+
+/* Visits those at the address, the innermost first. The module may be NULL. */
+PERCH_API void perch_inlined_at(struct perch_module *module, perch_addr address,
+                                void (*visit)(const struct perch_inlined *, void *), void *context);
 
 /* Where a marker's argument is: the sum of `offset`, `base` and `index` times `scale`, or the
  * memory at that sum. Registers have their numbers, or are -1. */

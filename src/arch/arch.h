@@ -86,6 +86,8 @@ struct arch {
     uint8_t temporaries[9];  /* the best first; enough remain beside a base and a cursor */
     uint8_t flags_register;  /* through which the flags are packed */
     uint32_t flag_operators; /* the set of those that change them */
+    uint8_t red_zone;        /* below the stack pointer, where a function may keep data */
+    bool (*emit_quickly)(struct emitter *e, const struct ir_op *op); /* some statements; or NULL */
     uint64_t (*unpack_flags)(uint64_t flags, uint64_t packed);
 
     /* For gates. */

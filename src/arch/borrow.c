@@ -34,8 +34,15 @@ static void unstash_for(struct emitter *e, regset_t regs)
     e->state.is_stashed = false;
 }
 
+static void note_overwriting(struct emitter *e, unsigned reg)
+{
+    if (reg == arch->scratch)
+        e->shadow_at_hand = 0;
+}
+
 static void take(struct emitter *e, unsigned reg)
 {
+    note_overwriting(e, reg);
     unstash_for(e, reg_bit(reg));
     evict_cursor_from(e, reg);
     park(e, reg);
@@ -91,6 +98,7 @@ void emit_give_back(struct emitter *e, regset_t regs)
     evict_base_from(e, regs);
     for (regs &= all_registers() & ~e->present; regs; regs &= regs - 1) {
         unsigned reg = first_of(regs);
+        note_overwriting(e, reg);
         evict_cursor_from(e, reg);
         cpu_load(e, reg, home_of(reg));
         e->present |= reg_bit(reg);

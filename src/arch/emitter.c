@@ -6,6 +6,7 @@ void emit_assume(struct emitter *e, struct layout layout, addr_t pc)
         .parked = layout.parked, .cursor = layout.cursor, .is_stashed = layout.is_stashed};
     e->base = layout.base;
     e->present = ~layout.parked;
+    e->shadow_at_hand = 0;
     emit_at_pc(e, pc);
 }
 

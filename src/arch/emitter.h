@@ -41,13 +41,16 @@ enum {
 struct environment {
     addr_t tables[VERSIONS][ARRIVALS];
     addr_t runtime;
-    addr_t shared; /* the tools' memory */
+    addr_t shared;        /* the tools' memory */
+    addr_t shadow_tables; /* 0 without shadows */
+    const uint64_t *own_shadow_tables;
     enum tool tool;
     bool bursts;
     bool stamps; /* code that writes steps also stamps calls and returns */
     bool has_tools;
     bool has_self_pointers; /* new gates may take each thread pointer from the word it points to */
     bool is_triggered;      /* bursts begin and end with a function, and not by count */
+    bool hides_calls;       /* which run as if between bursts, and count nothing */
 };
 
 struct emitter {
@@ -63,6 +66,10 @@ struct emitter {
     struct point state;
     uint8_t base;     /* the register that points to the slot now */
     regset_t present; /* registers that hold their native value or have it stashed, parked or not */
+
+    /* The scratch register has what to add to this register, for its place in this shadow. */
+    uint64_t shadow_at_hand; /* or 0 */
+    uint8_t shadow_base;
 };
 
 /* No operation, stub or landing takes more than this. */

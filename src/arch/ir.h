@@ -4,6 +4,7 @@
 
 #include "base/branch.h"
 #include "base/vec.h"
+#include "runtime/copy_key.h"
 
 /* A set of general registers, by their numbers. */
 typedef uint32_t regset_t;
@@ -96,6 +97,9 @@ struct ir_op {
     bool is_certain;  /* of IR_RETURN_INLINE: nothing has touched the return address */
     bool is_expected; /* of IR_JUMP_TO: it falls through if it goes to `target` */
     bool is_on_no_cycle; /* taking every branch from here on is known not to lead back */
+    bool flags_unused;   /* of a statement: its block overwrites them before it reads them */
+    regset_t
+        changed; /* by the program since the statement before, but for small moves of the stack */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */

@@ -2,7 +2,7 @@
  * that a trace from either CPU reads on the other. */
 #pragma once
 
-#include "arch/view.h"
+#include "arch/flow.h"
 
 enum {
     MAX_INSN_SIZE = 15
@@ -31,6 +31,9 @@ struct isa {
 
     /* The rest of a decoded instruction. One that is INSN_NATIVE gets view_of_unknown. */
     void (*view)(const struct insn *insn, struct insn_view *out);
+
+    /* Adds the steps of one that is neither that nor a system call. */
+    void (*flow)(const struct insn *insn, const struct insn_view *view, struct flow_list *out);
 
     /* Reads an operand as a compiler writes it for the assembler. False if it is no such sum. */
     bool (*parse_operand)(const char *text, struct written_operand *out);

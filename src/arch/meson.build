@@ -1,7 +1,9 @@
 # Both decoders are built for any host, and the rest of a back end only for its own.
 isa_dependencies = [base, cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')]
 isa = declare_dependency(
-  link_with: static_library('isa', 'isa.c', 'syntax.c',
+  link_with: static_library('isa', 'flow.c', 'isa.c', 'syntax.c',
+    'aarch64/flow.c', 'aarch64/flow_memory.c', 'aarch64/flow_vector.c',
+    'x86_64/flow.c', 'x86_64/flow_vector.c',
     'aarch64/accesses.c', 'aarch64/decode.c', 'aarch64/isa.c', 'aarch64/operands.c',
     'aarch64/syntax.c', 'aarch64/view.c',
     'x86_64/decode.c', 'x86_64/isa.c', 'x86_64/syntax.c', 'x86_64/view.c',

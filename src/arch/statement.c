@@ -1,6 +1,7 @@
 #include "arch/statement.h"
 
 #include "arch/backend.h"
+#include "runtime/tools_abi.h"
 
 uint8_t register_named(unsigned name)
 {
@@ -37,7 +38,9 @@ static struct perch_value needs_of(const struct statement *statement)
         statement->condition ? *statement->condition : (struct perch_value){0};
     for (size_t i = 0; i < statement->operand_count; i++) {
         const struct perch_value *operand = statement->operands[i];
-        unsigned held = statement->kind == STATEMENT_STORE ? (unsigned)i : 0;
+        bool stores = statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_FILL;
+        unsigned held = stores ? (unsigned)i : 0;
+        needs.has_shadow |= operand->has_shadow;
         needs.parts += operand->parts;
         needs.operators |= operand->operators;
         needs.registers = (uint8_t)MAX(needs.registers, operand->registers + held);
@@ -47,13 +50,20 @@ static struct perch_value needs_of(const struct statement *statement)
 
 size_t statement_room(const struct statement *statement)
 {
-    return 3 + needs_of(statement).parts / 8U;
+    const size_t parts_of_shadow = 64; /* which its value does not count */
+    struct perch_value needs = needs_of(statement);
+    size_t stores = statement->kind == STATEMENT_FILL ? statement->number / sizeof(uint64_t) : 0;
+    return 3 +
+           (needs.parts * (1U + needs.has_shadow) + needs.has_shadow * parts_of_shadow + stores) /
+               8U;
 }
 
 static struct writer begin(struct emitter *e, const struct ir_op *op)
 {
     struct perch_value needs = needs_of(op->statement);
     struct writer w = {.e = e, .layout = e->layout, .keeps_flags = !op->flags_dead};
+    w.keeps_flags &= !(needs.has_shadow && op->flags_unused);
+    e->shadow_at_hand = 0;
     const uint8_t *choice = arch->temporaries;
     for (size_t i = 0; i < MAX(needs.registers, 2U); i++) {
         while (*choice == e->layout.base || *choice == e->layout.cursor)
@@ -147,6 +157,14 @@ static void work_out(struct writer *w, const struct perch_value *value, size_t i
     case VALUE_COMPUTED:
         compute(w, value, into);
         break;
+    case VALUE_SHADOW_TABLE:
+        cpu_constant(e, to,
+                     e->environment->shadow_tables +
+                         (addr_t)shadow_number(value->number) * SHADOW_TABLE_SIZE);
+        break;
+    case VALUE_IN_SHADOW:
+        work_out(w, value->right, into);
+        break;
     }
 }
 
@@ -200,6 +218,23 @@ static void run_instruction(struct emitter *e, const struct insn *insn)
     emit_at_pc(e, pc);
 }
 
+static void fill(struct emitter *e, unsigned address, unsigned pattern, size_t size)
+{
+    for (size_t done = 0, part = sizeof(uint64_t); done < size; done += part) {
+        while (part > size - done)
+            part /= 2;
+        cpu_write(e, address, (int32_t)done, pattern, part);
+    }
+}
+
+void emit_diversion(struct emitter *e, unsigned copy)
+{
+    struct emitter leaving = *e;
+    emit_settle(&leaving, e->standard);
+    cpu_constant(&leaving, arch->scratch, copy_key(e->state.pc, copy));
+    cpu_goto(&leaving, e->routines->lookup[e->version][ARRIVAL_JUMP]);
+}
+
 static addr_t take_effect(struct writer *w, const struct statement *statement)
 {
     struct emitter *e = w->e;
@@ -216,8 +251,10 @@ static addr_t take_effect(struct writer *w, const struct statement *statement)
     restore_flags(w);
     if (statement->kind == STATEMENT_ADD)
         cpu_add_to_slot(e, statement->number, first, second);
-    else if (statement->kind == STATEMENT_STORE)
-        cpu_write(e, first, 0, second, statement->number);
+    else if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_FILL)
+        fill(e, first, second, statement->number);
+    else if (statement->kind == STATEMENT_DIVERT)
+        emit_diversion(e, (unsigned)statement->number);
     else if (statement->kind == STATEMENT_INSTRUCTION)
         run_instruction(e, statement->insn);
     else if (w->layout.parked & reg_bit((unsigned)statement->number))
@@ -236,6 +273,14 @@ static bool only_adds_one(const struct statement *statement)
 addr_t emit_statement(struct emitter *e, const struct ir_op *op)
 {
     const struct statement *statement = op->statement;
+    if (op->changed & reg_bit(e->shadow_base))
+        e->shadow_at_hand = 0;
+    if (statement_always_diverts(statement)) {
+        emit_diversion(e, (unsigned)statement->number);
+        return emit_address(e);
+    }
+    if (arch->emit_quickly && arch->emit_quickly(e, op))
+        return emit_address(e);
     if (only_adds_one(statement)) {
         cpu_count(e, statement->number, op->flags_dead);
         return emit_address(e);

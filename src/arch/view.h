@@ -35,6 +35,11 @@ struct insn_view {
     uint8_t target_register;
     bool uses_vectors; /* any register of the vector or floating-point units, or their state */
     bool uses_thread_pointer;
+
+    /* Only where shadows would otherwise cost more. */
+    bool leaves_flags_unread;
+    bool overwrites_flags; /* all of them, unless it faults */
+    bool steps_stack;      /* it changes the stack pointer by a constant */
 };
 
 /* Of an instruction that might do anything. */

@@ -229,6 +229,12 @@ static struct error *share_data(struct slots *slots, struct injection *injection
     return map_piece(&file, piece, state);
 }
 
+bool cache_shadows_are_usable_under(const struct seccomp *seccomp)
+{
+    return seccomp_allows(seccomp,
+                          &(struct syscall){.number = SYS_madvise, .args = {1, 1, MADV_DONTNEED}});
+}
+
 bool cache_is_usable_under(const struct seccomp *seccomp)
 {
     const struct syscall calls[] = {
@@ -297,13 +303,49 @@ static addr_t handover_memory(const struct cache *cache)
     return cache->geometry.data + offsetof(struct runtime_board, handover);
 }
 
+static struct error *map_shadows(const struct shared_file *any, struct piece piece)
+{
+    static const uint64_t advice[] = {MADV_DONTFORK, MADV_DONTDUMP};
+    struct injection *injection = any->injection;
+    struct syscall call = {
+        .number = SYS_mmap,
+        .args = {piece.range.start, range_size(piece.range), PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, UINT64_MAX},
+    };
+    bool locks;
+    TRY(probe_locking(any, piece, &locks));
+    if (locks)
+        return advise(fail("pid %d locks all its memory, and would lock terabytes of shadow",
+                           injection->process->pid),
+                      "run it without mlockall");
+    struct error *error = inject_call(injection, "map shadow memory", &call, NULL);
+    if (error)
+        return advise(error,
+                      "it is only reserved, which vm.overcommit_memory=2 and `ulimit -d` forbid");
+    for (size_t i = 0; i < COUNT_OF(advice) && !error; i++)
+        error = remote_call(injection, "keep shadow memory to itself", SYS_madvise, piece.range,
+                            advice[i]);
+    error_free(remote_call(injection, "keep shadow memory small", SYS_madvise, piece.range,
+                           MADV_NOHUGEPAGE));
+    if (error)
+        error_free(remote_call(injection, "unmap the cache", SYS_munmap, piece.range, 0));
+    return error;
+}
+
 struct error *cache_add_shared(struct injection *injection, const struct cache *cache, int file)
 {
     const struct runtime_geometry *geometry = &cache->geometry;
     AUTO(shared_file_close) struct shared_file shared = {injection, -1, -1};
     TRY(handover_descriptor(injection, handover_memory(cache), file, &shared.remote));
-    return map_piece(&shared, geometry_piece(geometry, geometry_piece_count(geometry) - 1),
-                     &(struct mapping_state){0});
+    struct piece piece = geometry_piece(geometry, geometry_code_pieces(geometry) + 1);
+    TRY(map_piece(&shared, piece, &(struct mapping_state){0}));
+    struct error *error =
+        geometry->shadows_size
+            ? map_shadows(&shared, geometry_piece(geometry, geometry_piece_count(geometry) - 1))
+            : NULL;
+    if (error)
+        error_free(remote_call(injection, "unmap the cache", SYS_munmap, piece.range, 0));
+    return error;
 }
 
 static struct error *hand_code_over(const struct cache *cache, struct injection *injection,

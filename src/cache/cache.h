@@ -39,7 +39,8 @@ MUST_USE struct error *cache_create(struct injection *injection,
 MUST_USE struct error *cache_join(struct injection *injection, struct cache *cache,
                                   struct slots **out);
 
-/* Gives a new cache the memory that tools share. If it fails, the cache is still there. */
+/* Gives a new cache the memory that tools share, and their shadows. If it fails, the rest of the
+ * cache is still there. */
 MUST_USE struct error *cache_add_shared(struct injection *injection, const struct cache *cache,
                                         int file);
 
@@ -57,6 +58,7 @@ void slots_free(struct slots *slots); /* the cache may be gone */
 
 /* Whether a thread with this policy may make the calls of the runtime, and those of leaving. */
 bool cache_is_usable_under(const struct seccomp *seccomp);
+bool cache_shadows_are_usable_under(const struct seccomp *seccomp);
 
 /* False once the process has called exec. Its memory must have been opened since. */
 bool cache_is_mapped(const struct cache *cache, const struct process *process);

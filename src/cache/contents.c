@@ -12,6 +12,20 @@ void cache_sync_code(uint8_t *memory, size_t size)
     __builtin___clear_cache((char *)memory, (char *)memory + size);
 }
 
+static void guard_range(struct cache *cache, struct range range)
+{
+    struct runtime_config *config = cache->config;
+    uint32_t count = cache->code_range_count;
+    if (count == MAX_CODE_RANGES)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        if (config->code_ranges[i].start <= range.start && range.end <= config->code_ranges[i].end)
+            return;
+    bool is_last = count == MAX_CODE_RANGES - 1;
+    config->code_ranges[count] = is_last ? (struct range){0, UINT64_MAX} : range;
+    config->code_range_count = ++cache->code_range_count;
+}
+
 void cache_lay_out(struct cache *cache)
 {
     const struct runtime_geometry *geometry = &cache->geometry;
@@ -22,6 +36,14 @@ void cache_lay_out(struct cache *cache)
     cache->environment.runtime = geometry->code + CODE_RUNTIME_OFFSET;
     cache->environment.shared = geometry->shared;
     cache->environment.has_tools = geometry->tools_size;
+
+    if (geometry->shadows_size) {
+        addr_t tables = cache->environment.shadow_tables = shadow_tables_of(geometry);
+        cache->environment.own_shadow_tables =
+            (const uint64_t *)(cache_tools_piece(cache) + (tables - geometry->tools));
+        guard_range(cache,
+                    (struct range){geometry->shadows, geometry->shadows + geometry->shadows_size});
+    }
 
     struct bytes runtime = runtime_image();
     memcpy(cache->code + CODE_RUNTIME_OFFSET, runtime.data, runtime.size);
@@ -89,20 +111,6 @@ void cache_use_huge_pages(struct cache *cache, const struct segment *segment)
     }
     while ((uint64_t)cache->huge_pages * HUGE_PAGE_SIZE < segment->sections[SECTION_HOT].limit)
         collapse(cache->code + CODE_ARENAS_OFFSET + (size_t)cache->huge_pages++ * HUGE_PAGE_SIZE);
-}
-
-static void guard_range(struct cache *cache, struct range range)
-{
-    struct runtime_config *config = cache->config;
-    uint32_t count = cache->code_range_count;
-    if (count == MAX_CODE_RANGES)
-        return;
-    for (uint32_t i = 0; i < count; i++)
-        if (config->code_ranges[i].start <= range.start && range.end <= config->code_ranges[i].end)
-            return;
-    bool is_last = count == MAX_CODE_RANGES - 1;
-    config->code_ranges[count] = is_last ? (struct range){0, UINT64_MAX} : range;
-    config->code_range_count = ++cache->code_range_count;
 }
 
 void cache_guard_code(struct cache *cache, const struct maps *maps, size_t first)

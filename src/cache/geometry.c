@@ -56,6 +56,9 @@ void geometry_divide(uint64_t cache_size, struct runtime_geometry *geometry)
 
 struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index)
 {
+    if (index > geometry_code_pieces(geometry) + 1)
+        return (struct piece){
+            {geometry->shadows, geometry->shadows + geometry->shadows_size}, 0, true};
     if (index > geometry_code_pieces(geometry))
         return (struct piece){
             {geometry->shared, geometry->shared + geometry->shared_size}, 0, true};
@@ -155,7 +158,7 @@ static uint64_t total_size(const struct runtime_geometry *geometry, size_t arena
 
 uint64_t geometry_size(const struct runtime_geometry *geometry)
 {
-    return total_size(geometry, geometry->arena_count);
+    return total_size(geometry, geometry->arena_count) + geometry->shadows_size;
 }
 
 /* Only what the target touches first is charged to it, and that is the slots. */
@@ -221,6 +224,26 @@ static bool choose_places(range_list *gaps, const range_list *groups,
     return geometry->data;
 }
 
+/* A thousand places serve 4 TiB of mappings. */
+static bool choose_shadows(range_list *gaps, uint64_t place_size, uint64_t budget,
+                           struct runtime_geometry *geometry)
+{
+    enum {
+        USUAL_PLACES = 1024,
+        FEWEST_PLACES = 16
+    };
+    for (uint64_t places = USUAL_PLACES; place_size && places >= FEWEST_PLACES; places /= 2) {
+        if (geometry_size(geometry) + places * place_size <= budget)
+            geometry->shadows = take_room_anywhere(gaps, places * place_size);
+        if (!geometry->shadows)
+            continue;
+        geometry->shadow_places = places;
+        geometry->shadows_size = places * place_size;
+        return true;
+    }
+    return !place_size;
+}
+
 struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
                             struct budget budget, struct runtime_geometry *out)
 {
@@ -229,6 +252,7 @@ struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
         .slot_size = wish.tool == TOOL_EDGES || wish.shared_size ? COUNTING_SLOT_SIZE : SLOT_SIZE,
         .tools_size = wish.shared_size ? TOOLS_IMAGES + wish.images_size + gates_size : 0,
         .shared_size = wish.shared_size,
+        .process_data_size = wish.process_data_size,
         .may_patch = wish.may_patch,
     };
     choose_slots(wish.threads, budget.memory, out);
@@ -243,11 +267,13 @@ struct error *geometry_plan(const struct maps *maps, struct geometry_wish wish,
     uint64_t cache_size =
         MIN(wish.cache_size ? wish.cache_size : USUAL_CACHE, 4 * (arch->branch_reach - MIB(1)));
     bool fits = choose_sizes(MAX(groups.count, 1), cache_size, budget.address_space, out) &&
-                choose_places(&gaps, &groups, out);
+                choose_places(&gaps, &groups, out) &&
+                choose_shadows(&gaps, wish.shadow_place_size, budget.address_space, out);
     vec_free(&gaps);
     vec_free(&groups);
     if (fits)
         return NULL;
-    return advise(fail("the process has too little free address space for a code cache"),
+    return advise(fail("the process has too little free address space for a code cache%s",
+                       wish.shadow_place_size ? " and shadows, which take 256 GiB or more" : ""),
                   "raise its limit, for example with `prlimit --pid PID --as=unlimited`");
 }

@@ -37,7 +37,8 @@ struct section_geometry geometry_section(const struct runtime_geometry *geometry
 uint64_t geometry_arena_size(const struct runtime_geometry *geometry);
 
 /* One mapping of the target's. The code file's come first: the arenas, and the tools' if there are
- * any. Then comes the data file's, and the memory that tools share. */
+ * any. Then comes the data file's, the memory that tools share, and their shadows, which have
+ * no file. */
 struct piece {
     struct range range;
     uint64_t file_offset;
@@ -51,14 +52,15 @@ static inline size_t geometry_code_pieces(const struct runtime_geometry *geometr
 
 static inline size_t geometry_piece_count(const struct runtime_geometry *geometry)
 {
-    return geometry_code_pieces(geometry) + (geometry->shared_size ? 2 : 1);
+    return geometry_code_pieces(geometry) + (geometry->shared_size ? 2 : 1) +
+           (geometry->shadows_size ? 1 : 0);
 }
 
 struct piece geometry_piece(const struct runtime_geometry *geometry, size_t index);
 
 static inline uint64_t geometry_slot_offset(const struct runtime_geometry *geometry, size_t slot)
 {
-    return BOARD_SIZE + MIRRORS_SIZE + slot * geometry->slot_size;
+    return BOARD_SIZE + geometry->process_data_size + MIRRORS_SIZE + slot * geometry->slot_size;
 }
 
 /* The address space of all pieces. */
@@ -76,6 +78,8 @@ struct geometry_wish {
     enum tool tool;
     uint64_t images_size; /* of tools */
     uint64_t shared_size; /* 0 without tools */
+    uint64_t process_data_size;
+    uint64_t shadow_place_size; /* for one unit, in all shadows together */
     bool may_patch;
 };
 

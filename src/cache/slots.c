@@ -55,6 +55,7 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
     shared->handling = HANDLING_NONE;
     shared->has_news = shared->must_halt = shared->is_at_syscall = shared->is_probed = false;
     shared->on_fault = shared->redirection = shared->tools_shared = 0;
+    shared->shadow_tables = cache->environment.shadow_tables;
     shared->index = slot->index;
     shared->tool = cache->environment.tool;
     shared->tid = (uint32_t)tid;

@@ -161,5 +161,5 @@ int engine_run(const struct options *options)
     int own_status = cli_finish(error);
     thread_unblock(SIGTSTP);
     int status = result.command ? command_status(&result) : EXIT_SUCCESS;
-    return status ? status : own_status;
+    return result.progress.exit_status ?: status ?: own_status;
 }

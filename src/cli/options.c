@@ -64,6 +64,15 @@ struct error *options_apply(int option, int argc, char **argv, struct options *o
         return NULL;
     case 't':
         return parse_tool(optarg, &options->tools);
+    case OPTION_TOOL_JSON:
+        vec_push(&options->for_tools.options, text_copy("json"));
+        return NULL;
+    case OPTION_SUPPRESSIONS:
+        vec_push(&options->for_tools.options, text_format("suppressions=%s", optarg));
+        return NULL;
+    case OPTION_ERROR_EXITCODE:
+        vec_push(&options->for_tools.options, text_format("error-exitcode=%s", optarg));
+        return NULL;
     case OPTION_IN:
         settings->trigger = optarg;
         return NULL;
@@ -165,6 +174,12 @@ struct error *options_complete_run(struct options *options)
 {
     TRY(options_check_target(options));
     TRY(options_complete_dials(options));
+    if (options->for_tools.options.count && !options->tools.count)
+        return advise(fail("--json, --suppressions and --error-exitcode are for a tool"),
+                      "name one, as in -t memcheck");
+    vec_each (tool, &options->tools)
+        vec_each (option, &options->for_tools.options)
+            vec_push(&tool->options, text_copy(*option));
     options->tools_output = options->path;
     options->path = "/dev/null";
     options->settings.may_end_early = options->command || options->settings.duration == NEVER;
@@ -173,14 +188,19 @@ struct error *options_complete_run(struct options *options)
     return NULL;
 }
 
+static void tool_request_free(struct tool_request *tool)
+{
+    vec_each (option, &tool->options)
+        free(*option);
+    vec_free(&tool->options);
+    free(tool->name);
+}
+
 void options_free(struct options *options)
 {
-    vec_each (tool, &options->tools) {
-        vec_each (option, &tool->options)
-            free(*option);
-        vec_free(&tool->options);
-        free(tool->name);
-    }
+    vec_each (tool, &options->tools)
+        tool_request_free(tool);
+    tool_request_free(&options->for_tools);
     vec_free(&options->tools);
     vec_free(&options->pids);
 }

@@ -13,6 +13,7 @@ struct options {
     const char *path;         /* of the trace */
     const char *tools_output; /* NULL for standard output */
     tool_requests tools;
+    struct tool_request for_tools; /* options that all of them get */
     bool full;
     bool no_bursts;
     bool quiet;
@@ -33,6 +34,9 @@ enum {
     OPTION_NO_BURSTS,
     OPTION_IN,
     OPTION_SLOWER_THAN,
+    OPTION_TOOL_JSON,
+    OPTION_SUPPRESSIONS,
+    OPTION_ERROR_EXITCODE,
 };
 
 /* clang-format off */

@@ -42,7 +42,8 @@ static void serve_miss(struct attachment *a, struct thread *thread)
     }
     attachment_note_pause(a, thread);
     slot_answer(&thread->slot, translation.address);
-    memory_note(base, miss);
+    if (!copy_of(miss.pc))
+        memory_note(base, miss);
     eviction_advance(base);
     stay_alert(a);
 }
@@ -106,7 +107,7 @@ static void serve_call(struct attachment *a, struct thread *thread)
     if (handling_serve(a, thread))
         return;
     uint32_t request = thread->slot.shared->request;
-    if (request == REQUEST_CALLERS && thread->tooled)
+    if (request >= REQUEST_CALLERS && thread->tooled)
         return;
     if (request == REQUEST_TRANSLATION && a->phase == PHASE_OPEN &&
         thread->state == THREAD_CACHED && !a->space.is_estranged)

@@ -109,6 +109,7 @@ struct attachment *children_adopt(struct recording *r, pid_t pid)
     a->closes_at = r->closes_at;
     if (a->has_own_memory) {
         a->phase = PHASE_GATHERING;
+        a->age = PERCH_FRESH_FROM_FORK;
         a->is_newborn = a->wants_volunteer = true;
     } else {
         gather_at_exec(a);

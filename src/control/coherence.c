@@ -31,11 +31,12 @@ void space_follow_dials(struct attachment *a)
 {
     struct runtime_config *config = a->space.cache->config;
     const struct settings *settings = a->settings;
-    translator_set_bursts(a->space.base->translator, settings->burst || settings->trigger);
-    if (!settings->burst && !settings->trigger)
+    bool is_by_call = settings->trigger || settings->hides_calls;
+    translator_set_bursts(a->space.base->translator, settings->burst || is_by_call);
+    if (!settings->burst && !is_by_call)
         return;
-    config->interval[VERSION_RECORDING] = settings->trigger ? ENDLESS_CHECKS : settings->burst;
-    config->interval[VERSION_CHECKING] = settings->trigger ? ENDLESS_CHECKS : settings->skip;
+    config->interval[VERSION_RECORDING] = is_by_call ? ENDLESS_CHECKS : settings->burst;
+    config->interval[VERSION_CHECKING] = is_by_call ? ENDLESS_CHECKS : settings->skip;
 }
 
 /* Threads that are watched may change mappings that have been read. Those of code are guarded at
@@ -127,7 +128,7 @@ static void take_out_all(struct attachment *a, enum thread_state state)
 
 /* Threads are taken out and stay stopped, so that none runs natively meanwhile. They come back in
  * when their stops are served. */
-static void empty_regions(struct attachment *a)
+void space_empty_regions(struct attachment *a)
 {
     each_thread (thread, a)
         if (thread->state == THREAD_CACHED)
@@ -145,7 +146,7 @@ void space_after_syscall(struct attachment *a, const struct syscall *call)
         return;
     refresh(a);
     if (space->is_estranged) {
-        empty_regions(a);
+        space_empty_regions(a);
         return;
     }
     struct codebase *base = codebase_through(a);
@@ -164,7 +165,7 @@ void space_purge_if_needed(struct attachment *a)
     if (!translator_needs_purge(base->translator))
         return;
     vec_each (member, &base->members) {
-        empty_regions(*member);
+        space_empty_regions(*member);
         counts_collect_all(*member);
     }
     vec_each (module, &base->modules.list)
@@ -177,7 +178,7 @@ void space_purge_if_needed(struct attachment *a)
 /* Also takes out the threads that are in a system call. */
 void space_evacuate(struct attachment *a, bool cut_transfers)
 {
-    empty_regions(a);
+    space_empty_regions(a);
     each_thread (thread, a)
         if (thread->state == THREAD_PARKED &&
             (cut_transfers || !syscall_may_return_short(&thread->call)))

@@ -7,19 +7,16 @@
 
 #define LONGEST_HANDLER SECOND
 
-static size_t unwind_for(struct attachment *a, const struct thread *thread)
+size_t handling_find_callers(struct attachment *a, const struct regs *regs, addr_t *out,
+                             size_t most)
 {
-    const struct slot *slot = thread->slot.shared;
-    struct regs regs = {.pc = slot->pc};
     struct wire_series callers = {0};
-    addr_t *out = (addr_t *)((char *)thread->slot.shared + SLOT_CALLERS);
     size_t count = 0;
-    memcpy(regs.gpr, slot->regs, sizeof regs.gpr);
     unwind(
         (struct unwinder){codebase_through(a)->translator, a->recorder, a->process, &a->space.maps},
-        &regs, &callers);
+        regs, &callers);
     struct wire_in in = {.rest = wire_written(&callers.out)};
-    for (addr_t caller = 0; in.rest.size && count < MOST_CALLERS;) {
+    for (addr_t caller = 0; in.rest.size && count < most;) {
         caller = wire_get_near(&in, caller);
         out[count] = caller;
         count += caller > TRACE_CALLER_MAY_LACK;
@@ -28,16 +25,33 @@ static size_t unwind_for(struct attachment *a, const struct thread *thread)
     return count;
 }
 
+static size_t unwind_for(struct attachment *a, const struct thread *thread)
+{
+    struct slot *slot = thread->slot.shared;
+    struct regs regs = {.pc = slot->pc};
+    memcpy(regs.gpr, slot->regs, sizeof regs.gpr);
+    return handling_find_callers(a, &regs, (addr_t *)((char *)slot + SLOT_CALLERS), MOST_CALLERS);
+}
+
 bool handling_serve(struct attachment *a, struct thread *thread)
 {
     if (!thread->tooled)
         return false;
-    bool wants_callers = thread->slot.shared->request == REQUEST_CALLERS;
-    if (wants_callers)
-        slot_answer(&thread->slot, unwind_for(a, thread));
-    else
+    uint32_t request = thread->slot.shared->request;
+    if (request < REQUEST_CALLERS) {
         tool_thread_drain(thread->tooled);
-    return wants_callers;
+        return false;
+    }
+    addr_t address = thread->slot.shared->answer;
+    uint64_t answer = 0;
+    if (request == REQUEST_CALLERS)
+        answer = unwind_for(a, thread);
+    else if (request == REQUEST_WAY_OUT)
+        tool_process_learn_way_out(a->tooled, address);
+    else
+        answer = tool_process_provide_shadows(a->tooled, address);
+    slot_answer(&thread->slot, answer);
+    return true;
 }
 
 static uint64_t bit_of(int signal)
@@ -86,7 +100,7 @@ static bool is_fault(struct stop stop)
            signal_is_fault(&info);
 }
 
-/* perch_read may lose a race with an unmapping. */
+/* perch_read may lose a race with an unmapping, and a handler may expect faults. */
 static bool mend_fault(const struct thread *thread)
 {
     struct slot *slot = thread->slot.shared;

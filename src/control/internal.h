@@ -83,6 +83,13 @@ struct bookmark {
     const struct gate *gate; /* NULL in a region */
 };
 
+/* A hidden call that a signal has interrupted, at this stack pointer. */
+struct interrupted_call {
+    addr_t sp;
+    addr_t entry_sp;
+    struct hidden_call call;
+};
+
 struct thread {
     pid_t tid;
     enum thread_state state;
@@ -115,6 +122,9 @@ struct thread {
     struct tool_thread *tooled; /* while it has a slot, if there are tools */
     struct bookmark bookmarks[8];
     size_t bookmark_count;
+    struct interrupted_call hidden[4];
+    size_t hidden_count;
+    addr_t signalled_at;     /* its stack pointer, until its next stop; or 0 */
     unsigned bookmark_age;   /* in stops since the latest */
     uint32_t handlers_begun; /* as in its slot, since the time below */
     uint64_t handling_since;
@@ -162,9 +172,10 @@ struct space {
     struct maps maps;
     struct maps_reader new_maps;
     bool are_maps_current;
-    bool is_in_the_way;        /* so the cache is to be made anew */
-    bool is_estranged;         /* likewise, and no thread may enter this one */
-    bool is_refused;           /* a cache could not be made */
+    bool is_in_the_way; /* so the cache is to be made anew */
+    bool is_estranged;  /* likewise, and no thread may enter this one */
+    bool is_refused;    /* a cache could not be made */
+    bool has_had_last_look;
     bool awaits_counts;        /* from some thread */
     size_t next_to_anticipate; /* among the mappings */
     struct warmup warmup;
@@ -197,6 +208,8 @@ struct attachment {
     bool has_had_cache;
     bool has_own_memory; /* as far as is known */
     bool is_newborn;     /* by fork or exec, and its window must open before it runs */
+
+    enum perch_age age; /* until the tools have heard of it */
 
     pid_t newest_child;
     struct perch_process *tooled; /* its present address space, if there are tools */
@@ -244,8 +257,9 @@ struct recording {
     const struct settings *settings;
     struct recorder *recorder;
     struct roster *roster;
-    struct error *error; /* the first */
-    const char *reason;  /* why it is ending, or NULL */
+    struct error *error;      /* the first */
+    const char *reason;       /* why it is ending, or NULL */
+    const char *winding_down; /* likewise, while tools have it stay a little */
 
     VEC(struct attachment *) attachments;
     struct lookout lookout;
@@ -371,6 +385,7 @@ void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
 void space_after_syscall(struct attachment *a, const struct syscall *call);
 void space_purge_if_needed(struct attachment *a);
+void space_empty_regions(struct attachment *a);
 void space_evacuate(struct attachment *a, bool cut_transfers);
 
 /* thread.c */
@@ -404,7 +419,15 @@ void tooling_after_clone(struct attachment *a, const struct thread *thread);
 bool tooling_meet_child(struct recording *r, pid_t child);
 uint64_t tooling_advance(struct recording *r, uint64_t now);
 
+/* witness.c: what tools that need everything are told. */
+void witness_signal(struct attachment *a, struct thread *thread, const struct regs *regs);
+void witness_stop(struct attachment *a, struct thread *thread, const struct regs *regs);
+void witness_entry(struct thread *thread, const struct regs *regs);
+void witness_last_look(struct attachment *a, bool is_ending);
+
 /* handling.c */
+size_t handling_find_callers(struct attachment *a, const struct regs *regs, addr_t *out,
+                             size_t most);
 bool handling_serve(struct attachment *a, struct thread *thread); /* true if it has answered */
 void handling_watch(struct attachment *a, uint64_t now);
 struct stop handling_finish(struct attachment *a, struct thread *thread, struct stop stop);

@@ -5,6 +5,6 @@ control = declare_dependency(
     'lookout.c', 'memory.c', 'meter.c', 'namer.c', 'path.c', 'preflight.c', 'recorder.c',
     'recording.c', 'remote.c', 'remote_client.c', 'rescue.c', 'schedule.c', 'session.c',
     'sharing.c', 'space.c', 'standstill.c', 'stops.c', 'stubs.c', 'tally.c', 'thread.c',
-    'toll.c', 'unwind.c', 'visit.c', 'volunteer.c', 'warmup.c', 'window.c',
+    'toll.c', 'unwind.c', 'visit.c', 'volunteer.c', 'warmup.c', 'window.c', 'witness.c',
     dependencies: [toolbox, translate, trace, threads]),
   dependencies: [toolbox, translate, trace, threads])

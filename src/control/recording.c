@@ -61,6 +61,24 @@ static uint64_t ends_at(const struct recording *r)
     return r->started_at ? r->started_at + duration : r->began_at + duration + SECOND;
 }
 
+/* Returns when it will end, if it has not. */
+static uint64_t wind_down(struct recording *r, uint64_t now)
+{
+    if (!r->winding_down && wakeup_end_requests())
+        r->winding_down = "interrupted";
+    if (!r->winding_down && now >= ends_at(r))
+        r->winding_down = "duration";
+    if (!r->winding_down || r->reason)
+        return ends_at(r);
+    uint64_t end = r->settings->sees_everything ? toolbox_take_leave(now) : 0;
+    if (now < end)
+        return end;
+    each_attachment (a, r)
+        witness_last_look(a, false);
+    recording_end(r, r->winding_down);
+    return now;
+}
+
 static uint64_t advance_attachments(struct recording *r, uint64_t now)
 {
     uint64_t deadline = NEVER;
@@ -95,16 +113,13 @@ static uint64_t advance(struct recording *r)
     uint64_t now = clock_now();
     if (now >= r->next_chores)
         do_chores(r, now);
-    if (wakeup_end_requests())
-        recording_end(r, "interrupted");
-    if (now >= ends_at(r))
-        recording_end(r, "duration");
 
     if (atomic_exchange(&r->schedule.mailbox->has_command_ended, false))
         each_attachment (a, r)
             a->next_chores = now;
 
     uint64_t deadline = tooling_advance(r, now);
+    deadline = MIN(deadline, wind_down(r, now));
     deadline = MIN(deadline, advance_attachments(r, now));
     if (children_find_if_due(r))
         deadline = now;
@@ -113,7 +128,7 @@ static uint64_t advance(struct recording *r)
     meter_follow(r);
     if (!r->reason)
         deadline = MIN(deadline, windows_advance(r, now));
-    return MIN(deadline, MIN(chores_deadline(r), ends_at(r)));
+    return MIN(deadline, MIN(chores_deadline(r), r->winding_down ? NEVER : ends_at(r)));
 }
 
 /* The tracer ends only at a moment when no thread is stopped. */

@@ -262,6 +262,26 @@ static void find_descriptors(const struct process *process, const struct maps *m
     closedir(descriptors);
 }
 
+/* Shadows have no name. They go first, since only the code file says where they are; and it says so
+ * before they are mapped. */
+static struct error *remove_shadows(struct injection *injection, const struct maps *maps)
+{
+    AUTO(mem_drop) struct runtime_config *config = NEW(struct runtime_config);
+    vec_each (mapping, &maps->list) {
+        AUTO(maps_free) struct maps each = {0};
+        if (!read_config(injection->process, mapping, config) || !config->geometry.shadows_size)
+            continue;
+        TRY(maps_read_each(injection->process, &each));
+        struct syscall call = {.number = SYS_munmap,
+                               .args = {config->geometry.shadows, config->geometry.shadows_size}};
+        const struct mapping *shadows = maps_find(&each, call.args[0]);
+        if (shadows && !shadows->inode && shadows->writable &&
+            shadows->range.end - call.args[0] >= call.args[1])
+            TRY(inject_call(injection, "unmap shadow memory", &call, NULL));
+    }
+    return NULL;
+}
+
 static struct error *remove_through(const struct process *process, pid_t tid,
                                     const struct maps *maps, const fd_list *descriptors)
 {
@@ -273,6 +293,7 @@ static struct error *remove_through(const struct process *process, pid_t tid,
         struct syscall call = {.number = SYS_close, .args = {*fd}};
         TRY(inject_call(&injection, "close a memory file", &call, NULL));
     }
+    TRY(remove_shadows(&injection, maps));
     vec_each (mapping, &maps->list) {
         struct syscall call = {.number = SYS_munmap,
                                .args = {mapping->range.start, range_size(mapping->range)}};

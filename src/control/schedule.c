@@ -60,6 +60,9 @@ void schedule_grant_wish(struct recording *r, uint64_t now)
     uint64_t version = schedule->mailbox->wish.version;
     struct dials wish = dials_load(&schedule->mailbox->wish);
     meter_update(r);
+    if (schedule->settings.sees_everything)
+        toolbox_fail(advise(fail("a tool needs to see everything, so the run cannot be adjusted"),
+                            "start it again, and leave out `perch adjust`"));
     if (wish.budget != schedule->settings.budget)
         governor_forgive(&schedule->governor, &schedule->meter.account);
     dials_apply(wish, &schedule->settings);

@@ -118,6 +118,22 @@ static struct error *take_over_trace(struct session_request *request, struct set
     return request->open_trace(request->output_path, &request->output);
 }
 
+static struct error *grant_needs(struct settings *settings)
+{
+    struct toolbox_needs needs = toolbox_needs();
+    settings->sees_everything = needs.everything;
+    settings->hides_calls = needs.hidden_calls;
+    if (needs.everything && (settings->window || settings->burst || settings->trigger))
+        return advise(
+            fail("the tool %s needs to see everything, which windows and bursts do not",
+                 needs.everything),
+            "leave out --budget, --window, --every, --burst and --in; -d limits the time");
+    if (needs.hidden_calls && settings->tool != TOOL_NONE)
+        return advise(fail("the tool %s cannot run beside a trace", needs.everything),
+                      "run it by itself, with `perch run`");
+    return NULL;
+}
+
 static struct error *start_tools(struct session_request *request, struct settings *settings)
 {
     static const tool_requests none;
@@ -129,6 +145,7 @@ static struct error *start_tools(struct session_request *request, struct setting
     TRY(toolbox_open(settings->tools ? settings->tools : &none,
                      request->command ? HANG / 2 : 100 * MILLISECOND));
     TRY(take_over_trace(request, settings));
+    TRY(grant_needs(settings));
     if (settings->trigger)
         toolbox_trigger_bursts(settings->trigger);
     settings->may_patch = settings->tool == TOOL_NONE && !settings->window && !settings->burst &&
@@ -141,7 +158,9 @@ static struct error *end_tools(const struct settings *settings, struct recorder 
     if (settings->trigger && !toolbox_trigger_places() && recorder->progress->windows)
         recorder_notice(recorder, "no function is called '%s', so nothing was recorded",
                         settings->trigger);
-    return settings->has_tools ? toolbox_close() : NULL;
+    struct error *error = settings->has_tools ? toolbox_close() : NULL;
+    recorder->progress->exit_status = toolbox_exit_status();
+    return error;
 }
 
 static struct error *control(const struct session *session, pid_t front)
@@ -152,6 +171,7 @@ static struct error *control(const struct session *session, pid_t front)
     own.settings = &settings;
     TRY(start_tools(&own, &settings));
     struct progress *progress = &session->channel->progress;
+    toolbox_begin(settings.tool != TOOL_NONE, &progress->heartbeat);
     struct recorder recorder;
     TRY(recorder_open(request->output, request->output_path, request->settings, progress,
                       &recorder));

@@ -29,6 +29,8 @@ struct settings {
     /* The controller works these out. */
     bool has_tools;
     bool may_patch;
+    bool sees_everything;
+    bool hides_calls;
 };
 
 enum stage {
@@ -68,6 +70,8 @@ struct progress {
     struct shared_dials dials;  /* in force */
     _Atomic int awaited_thread; /* whose blocked transfer keeps perch from detaching */
     _Atomic uint64_t awaited_for;
+
+    int exit_status; /* that a tool has asked for, or 0 */
 
     /* Things for the user to know, to be read once the controller has ended. The first are kept. */
     uint64_t notice_count;

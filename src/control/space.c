@@ -21,11 +21,11 @@ static void on_region(void *context, struct module *module, addr_t function, con
     recorder_add_region(base->recorder, module, function, list);
 }
 
-static void weave(void *context, const struct module *module, enum version version,
+static void weave(void *context, const struct module *module, enum version version, unsigned copy,
                   const ir_list *in, ir_list *out)
 {
     const struct codebase *base = context;
-    weave_region(base->members.items[0]->tooled, module->mapping.range, version, in, out);
+    weave_region(base->members.items[0]->tooled, module->mapping.range, version, copy, in, out);
 }
 
 /* Reading the mappings can take long. The vDSO stays where it is, so old ones serve for room there.
@@ -81,7 +81,7 @@ static struct error *create(struct attachment *a, struct injection *injection,
                               ? cache_add_shared(injection, cache, toolbox_memory().shared_file)
                               : NULL;
     if (error) {
-        cache->geometry.shared_size = 0;
+        cache->geometry.shared_size = cache->geometry.shadows_size = 0;
         error_free(cache_remove(injection, &cache->geometry));
         slots_free(TAKE(space->slots));
         cache_free(cache);
@@ -95,8 +95,9 @@ static struct error *try_mapping(struct attachment *a, pid_t volunteer)
     const struct settings *settings = a->settings;
     struct toolbox_memory tools =
         settings->has_tools ? toolbox_memory() : (struct toolbox_memory){0};
-    struct geometry_wish wish = {a->threads.count,  settings->cache_size, settings->tool,
-                                 tools.images_size, tools.shared_size,    settings->may_patch};
+    struct geometry_wish wish = {
+        a->threads.count,  settings->cache_size,    settings->tool,          tools.images_size,
+        tools.shared_size, tools.process_data_size, tools.shadow_place_size, settings->may_patch};
     struct runtime_geometry geometry;
     AUTO(inject_end) struct injection injection = {0};
     addr_t room;

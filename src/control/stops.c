@@ -89,20 +89,25 @@ static bool asks_for_tracer(uint64_t number, uint64_t first_argument)
 }
 
 /* mlockall would make all of the cache's address space resident. Under another tracer, perch could
- * not unmap it any more. */
-static bool needs_cache_gone(uint64_t number, uint64_t first_argument)
+ * not unmap it any more. And the program may want the very place that shadows have. */
+static bool needs_cache_gone(const struct attachment *a, const struct syscall *call)
 {
-    return (number == SYS_mlockall && first_argument & MCL_CURRENT) ||
-           asks_for_tracer(number, first_argument);
+    const struct runtime_geometry *geometry = a->space.cache ? &a->space.cache->geometry : NULL;
+    return (call->number == SYS_mlockall && call->args[0] & MCL_CURRENT) ||
+           asks_for_tracer(call->number, call->args[0]) ||
+           (geometry && geometry->shadows_size && call->kind != SYSCALL_SHMAT &&
+            syscall_touches(call, (struct range){geometry->shadows,
+                                                 geometry->shadows + geometry->shadows_size}));
 }
 
 /* The thread is between two instructions, or in a system call that is about to start over. */
 static void proceed(struct attachment *a, struct thread *thread, const struct regs *regs)
 {
     struct regs next = regs_after_restart(regs);
-    thread->needs_cache_gone =
-        thread->errand == ERRAND_SYSCALL &&
-        needs_cache_gone(next.gpr[arch->syscall_number], next.gpr[arch->syscall_args[0]]);
+    next.syscall = next.gpr[arch->syscall_number];
+    next.first_argument = next.gpr[arch->syscall_args[0]];
+    struct syscall call = regs_syscall(&next);
+    thread->needs_cache_gone = thread->errand == ERRAND_SYSCALL && needs_cache_gone(a, &call);
     bool is_in_the_way =
         thread->needs_cache_gone ||
         ((a->space.is_in_the_way || a->space.is_estranged) && a->phase == PHASE_OPEN);
@@ -177,10 +182,12 @@ static void on_syscall_entry(struct attachment *a, struct thread *thread, const 
 {
     thread->call = regs_syscall(regs);
     sharing_before_syscall(a, &thread->call);
+    if (thread->call.number == SYS_exit_group)
+        witness_last_look(a, true);
     if (a->space.cache && seccomp_is_installed_by(&thread->call))
         install_policy(a, thread);
     else if (a->space.cache && !thread->needs_cache_gone && a->phase < PHASE_DEPARTING &&
-             needs_cache_gone(thread->call.number, thread->call.args[0]))
+             needs_cache_gone(a, &thread->call))
         postpone_call(thread, regs);
     else if (asks_for_tracer(thread->call.number, thread->call.args[0]))
         yield_to_tracer(a, thread);
@@ -203,8 +210,10 @@ static bool was_cut_by_signal(struct attachment *a, const struct thread *thread,
 static void on_syscall_exit(struct attachment *a, struct thread *thread, struct regs *regs)
 {
     thread->needs_cache_gone = false;
-    if (thread->call.kind == SYSCALL_SIGRETURN)
+    if (thread->call.kind == SYSCALL_SIGRETURN) {
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
+        tooling_announce(a, (struct perch_event){PERCH_EVENT_SIGNAL_RETURN, .tid = thread->tid});
+    }
     space_after_syscall(a, &thread->call);
     if (a->space.cache &&
         (thread->call.kind == SYSCALL_RIGHTS || seccomp_is_installed_by(&thread->call)))
@@ -269,6 +278,7 @@ static void on_signal(struct attachment *a, struct thread *thread, struct regs *
     if (!thread->gap.reason)
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
 
+    witness_signal(a, thread, regs);
     if (!thread->signal_is_ours)
         tooling_announce(a, (struct perch_event){PERCH_EVENT_SIGNAL, thread->tid,
                                                  .number = (uint64_t)signal, .address = regs->pc});
@@ -292,6 +302,7 @@ static void on_exec(struct attachment *a, pid_t tid)
     threads_remove_all(a);
     tooling_announce(a, (struct perch_event){.kind = PERCH_EVENT_EXEC, .tid = tid});
     space_start_over(a);
+    a->age = PERCH_FRESH_FROM_EXEC;
     struct thread *thread = thread_make(a, tid);
     thread->next_edge = TRACE_EDGE_THREAD;
     if (a->phase == PHASE_BEFORE_EXEC)
@@ -305,6 +316,8 @@ static void on_exec(struct attachment *a, pid_t tid)
 
 static void on_end(struct attachment *a, struct thread *thread, struct stop stop)
 {
+    if (stop.kind == STOP_EXITING && a->threads.count == 1)
+        witness_last_look(a, true);
     if (stop.kind == STOP_EXITING) {
         thread_note_name(a, thread);
         tracee_detach(thread->tid, 0);
@@ -317,7 +330,10 @@ static void on_end(struct attachment *a, struct thread *thread, struct stop stop
 static void dispatch(struct attachment *a, struct thread *thread, struct stop stop)
 {
     struct regs regs;
-    if (!tracee_get_regs(thread->tid, &regs)) {
+    bool has_regs = tracee_get_regs(thread->tid, &regs);
+    if (has_regs)
+        witness_stop(a, thread, &regs);
+    if (!has_regs) {
         /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
         if (a->phase == PHASE_GATHERING)
             volunteer_use(a, thread, true);

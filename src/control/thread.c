@@ -157,6 +157,8 @@ void thread_begin_gap(struct attachment *a, struct thread *thread, const char *r
     if (!thread->gap.reason) {
         thread->gap = (struct gap){reason, pc, clock_now()};
         thread->retry_delay = 0;
+        if (strcmp(reason, "fatal_signal") != 0)
+            tooling_announce(a, (struct perch_event){PERCH_EVENT_GAP, thread->tid, .address = pc});
     }
     retry_later(a, thread);
 }
@@ -196,7 +198,7 @@ static const char *take_slot(struct attachment *a, struct thread *thread)
         return "too_many_threads";
     a->space.by_slot[thread->slot.index] = thread;
     thread->epoch = translator_epoch(a->space.base->translator);
-    thread->slot.shared->countdown = a->settings->burst;
+    thread->slot.shared->countdown = a->settings->hides_calls ? ENDLESS_CHECKS : a->settings->burst;
     await_trigger(a, thread);
     tooling_meet_thread(a, thread);
     return NULL;
@@ -223,7 +225,9 @@ static const char *policy_obstacle(struct attachment *a, struct thread *thread)
         return NULL;
     AUTO(seccomp_free) struct seccomp seccomp;
     seccomp_read(a->process, thread->tid, &seccomp);
-    thread->policy_is_checked = cache_is_usable_under(&seccomp);
+    thread->policy_is_checked =
+        cache_is_usable_under(&seccomp) &&
+        (!toolbox_needs().shadows || cache_shadows_are_usable_under(&seccomp));
     return thread->policy_is_checked ? NULL : "seccomp";
 }
 
@@ -259,6 +263,7 @@ static struct translation find_way_in(struct attachment *a, struct thread *threa
         await_trigger(a, thread);
         thread->bookmark_count = 0;
     }
+    witness_entry(thread, regs);
     *version = resume_bursts(a->space.cache, thread->slot.shared);
     struct bookmark mark;
     bool is_in_block = bookmark_take(thread, regs, &mark);

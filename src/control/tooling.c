@@ -27,7 +27,8 @@ void tooling_review(struct attachment *a)
     if (!a->settings->has_tools || !a->space.maps.list.count || a->phase >= PHASE_DEPARTING)
         return;
     if (!a->tooled)
-        a->tooled = tool_process_begin(a->process, (struct code_source){read_code, a});
+        a->tooled = tool_process_begin(a->process, (struct code_source){read_code, a}, a->age);
+    a->age = PERCH_UNDER_WAY;
     if (a->space.is_patching)
         a->space.are_patches_due |= gates_drop_missing(a->space.gates, a->process);
     tool_process_review(a->tooled, &a->space.maps);
@@ -59,8 +60,9 @@ void tooling_start(struct attachment *a)
     tooling_review(a);
     cache->config->slower_than = a->settings->slower_than;
     cache->environment.is_triggered = a->settings->trigger;
+    cache->environment.hides_calls = a->settings->hides_calls;
     if (a->tooled)
-        tool_process_furnish(a->tooled, cache->config, cache_tools_piece(cache));
+        tool_process_furnish(a->tooled, space->slots);
     cache_sync_code(cache_tools_piece(cache) + TOOLS_IMAGES, toolbox_memory().images_size);
     if (!cache->geometry.may_patch)
         return;
@@ -85,7 +87,7 @@ void tooling_part_with_thread(struct thread *thread)
 {
     if (thread->tooled)
         tool_thread_end(TAKE(thread->tooled));
-    thread->bookmark_count = 0;
+    thread->bookmark_count = thread->hidden_count = 0;
 }
 
 /* The child may have ended by now, so the call's flags must tell. */

@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0500006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0600006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -66,7 +66,11 @@ enum request {
     REQUEST_NONE,
     REQUEST_TRANSLATION,
     REQUEST_LEAVE,
-    REQUEST_CALLERS, /* for a handler; the answer is how many the slot has */
+
+    /* For handlers. */
+    REQUEST_CALLERS, /* the answer is how many the slot has */
+    REQUEST_WAY_OUT, /* from the address in `answer` */
+    REQUEST_SHADOW,  /* for new mappings; it is the size of the one at `answer` */
 };
 
 /* How far a thread is with calling a handler. */
@@ -182,11 +186,13 @@ enum {
     MAX_SEGMENTS = 64 + MAX_ARENAS,
     MAX_CODE_RANGES = 1024,
     BOARD_SIZE = 0x10000,
+    MAX_SHADOWS = 4,
+    SHADOW_UNITS = 1 << 16,
 };
 
 struct slot {
     /* Written by the thread, and by the controller while the thread is stopped. Handlers see the
-     * first seven as a struct perch_state. */
+     * first nine as a struct perch_state. */
     uint64_t regs[MAX_REGISTERS]; /* the native value of each register that is parked */
     uint8_t roles[32];
     uint64_t operands[4];
@@ -194,6 +200,8 @@ struct slot {
     uint32_t pid;
     uint32_t tid; /* 0 unless the thread may be in the cache */
     uint32_t process_number;
+    addr_t shadow_tables;
+    addr_t process_data;
     _Alignas(64) uint64_t flags; /* packed, in the back end's own form */
     addr_t pc;
     addr_t cursor;         /* where the next step goes, while no register has it */
@@ -228,10 +236,16 @@ struct slot {
     uint8_t must_halt;
     _Atomic addr_t record_at;
     addr_t record_limit;
-    addr_t burst_sp;
+    addr_t burst_sp; /* also of a hidden call */
     uint64_t burst_start;
+    struct hidden_call {
+        addr_t function;
+        uint8_t tool;
+        uint8_t wants_return;
+    } hidden;
     addr_t on_fault; /* a function of the slot, or 0 */
     void *copy_escape[5];
+    void *handler_escape[5];
     uint64_t own_mask; /* of signals, to be put back if holds_signals is set */
     uint32_t holds_signals;
 
@@ -315,7 +329,11 @@ struct runtime_geometry {
     addr_t shared;
     uint64_t tools_size;
     uint64_t shared_size;
-    uint64_t may_patch; /* so a child inherits the code file, which its patches lead to */
+    uint64_t process_data_size; /* between the board and the slots */
+    addr_t shadows;
+    uint64_t shadows_size;
+    uint64_t shadow_places; /* for units, in each */
+    uint64_t may_patch;     /* so a child inherits the code file, which its patches lead to */
 };
 
 /* Time is `time` at `ticks`, and a tick takes `tick_time` / 2^32 nanoseconds. */
@@ -347,7 +365,13 @@ struct runtime_config {
     /* For handlers. */
     struct runtime_clock clock;
     uint64_t slower_than;
-    uint64_t shared_offsets[UINT8_MAX + 1]; /* by tool */
+    struct tool_config {
+        uint64_t shared_offset;
+        uint64_t process_data_offset;
+        uint64_t on_hidden_return;
+    } tools[UINT8_MAX + 1];
+    uint64_t shadows[MAX_SHADOWS];                /* their ids, or 0 */
+    _Atomic uint8_t has_shadow[SHADOW_UNITS / 8]; /* a set of the units at low addresses */
 
     /* Covers every executable mapping. Ranges are only added; the last may come to cover all. */
     _Atomic uint32_t code_range_count;

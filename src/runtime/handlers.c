@@ -56,11 +56,65 @@ static void run_tools_handler(struct slot *slot, uint64_t name)
     uint8_t tool = (uint8_t)(name >> 32);
     if (tool != slot->handler_tool || !slot->tools_shared) {
         slot->handler_tool = tool;
-        slot->tools_shared = config->geometry.shared + config->shared_offsets[tool];
+        slot->tools_shared = config->geometry.shared + config->tools[tool].shared_offset;
+        slot->process_data = config->board + BOARD_SIZE + config->tools[tool].process_data_offset;
     }
     if ((uint32_t)name)
         handler(state_of(slot));
     cpu_after_handler(slot);
+}
+
+static _Noreturn void give_up_handler(struct slot *slot)
+{
+    __builtin_longjmp(slot->handler_escape, 1);
+}
+
+void perch_expect_faults(struct perch_state *state)
+{
+    struct slot *slot = slot_of(state);
+    if (slot->handler >= OWN_HANDLERS || slot->handler == OWN_END_HIDING)
+        slot->on_fault = (uintptr_t)give_up_handler;
+}
+
+__attribute__((noinline)) static void run_with_escape(struct slot *slot, uint64_t name)
+{
+    if (!__builtin_setjmp(slot->handler_escape))
+        run_tools_handler(slot, name);
+    slot->on_fault = 0;
+}
+
+/* Hidden calls run in the version that is otherwise for between bursts. */
+void perch_hide_call(struct perch_state *state, bool wants_return)
+{
+    struct slot *slot = slot_of(state);
+    if (!slot_config(slot)->tools[slot->handler_tool].on_hidden_return || slot->is_at_syscall)
+        return;
+    slot->hidden = (struct hidden_call){slot->pc, slot->handler_tool, wants_return};
+    slot->burst_sp = slot->regs[CPU_SP];
+    slot->version = VERSION_CHECKING;
+}
+
+bool perch_can_call_again(const struct perch_state *state)
+{
+    const struct slot *slot = slot_of(state);
+    return slot->handler == OWN_END_HIDING && slot->operands[0] &&
+           slot->regs[CPU_SP] == slot->burst_sp;
+}
+
+void perch_call_again(struct perch_state *state)
+{
+    struct slot *slot = slot_of(state);
+    if (!perch_can_call_again(state))
+        return;
+    perch_jump(state, slot->hidden.function);
+    slot->version = VERSION_CHECKING;
+}
+
+static void end_hiding(struct slot *slot)
+{
+    slot->version = VERSION_RECORDING;
+    if (slot->hidden.wants_return)
+        run_with_escape(slot, slot_config(slot)->tools[slot->hidden.tool].on_hidden_return);
 }
 
 static bool compares(uint64_t left, enum perch_operator comparison, uint64_t right)
@@ -129,12 +183,23 @@ enum {
     WORD_NEXT_PC,
 };
 
+static bool is_for_shadows(uint64_t handler)
+{
+    return handler >> 32 == SHADOWS_TOOL;
+}
+
 static void before_syscall(struct slot *slot, uint64_t handler, addr_t next_pc)
 {
     uint64_t *words = frame_of(slot, OWNER_SYSCALLS + (unsigned)(handler >> 32))->words;
     slot->is_at_syscall = true;
     slot->operands[0] = words[WORD_NUMBER] = slot->regs[CPU_SYSCALL_NUMBER];
     words[WORD_NEXT_PC] = next_pc;
+    if (is_for_shadows(handler)) {
+        struct syscall call;
+        words[0] = slot->regs[(const uint8_t[])CPU_SYSCALL_ARGUMENTS[0]];
+        read_call(slot, words[WORD_NUMBER], words[0], &call);
+        shadows_before_syscall(slot, &call);
+    }
     run_tools_handler(slot, handler);
     slot->is_at_syscall = false;
 }
@@ -148,6 +213,11 @@ static void after_syscall(struct slot *slot, uint64_t handler)
     words[WORD_NEXT_PC] = 0;
     slot->is_at_syscall = true;
     slot->operands[0] = words[WORD_NUMBER];
+    if (is_for_shadows(handler)) {
+        struct syscall call;
+        read_call(slot, words[WORD_NUMBER], words[0], &call);
+        shadows_after_syscall(slot, &call);
+    }
     run_tools_handler(slot, handler);
     slot->is_at_syscall = false;
 }
@@ -195,6 +265,8 @@ __attribute__((noinline)) static void run_own_handler(struct slot *slot, enum ow
         begin_burst(slot);
     else if (handler == OWN_END_BURST)
         end_burst(slot);
+    else if (handler == OWN_END_HIDING)
+        end_hiding(slot);
 }
 
 /* A path cannot show a jump that the program has not made. */
@@ -238,7 +310,7 @@ addr_t handle(struct slot *slot)
     if (slot->handler < OWN_HANDLERS)
         run_own_handler(slot, (enum own_handler)slot->handler);
     else
-        run_tools_handler(slot, slot->handler);
+        run_with_escape(slot, slot->handler);
     if (slot->redirection || slot->version != version)
         return go_elsewhere(slot);
     set_handling(slot, HANDLING_DONE);

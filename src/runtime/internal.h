@@ -4,6 +4,7 @@
 #include "runtime/tools_abi.h"
 
 #include <linux/futex.h>
+#include <perch/tool.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -37,12 +38,20 @@ addr_t ask(struct slot *slot, enum request request);
 addr_t leave_alone(struct slot *slot);
 void add_mark(struct slot *slot, enum mark mark, addr_t value);
 void change_version(struct slot *slot);
+void read_call(const struct slot *slot, uint64_t number, uint64_t first, struct syscall *out);
 
 /* handlers.c */
 addr_t handle(struct slot *slot);
 
 /* services.c */
 void records_make_room(struct slot *slot);
+
+/* Returns false if the work has faulted. */
+bool survive_faults(struct slot *slot, void (*work)(void *), void *context);
+
+/* shadows.c: around the thread's system call. */
+void shadows_before_syscall(struct slot *slot, const struct syscall *call);
+void shadows_after_syscall(struct slot *slot, const struct syscall *call);
 
 static inline struct switchboard *switchboard_of(const struct slot *slot)
 {
@@ -59,6 +68,8 @@ ASSERT_IN_PLACE(tools_shared, shared);
 ASSERT_IN_PLACE(pid, pid);
 ASSERT_IN_PLACE(tid, tid);
 ASSERT_IN_PLACE(process_number, process_number);
+ASSERT_IN_PLACE(shadow_tables, shadow_tables);
+ASSERT_IN_PLACE(process_data, process_data);
 
 static inline struct perch_state *state_of(struct slot *slot)
 {

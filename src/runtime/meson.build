@@ -1,10 +1,11 @@
 # The compiler is called directly, so that no sanitizer, hardening or coverage flag can reach
 # code that runs in a target.
 runtime_elf = custom_target('runtime.elf',
-  input: ['runtime.ld', 'runtime.c', 'handlers.c', 'services.c'],
+  input: ['runtime.ld', 'runtime.c', 'handlers.c', 'services.c', 'backtrace.c', 'shadows.c'],
   output: 'runtime.elf',
   depend_files: [
-    'abi.h', 'imports.h', 'internal.h', 'syscalls.h', 'tools_abi.h', 'transfer.h', arch_directory / 'mirror.h',
+    'abi.h', 'imports.h', 'internal.h', 'syscalls.h', 'tools_abi.h', 'transfer.h', 'way_out.h',
+    arch_directory / 'mirror.h',
     arch_directory / 'registers.h', arch_directory / 'runtime_cpu.h'],
   depfile: 'runtime.d',
   command: cc.cmd_array() + runtime_cpu_flags + [
@@ -15,7 +16,8 @@ runtime_elf = custom_target('runtime.elf',
     '-ffreestanding', '-fPIE', '-fno-stack-protector', '-fno-jump-tables',
     '-fno-asynchronous-unwind-tables', '-mgeneral-regs-only',
     '-nostdlib', '-static', '-no-pie', '-Wl,--build-id=none', '-T', '@INPUT0@',
-    '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT1@', '@INPUT2@', '@INPUT3@'])
+    '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT1@', '@INPUT2@', '@INPUT3@',
+    '@INPUT4@', '@INPUT5@'])
 
 objcopy = find_program('objcopy')
 runtime_binary = custom_target('runtime.bin',

@@ -1,6 +1,7 @@
 /* The slow paths of a thread in the cache. This is freestanding code, copied into the target and
  * run on the slot's own stack. It has no data of its own, and while perch lives its only
  * system call is futex. */
+#include "runtime/copy_key.h"
 #include "runtime/internal.h"
 #include "runtime/transfer.h"
 
@@ -53,6 +54,7 @@ addr_t leave_alone(struct slot *slot)
         cpu_syscall(slot, SYS_rt_sigprocmask, SIG_SETMASK, (uintptr_t)&slot->own_mask, 0,
                     sizeof slot->own_mask);
     slot->holds_signals = false;
+    slot->pc = copy_pc(slot->pc);
     return cpu_leave(slot);
 }
 
@@ -206,13 +208,13 @@ static addr_t take_over_pair(struct slot *slot)
     return slot->retry;
 }
 
-/* The one that the thread makes or has made last. */
-static void read_call(const struct slot *slot, struct syscall *out)
+/* The other arguments are still in their registers after the call. */
+void read_call(const struct slot *slot, uint64_t number, uint64_t first, struct syscall *out)
 {
     static const uint8_t arguments[] = CPU_SYSCALL_ARGUMENTS;
-    out->number = slot->syscall_number;
+    out->number = number;
     out->kind = syscall_kind_in(slot_config(slot)->syscall_kinds, out->number);
-    out->args[0] = slot->first_argument;
+    out->args[0] = first;
     for (size_t i = 1; i < SYSCALL_ARGUMENTS; i++)
         out->args[i] = slot->regs[arguments[i]];
 }
@@ -224,7 +226,7 @@ static bool may_have_woken_in_vain(const struct slot *slot)
     int64_t result = (int64_t)slot->regs[CPU_SYSCALL_RESULT];
     struct transfer_piece rest;
     struct syscall call;
-    read_call(slot, &call);
+    read_call(slot, slot->syscall_number, slot->first_argument, &call);
     if (result <= 0 || !syscall_may_return_short(&call) || call.kind == SYSCALL_BATCH)
         return result == -EINTR;
     transfer_plan(&call, (size_t)result, &rest);
@@ -237,7 +239,7 @@ static addr_t start_syscall(struct slot *slot)
     struct syscall call;
     slot->syscall_number = slot->regs[CPU_SYSCALL_NUMBER];
     slot->first_argument = slot->regs[(const uint8_t[])CPU_SYSCALL_ARGUMENTS[0]];
-    read_call(slot, &call);
+    read_call(slot, slot->syscall_number, slot->first_argument, &call);
     if (syscall_runs_natively(&call) || runtime_sees_code_change(config, &call))
         return ask(slot, REQUEST_LEAVE);
 
@@ -257,7 +259,7 @@ static void finish_transfer(struct slot *slot)
     int64_t (*transfer)(const struct transfer_piece *) = memory_at(config->routines.transfer);
     struct transfer_piece piece;
     struct syscall call;
-    read_call(slot, &call);
+    read_call(slot, slot->syscall_number, slot->first_argument, &call);
     for (;;) {
         transfer_plan(&call, slot->regs[CPU_SYSCALL_RESULT], &piece);
         int64_t done = piece.buffer.iov_len ? transfer(&piece) : 0;

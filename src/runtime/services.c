@@ -88,17 +88,37 @@ static _Noreturn void give_up_copying(struct slot *slot)
 }
 
 /* At a fault the controller sends the thread to slot.on_fault. The compiler must not see into the
- * copy, or it would know that nothing jumps out of it. */
-__attribute__((noinline)) static bool try_copying(struct slot *slot, void *out, addr_t address,
-                                                  size_t size)
+ * work, or it would know that nothing jumps out of it. */
+__attribute__((noinline)) bool survive_faults(struct slot *slot, void (*work)(void *),
+                                              void *context)
 {
-    void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-    if (__builtin_setjmp(slot->copy_escape))
+    void (*volatile hidden_work)(void *) = work;
+    volatile addr_t outer = slot->on_fault;
+    if (__builtin_setjmp(slot->copy_escape)) {
+        slot->on_fault = outer;
         return false;
+    }
     slot->on_fault = (uintptr_t)give_up_copying;
-    copy(out, memory_at(address), size);
-    slot->on_fault = 0;
+    hidden_work(context);
+    slot->on_fault = outer;
     return true;
+}
+
+struct copying {
+    void *out;
+    addr_t address;
+    size_t size;
+};
+
+static void copy(void *context)
+{
+    const struct copying *copying = context;
+    memcpy(copying->out, memory_at(copying->address), copying->size);
+}
+
+static bool try_copying(struct slot *slot, void *out, addr_t address, size_t size)
+{
+    return survive_faults(slot, copy, &(struct copying){out, address, size});
 }
 
 /* A program may have left its stack pointer anywhere. */
@@ -122,6 +142,11 @@ void perch_return(struct perch_state *state, uint64_t result)
         slot->redirection = perch_return_address(state);
         slot->returns = true;
     }
+}
+
+bool perch_condition_holds(const struct perch_state *state, unsigned condition)
+{
+    return cpu_condition_holds(slot_of(state)->flags, condition);
 }
 
 uint64_t perch_now(const struct perch_state *state)

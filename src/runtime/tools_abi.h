@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/abi.h"
+#include "runtime/way_out.h"
 
 #include <perch/probe.h>
 
@@ -17,11 +18,83 @@ enum {
 enum {
     TOOLS_THREADS = 0, /* struct thread_entry, by which a native thread finds its slot */
     THREAD_ENTRIES = 1 << 16,
+    TOOLS_WAYS_OUT = 1 << 20,
     TOOLS_RESPONSES = 2 << 20,
     TOOLS_GATES = 5 << 20,
     TOOLS_GATE_POINTS = 6 << 20,
-    TOOLS_IMAGES = 12 << 20,
+    TOOLS_SHADOW_TABLES = 12 << 20, /* aligned to their size, from here on */
+    TOOLS_IMAGES = 15 << 20,
 };
+
+/* The controller clears the address before it changes the rest. The search goes up from the home.
+ */
+struct way_entry {
+    _Atomic addr_t address;
+    struct way_out way;
+};
+
+enum {
+    WAY_ENTRIES = 1 << 15,
+    WAY_SEARCH = 8,
+};
+
+static inline size_t way_entry_index(addr_t address, size_t step)
+{
+    return ((address ^ address >> 15) + step) % WAY_ENTRIES;
+}
+
+/* The address space is divided into units of 4 GiB, and a shadow has a place for each that is in
+ * use. Its table, which bits 32 to 47 of an address index, says what to add to shadow_offset. */
+enum {
+    SHADOW_UNIT_BITS = 32,
+    SHADOW_TABLE_SIZE = SHADOW_UNITS * sizeof(uint64_t),
+};
+
+/* An id has the shadow's number and two logarithms, as perch_shadow reads them. */
+static inline uint64_t shadow_id(uint64_t number, uint64_t granule_bits, uint64_t byte_bits)
+{
+    return 1 << 24 | byte_bits << 16 | granule_bits << 8 | number;
+}
+
+static inline unsigned shadow_number(uint64_t id)
+{
+    return id % MAX_SHADOWS;
+}
+
+static inline unsigned shadow_granule_bits(uint64_t id)
+{
+    return id >> 8 & 7;
+}
+
+static inline unsigned shadow_byte_bits(uint64_t id)
+{
+    return id >> 16 & 7;
+}
+
+/* Also the size of a range's shadow. */
+static inline uint64_t shadow_offset(uint64_t id, addr_t address)
+{
+    return address >> shadow_granule_bits(id) << shadow_byte_bits(id);
+}
+
+static inline size_t shadow_unit(addr_t address)
+{
+    return (address >> SHADOW_UNIT_BITS) % SHADOW_UNITS;
+}
+
+/* How much of the range is in its first unit. */
+static inline uint64_t shadow_piece(addr_t address, uint64_t size)
+{
+    return MIN(size, MIB(4096) - address % MIB(4096));
+}
+
+/* An operation may count an address from a base register that is this far from it. */
+#define SHADOW_MARGIN KIB(64)
+
+static inline addr_t shadow_tables_of(const struct runtime_geometry *geometry)
+{
+    return align_up(geometry->tools + TOOLS_SHADOW_TABLES, SHADOW_TABLE_SIZE);
+}
 
 /* The search goes up from the home of a thread pointer, until there is no slot. */
 struct thread_entry {
@@ -69,8 +142,12 @@ enum own_handler {
     OWN_TELL_NEWS,      /* the loader is at work */
     OWN_BEGIN_BURST,
     OWN_END_BURST,
+    OWN_END_HIDING, /* (whether the function could start over) */
     OWN_HANDLERS
 };
+
+/* The runtime follows mappings as if it were one more tool. */
+#define SHADOWS_TOOL MAX_TOOLS
 
 static inline uint64_t handler_name(unsigned tool, uint32_t offset)
 {

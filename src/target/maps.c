@@ -16,6 +16,7 @@ static bool parse_line(char *line, struct mapping *out)
     out->range.end = strtoull(line + 1, &line, 16);
     if (strnlen(line, sizeof " rwxp") < sizeof " rwxp")
         return false;
+    out->readable = line[1] == 'r';
     out->writable = line[2] == 'w';
     out->executable = line[3] == 'x';
     out->shared = line[4] == 's';
@@ -48,7 +49,7 @@ static void add_mapping(struct maps_reader *reader, const struct mapping *mappin
     reader->first_new = MIN(reader->first_new, maps->list.count);
     struct mapping *last = maps->list.count ? vec_last(&maps->list) : NULL;
     if (last && last->range.end == mapping->range.start && is_plain_memory(last) &&
-        is_plain_memory(mapping))
+        is_plain_memory(mapping) && !reader->wants_each)
         last->range.end = mapping->range.end;
     else
         vec_push(&maps->list, *mapping);
@@ -91,15 +92,25 @@ void maps_reader_reset(struct maps_reader *reader)
     *reader = (struct maps_reader){0};
 }
 
-struct error *maps_read(const struct process *process, struct maps *maps)
+static struct error *read_all(const struct process *process, bool wants_each, struct maps *maps)
 {
-    AUTO(maps_reader_reset) struct maps_reader reader = {0};
+    AUTO(maps_reader_reset) struct maps_reader reader = {.wants_each = wants_each};
     maps_free(maps);
     while (!reader.is_done)
         TRY(maps_reader_step(process, &reader));
     *maps = reader.maps;
     reader.maps = (struct maps){0};
     return NULL;
+}
+
+struct error *maps_read(const struct process *process, struct maps *maps)
+{
+    return read_all(process, false, maps);
+}
+
+struct error *maps_read_each(const struct process *process, struct maps *maps)
+{
+    return read_all(process, true, maps);
 }
 
 void maps_free(struct maps *maps)

@@ -8,6 +8,7 @@ struct mapping {
     uint64_t offset;
     uint64_t device;
     uint64_t inode; /* 0 if there is no file */
+    bool readable;
     bool writable;
     bool executable;
     bool shared;
@@ -24,6 +25,9 @@ struct maps {
 MUST_USE struct error *maps_read(const struct process *process, struct maps *maps);
 void maps_free(struct maps *maps);
 
+/* Likewise, with no two listed as one. */
+MUST_USE struct error *maps_read_each(const struct process *process, struct maps *maps);
+
 /* The same a little at a time, for a process may have very many. All zero is at the start. */
 struct maps_reader {
     struct maps maps;
@@ -31,6 +35,7 @@ struct maps_reader {
     int fd;
     bool is_open;
     bool is_done;
+    bool wants_each;
 };
 
 MUST_USE struct error *maps_reader_step(const struct process *process, struct maps_reader *reader);

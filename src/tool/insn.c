@@ -1,9 +1,14 @@
 /* What tools see of blocks and instructions. */
-#include "tool/internal.h"
+#include "tool/listing.h"
 
 size_t perch_block_length(const struct perch_block *block)
 {
     return block->insns.count;
+}
+
+unsigned perch_block_copy(const struct perch_block *block)
+{
+    return block->copy;
 }
 
 struct perch_insn *perch_block_insn(struct perch_block *block, size_t index)
@@ -31,7 +36,7 @@ struct perch_process *perch_insn_process(const struct perch_insn *insn)
     return insn->process;
 }
 
-static const struct insn_view *view_of(struct perch_insn *insn)
+const struct insn_view *insn_view_of(struct perch_insn *insn)
 {
     if (!insn->has_view)
         arch->isa->view(insn->insn, &insn->view);
@@ -52,23 +57,30 @@ unsigned perch_insn_is(struct perch_insn *insn, unsigned classes)
     unsigned own = by_branch[insn->insn->branch];
     if (insn->insn->role == INSN_SYSCALL)
         own |= PERCH_SYSCALL;
+    if (insn->insn->is_in_sequence)
+        own |= PERCH_INSEPARABLE;
     if (!(classes & (PERCH_LOAD | PERCH_STORE | PERCH_VECTOR)))
         return own & classes;
-    const struct insn_view *view = view_of(insn);
+    const struct insn_view *view = insn_view_of(insn);
     for (size_t i = 0; i < view->operand_count; i++)
         own |= (view->operands[i].reads ? PERCH_LOAD : 0U) |
                (view->operands[i].writes ? PERCH_STORE : 0U);
     return (own | (view->uses_vectors ? PERCH_VECTOR : 0U)) & classes;
 }
 
+unsigned perch_register_with(enum perch_role role)
+{
+    return register_named(role);
+}
+
 uint32_t perch_insn_reads(struct perch_insn *insn)
 {
-    return view_of(insn)->reads;
+    return insn_view_of(insn)->reads;
 }
 
 uint32_t perch_insn_writes(struct perch_insn *insn)
 {
-    return view_of(insn)->writes;
+    return insn_view_of(insn)->writes;
 }
 
 const char *perch_insn_text(struct perch_insn *insn)
@@ -110,13 +122,35 @@ static const struct perch_value *address_of(const struct memory_operand *operand
     return operand->is_thread_relative ? plus(sum, value_leaf(VALUE_THREAD_POINTER, 0)) : sum;
 }
 
+static struct perch_access access_of(const struct memory_operand *operand)
+{
+    enum perch_anchor anchor = operand->base == arch->sp ? PERCH_FROM_STACK : PERCH_FROM_POINTER;
+    if (operand->base == NO_REGISTER && operand->index == NO_REGISTER)
+        anchor = PERCH_FROM_NOTHING;
+    if (operand->is_thread_relative)
+        anchor = PERCH_FROM_THREAD;
+    return (struct perch_access){NULL, operand->size, operand->reads, operand->writes,
+                                 (uint8_t)anchor};
+}
+
+bool tool_find_access(const struct perch_process *process, addr_t pc, struct perch_access *out)
+{
+    AUTO(listing_free)
+    struct listing listing = listing_of(process, (struct range){pc, pc + MAX_INSN_SIZE});
+    struct insn_view view = {0};
+    if (listing.insns.count)
+        arch->isa->view(listing.insns.items, &view);
+    *out = access_of(view.operands);
+    return view.operand_count;
+}
+
 const struct perch_access *perch_insn_access(struct perch_insn *insn, size_t index)
 {
-    if (index >= view_of(insn)->operand_count)
+    if (index >= insn_view_of(insn)->operand_count)
         return NULL;
     const struct memory_operand *operand = &insn->view.operands[index];
-    insn->accesses[index] =
-        (struct perch_access){address_of(operand), operand->size, operand->reads, operand->writes};
+    insn->accesses[index] = access_of(operand);
+    insn->accesses[index].address = address_of(operand);
     return &insn->accesses[index];
 }
 
@@ -127,7 +161,7 @@ const struct perch_value *perch_insn_target(struct perch_insn *insn)
         return NULL;
     if (branch_is_direct(kind))
         return perch_constant(insn->insn->target);
-    const struct insn_view *view = view_of(insn);
+    const struct insn_view *view = insn_view_of(insn);
     return view->target_register == NO_REGISTER
                ? perch_load(address_of(&view->operands[0]), sizeof(addr_t))
                : perch_register(view->target_register);

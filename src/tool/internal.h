@@ -18,6 +18,9 @@ struct loaded_tool {
     uint32_t image_offset; /* in the tools' piece */
     uint64_t shared_offset;
     uint64_t shared_size;
+    uint64_t process_data_offset;
+    uint64_t process_data_size;
+    bool needs_everything;
 
     void (*on_event)(const struct perch_event *);
     void (*on_records)(const struct perch_batch *);
@@ -26,6 +29,7 @@ struct loaded_tool {
     bool sees_syscalls;
     uint64_t before_syscall; /* the names of handlers */
     uint64_t after_syscall;
+    uint64_t on_hidden_return;
 };
 
 struct probe {
@@ -53,6 +57,12 @@ struct toolbox {
     bool is_starting;
     bool wants_end;
     bool needs_cache;
+    struct toolbox_needs needs;
+    bool has_steps; /* or counts of edges, with which no tool can divert */
+    int exit_status;
+    uint64_t leaving_since;
+    uint64_t lingers_until;
+    _Atomic uint64_t *heartbeat;
     struct error *error;
     struct perch_trace_options trace; /* its size is 0 if none is wanted */
     VEC(struct timer) timers;
@@ -63,6 +73,9 @@ struct toolbox {
     struct switchboard *switchboard;
     uint32_t images_end;
     size_t thread_data_used;
+    uint64_t process_data_size;
+    uint64_t shadows[MAX_SHADOWS];
+    size_t shadow_count;
 
     VEC(struct probe) probes; /* by their numbers; the first is none */
     uint64_t probe_generation;
@@ -86,6 +99,9 @@ extern struct toolbox toolbox;
 PRINTF_LIKE(1, 2) void tool_refuse(const char *format, ...);
 bool tool_is_starting(const char *function);
 
+/* Shows that a long callback is at work. */
+void toolbox_beat(void);
+
 /* Copies a structure that starts with its size. False if it has members of a later release. */
 bool tool_copy_options(void *out, size_t size, const void *given);
 
@@ -102,6 +118,7 @@ struct mapped_module {
     struct image_layout layout;
     int file;
     struct image_frames *frames; /* read when first needed */
+    struct map red_zones;        /* plus one, by function */
     size_t probes_seen;
     address_list semaphores; /* that have been raised */
 };
@@ -113,7 +130,13 @@ struct perch_process {
     const struct process *live; /* NULL after the end */
     struct code_source code;
     VEC(struct mapped_module *) modules;
-    uint8_t *piece; /* the tools', of its cache; or NULL */
+    uint8_t *piece; /* the tools', of its cache; or NULL, and then so are these three */
+    const struct runtime_geometry *geometry;
+    struct runtime_config *config;
+    uint8_t *data;
+    bool has_ways_out;
+    struct map places_by_unit; /* in the shadows */
+    struct map units_by_place; /* plus one */
 
     struct map sites;
     VEC(uint32_t) everywhere; /* probes on classes, and on returns that can be any function's */
@@ -122,6 +145,19 @@ struct perch_process {
     uint64_t probe_generation;
     bool has_new_modules;
 };
+
+/* NULL if none that is loaded has code there. */
+struct mapped_module *mapped_module_at(const struct perch_process *process, addr_t pc);
+struct range mapped_function_at(const struct mapped_module *module, addr_t pc);
+struct image_frames *mapped_frames(struct mapped_module *module); /* may be NULL */
+
+/* shadow.c */
+uint64_t shadows_place_size(void);
+void shadows_furnish(struct perch_process *process);
+bool mapping_is_programs(const struct perch_process *process, const struct mapping *mapping);
+
+/* 0 if nothing is mapped near the address. */
+addr_t shadow_of(const struct perch_process *process, uint64_t shadow, addr_t address);
 
 /* sites.c */
 enum hook_role {
@@ -219,6 +255,8 @@ struct perch_insn {
     struct insn_view view;
     struct perch_access accesses[COUNT_OF((struct insn_view){0}.operands)];
     char *text;
+    uint64_t flows_serial;
+    bool flags_unused;
 
     const struct perch_value *condition;
     uint32_t next_number;
@@ -230,7 +268,10 @@ struct perch_insn {
 
 struct perch_block {
     VEC(struct perch_insn) insns;
+    unsigned copy;
 };
+
+const struct insn_view *insn_view_of(struct perch_insn *insn);
 
 /* Starts the statements of a source, and of a probe or 0, with no condition. */
 void insn_turn_to(struct perch_insn *insn, enum source source, uint32_t probe);
@@ -239,4 +280,5 @@ void insn_add_call(struct perch_insn *insn, uint64_t handler, uint64_t first, ui
 
 /* responses.c: adds what the probes at the instruction do. */
 void responses_add(struct perch_insn *insn, bool is_gate);
+void responses_add_end_of_hiding(struct perch_insn *insn);
 void responses_add_trigger(struct perch_insn *insn, enum version version);

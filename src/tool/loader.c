@@ -37,7 +37,8 @@ static size_t name_length(const char *option)
     return strcspn(option, "=");
 }
 
-const char *perch_option(const char *name)
+/* Past the last, it gives the last. */
+static const char *find_option(const char *name, size_t index, size_t *count)
 {
     const struct loaded_tool *tool = toolbox.current;
     const char *value = NULL;
@@ -46,10 +47,23 @@ const char *perch_option(const char *name)
         size_t length = name_length(option);
         if (length == strlen(name) && !memcmp(option, name, length)) {
             tool->is_option_asked[i] = true;
-            value = option + length + (option[length] == '=');
+            if ((*count)++ <= index)
+                value = option + length + (option[length] == '=');
         }
     }
     return value;
+}
+
+const char *perch_option(const char *name)
+{
+    return find_option(name, SIZE_MAX, &(size_t){0});
+}
+
+const char *perch_option_at(const char *name, size_t index)
+{
+    size_t count = 0;
+    const char *value = find_option(name, index, &count);
+    return index < count ? value : NULL;
 }
 
 static struct error *check_options(const struct loaded_tool *tool)

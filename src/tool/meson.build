@@ -15,18 +15,18 @@ syscall_names = custom_target('syscall_names.inc',
 tool_modules = declare_dependency(
   link_whole: static_library('tool_modules',
     'module.c', 'module_file.c', 'module_functions.c', 'module_lines.c', 'module_markers.c',
-    'module_pattern.c', 'syscall_names.c', syscall_names,
+    'module_pattern.c', 'module_variables.c', 'syscall_names.c', syscall_names,
     c_args: '-DPERCH_CPU="@0@"'.format(cpu),
-    dependencies: [image, demangle]),
-  dependencies: [image, demangle])
+    dependencies: [image, debuginfo, demangle]),
+  dependencies: [image, debuginfo, demangle])
 
 # Only tools call most of this, so all of it is linked, and the executable exports it.
 toolbox_dependencies = [tool_modules, builtin, cache]
 toolbox = declare_dependency(
   link_whole: static_library('toolbox',
-    'image.c', 'insn.c', 'loader.c', 'operations.c', 'output.c', 'places.c', 'probes.c',
-    'process.c', 'responses.c', 'sites.c', 'stand_ins.c', 'threads.c', 'toolbox.c', 'values.c',
-    'weave.c',
+    'flow.c', 'image.c', 'insn.c', 'listing.c', 'loader.c', 'memory.c', 'operations.c', 'output.c',
+    'places.c', 'probes.c', 'process.c', 'responses.c', 'shadow.c', 'sites.c', 'stand_ins.c',
+    'threads.c', 'toolbox.c', 'values.c', 'weave.c',
     dependencies: [image, cache]),
   link_args: '-Wl,--export-dynamic-symbol=perch_*',
   dependencies: toolbox_dependencies)

@@ -78,6 +78,12 @@ const char *perch_module_path(const struct perch_module *module)
     return module ? module->path : NULL;
 }
 
+perch_addr perch_module_code(const struct perch_module *module, perch_addr *end)
+{
+    *end = module ? module->code.end : 0;
+    return module ? module->code.start : 0;
+}
+
 uint64_t perch_module_bias(const struct perch_module *module)
 {
     return module ? module->bias : 0;

@@ -29,6 +29,8 @@ struct perch_module *tool_module_new(struct perch_module facts, int file, int ro
 /* Such a name stands for one of several functions, so no pattern finds it. */
 bool module_has_ifunc(struct perch_module *module, const char *name);
 
+bool module_variable_at(struct perch_module *module, addr_t address, struct perch_function *out);
+
 /* Ends all modules, also those that tools have opened. */
 void tool_modules_free(void);
 

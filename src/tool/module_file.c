@@ -50,6 +50,7 @@ static void file_free(struct module_file *file)
             free(map_pointer(entry->value));
         map_free(&file->demangled[i]);
     }
+    inlines_free(file->inlines);
     image_scopes_free(file->scopes);
     image_lines_free(file->lines);
     vec_free(&file->aliases.sorted);
@@ -115,6 +116,14 @@ struct image_scopes *module_file_scopes(struct module_file *file)
     if (is_first_time(&file->has_scopes) && module_file_lines(file))
         file->scopes = image_scopes_open(file->lines_fd, build_id_of(file));
     return file->scopes;
+}
+
+struct inlines *module_file_inlines(struct module_file *file)
+{
+    if (is_first_time(&file->has_inlines) && module_file_lines(file))
+        file->inlines =
+            inlines_open(image_file_open(file->lines_fd, build_id_of(file)), &file->texts);
+    return file->inlines;
 }
 
 const char *module_file_demangle(struct module_file *file, const char *symbol, bool with_parameters)

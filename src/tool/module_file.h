@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/texts.h"
+#include "debuginfo/inlines.h"
 #include "image/lines.h"
 #include "image/scopes.h"
 #include "image/symbols.h"
@@ -19,13 +20,14 @@ struct module_file {
     struct texts texts;
 
     /* The functions below fill these in. */
-    bool has_layout, has_symbols, has_aliases, has_lines, has_scopes;
+    bool has_layout, has_symbols, has_aliases, has_lines, has_scopes, has_inlines;
     struct image_layout layout;
     struct image_symbols symbols;
     struct image_aliases aliases;
     struct image_lines *lines;
     int lines_fd; /* the one of the two that those are from */
     struct image_scopes *scopes;
+    struct inlines *inlines;
     struct map demangled[2]; /* by the symbol's pointer: without parameters, and with them */
 };
 
@@ -37,9 +39,10 @@ const struct image_layout *module_file_layout(struct module_file *file);
 const struct image_symbols *module_file_symbols(struct module_file *file);
 const struct image_aliases *module_file_aliases(struct module_file *file);
 
-/* These two may be NULL. */
+/* These three may be NULL. */
 struct image_lines *module_file_lines(struct module_file *file);
 struct image_scopes *module_file_scopes(struct module_file *file);
+struct inlines *module_file_inlines(struct module_file *file);
 
 /* The symbol must last as long as the file, and so does the result. */
 const char *module_file_demangle(struct module_file *file, const char *symbol,

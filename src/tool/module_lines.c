@@ -103,3 +103,15 @@ const char *perch_line_at(struct perch_module *module, perch_addr address, uint3
         *line = found.line;
     return found.file;
 }
+
+void perch_inlined_at(struct perch_module *module, perch_addr address,
+                      void (*visit)(const struct perch_inlined *, void *), void *context)
+{
+    struct inlines *inlines = module ? module_file_inlines(module->file) : NULL;
+    for (const struct inlined *copy = inlines ? inlines_at(inlines, address - module->bias) : NULL;
+         copy; copy = copy->caller)
+        visit(&(struct perch_inlined){copy->symbol,
+                                      module_file_demangle(module->file, copy->symbol, false),
+                                      copy->call.file, copy->call.line},
+              context);
+}

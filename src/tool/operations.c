@@ -82,6 +82,26 @@ void perch_store(struct perch_insn *insn, const struct perch_value *address, siz
                                           .operand_count = 2});
 }
 
+void perch_fill(struct perch_insn *insn, const struct perch_value *address, size_t size,
+                uint8_t byte)
+{
+    const struct perch_value *pattern = perch_constant(byte * (UINT64_MAX / UINT8_MAX));
+    if (tool_require(size <= 256, "perch_fill takes up to 256 bytes") && size)
+        insn_add(insn, (struct statement){STATEMENT_FILL, size, .operands = {address, pattern},
+                                          .operand_count = 2});
+}
+
+void perch_divert(struct perch_insn *insn, unsigned copy)
+{
+    if (toolbox.tool_count > 1 || toolbox.has_steps)
+        perch_fail("run it by itself, with `perch run`",
+                   "it cannot run beside another tool or a trace");
+    else if (tool_require(copy && copy < COPIES && !insn->insn->is_in_sequence,
+                          "perch_divert needs a copy from 1 to 3, and an instruction that is not "
+                          "inseparable"))
+        insn_add(insn, (struct statement){.kind = STATEMENT_DIVERT, .number = copy});
+}
+
 void perch_assign(struct perch_insn *insn, unsigned reg, const struct perch_value *value)
 {
     const struct perch_value *named = perch_register(reg);

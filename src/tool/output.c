@@ -12,8 +12,8 @@
 
 #define QUEUE_SIZE MIB(32)
 
-struct piece {
-    struct piece *next;
+struct chunk {
+    struct chunk *next;
     size_t size;
     char bytes[];
 };
@@ -21,7 +21,7 @@ struct piece {
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct piece *first, *last;
+    struct chunk *first, *last;
     size_t size;
     int write_errno;
 
@@ -30,10 +30,10 @@ static struct {
 } queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 /* Returns errno, or 0. Whoever shares the descriptor may have made it non-blocking. */
-static int write_piece(const struct piece *piece)
+static int write_chunk(const struct chunk *chunk)
 {
-    for (size_t done = 0; done < piece->size;) {
-        ssize_t size = write(STDOUT_FILENO, piece->bytes + done, piece->size - done);
+    for (size_t done = 0; done < chunk->size;) {
+        ssize_t size = write(STDOUT_FILENO, chunk->bytes + done, chunk->size - done);
         if (size >= 0)
             done += (size_t)size;
         else if (errno == EAGAIN)
@@ -51,14 +51,14 @@ static _Noreturn void *keep_writing(void *unused)
     for (int cause = 0;;) {
         while (!queue.first)
             pthread_cond_wait(&queue.changed, &queue.lock);
-        struct piece *piece = queue.first;
+        struct chunk *chunk = queue.first;
         pthread_mutex_unlock(&queue.lock);
-        cause = cause ? cause : write_piece(piece);
+        cause = cause ? cause : write_chunk(chunk);
         pthread_mutex_lock(&queue.lock);
         queue.write_errno = cause;
-        queue.first = piece->next;
-        queue.size -= piece->size;
-        free(piece);
+        queue.first = chunk->next;
+        queue.size -= chunk->size;
+        free(chunk);
         pthread_cond_broadcast(&queue.changed);
     }
 }
@@ -79,13 +79,13 @@ static void await_room(void)
 static ssize_t enqueue(void *cookie, const char *bytes, size_t size)
 {
     (void)cookie;
-    struct piece *piece = mem_zeroed(1, sizeof *piece + size);
-    piece->size = size;
-    memcpy(piece->bytes, bytes, size);
+    struct chunk *chunk = mem_zeroed(1, sizeof *chunk + size);
+    chunk->size = size;
+    memcpy(chunk->bytes, bytes, size);
     pthread_mutex_lock(&queue.lock);
     await_room();
-    *(queue.first ? &queue.last->next : &queue.first) = piece;
-    queue.last = piece;
+    *(queue.first ? &queue.last->next : &queue.first) = chunk;
+    queue.last = chunk;
     queue.size += size;
     pthread_cond_broadcast(&queue.changed);
     pthread_mutex_unlock(&queue.lock);

@@ -4,12 +4,11 @@
  * and changes no return address. Only a tail call must be remembered, until a callee returns for
  * it. */
 #include "arch/backend.h"
-#include "tool/internal.h"
+#include "tool/listing.h"
 
 #include <stdio.h>
 
 enum {
-    LARGEST_FUNCTION = 4 << 20,
     MOST_CALLEES = 64, /* to follow through tail calls */
     LONGEST_EXCLUSIVE = 32,
 };
@@ -20,47 +19,9 @@ struct search {
     uint32_t probe;
 };
 
-struct listing {
-    struct range range;
-    uint8_t *bytes;
-    VEC(struct insn) insns;
-    bool is_certain; /* all of it decodes, so these are its instructions */
-};
-
-static void listing_free(struct listing *listing)
-{
-    free(listing->bytes);
-    vec_free(&listing->insns);
-}
-
-static struct listing list_code(const struct search *search, struct range range)
-{
-    const struct code_source *code = &search->process->code;
-    size_t size = MIN(range_size(range), (size_t)LARGEST_FUNCTION);
-    struct listing listing = {range, mem_zeroed(size + 1, 1), {0}, size == range_size(range)};
-    if (!code->read(code->context, range.start, listing.bytes, size))
-        size = listing.is_certain = false;
-    for (size_t at = 0; at < size;) {
-        struct insn insn;
-        arch->isa->decode((struct bytes){listing.bytes + at, size - at}, range.start + at, &insn);
-        listing.is_certain &= insn.size || arch->isa->alignment > 1;
-        if (insn.size)
-            vec_push(&listing.insns, insn);
-        at += insn.size ? insn.size : arch->isa->alignment;
-    }
-    return listing;
-}
-
-static struct range function_around(const struct search *search, addr_t pc)
-{
-    const struct perch_function *named = perch_function_at(search->module->module, pc);
-    return named ? (struct range){named->start, named->end}
-                 : image_function_at(&search->module->layout, pc);
-}
-
 static bool starts_function(const struct search *search, addr_t pc)
 {
-    return function_around(search, pc).start == pc ||
+    return mapped_function_at(search->module, pc).start == pc ||
            image_function_at(&search->module->layout, pc).start == pc;
 }
 
@@ -107,8 +68,8 @@ static bool may_hold_patch(const struct listing *listing, addr_t pc)
 static void at_address(addr_t pc, void *context)
 {
     const struct search *search = context;
-    struct range function = function_around(search, pc);
-    AUTO(listing_free) struct listing listing = list_code(search, function);
+    struct range function = mapped_function_at(search->module, pc);
+    AUTO(listing_free) struct listing listing = listing_of(search->process, function);
     toolbox.probes.items[search->probe].places++;
     add(search, HOOK_RESPONSE, pc, function,
         (struct surroundings){may_hold_patch(&listing, pc), pc});
@@ -119,11 +80,11 @@ static void at_address(addr_t pc, void *context)
 static addr_t entry_of(const struct search *search, struct range function)
 {
     struct range first = {function.start, MIN(function.end, function.start + MAX_INSN_SIZE)};
-    AUTO(listing_free) struct listing start = list_code(search, first);
+    AUTO(listing_free) struct listing start = listing_of(search->process, first);
     if (start.insns.count < 2 || !cpu_is_landing_pad(start.insns.items))
         return function.start;
     addr_t next = insn_end(start.insns.items);
-    AUTO(listing_free) struct listing whole = list_code(search, function);
+    AUTO(listing_free) struct listing whole = listing_of(search->process, function);
     vec_each (insn, &whole.insns)
         if (branch_is_direct(insn->branch) && insn->target == next)
             return function.start;
@@ -136,7 +97,7 @@ static void add_entry(const struct search *search, enum hook_role role, struct r
     addr_t pc = toolbox.needs_cache ? function.start : entry_of(search, function);
     struct surroundings known = {true, pc};
     if (range_size(function) < PAD_SIZE && !toolbox.needs_cache) {
-        AUTO(listing_free) struct listing listing = list_code(search, function);
+        AUTO(listing_free) struct listing listing = listing_of(search->process, function);
         known.next_way_in = next_way_in(search, &listing, pc);
     }
     add(search, role, pc, function, known);
@@ -167,10 +128,8 @@ static bool may_have_no_frame(struct mapped_module *module, addr_t pc)
                                     dwarf_number_of(arch->sp)};
     for (size_t i = 0; i < FRAME_REGISTERS; i++)
         state.regs[i] = any;
-    if (!module->frames)
-        module->frames = image_frames_read(module->file,
-                                           (struct bytes){layout->build_id, layout->build_id_size});
-    return !module->frames || image_frames_step(module->frames, request, &state) != FRAME_STEPPED ||
+    struct image_frames *frames = mapped_frames(module);
+    return !frames || image_frames_step(frames, request, &state) != FRAME_STEPPED ||
            state.regs[request.sp] == any + (arch->link == NO_REGISTER ? sizeof any : 0);
 }
 
@@ -216,7 +175,7 @@ static void follow(struct exits *exits, struct search where, addr_t pc, bool is_
     vec_each (part, &exits->parts)
         if (range_has(part->range, pc))
             return;
-    struct range range = function_around(&where, pc);
+    struct range range = mapped_function_at(where.module, pc);
     if (range_size(range) && exits->parts.count < MOST_CALLEES)
         vec_push(&exits->parts, (struct part){where, range, is_own});
     else
@@ -251,7 +210,7 @@ static void look_at_jump(struct exits *exits, struct part part, const struct lis
 
 static void look_at_part(struct exits *exits, struct part part)
 {
-    AUTO(listing_free) struct listing listing = list_code(&part.where, part.range);
+    AUTO(listing_free) struct listing listing = listing_of(part.where.process, part.range);
     vec_each (insn, &listing.insns) {
         enum branch_kind kind = insn->branch;
         if (kind == BRANCH_RETURN)
@@ -303,7 +262,8 @@ static void warn_of_ifunc(struct probe *probe, struct perch_module *module)
 /* A jump there would never be reached. */
 static bool is_inside_instruction(const struct search *search, addr_t pc)
 {
-    AUTO(listing_free) struct listing listing = list_code(search, function_around(search, pc));
+    AUTO(listing_free)
+    struct listing listing = listing_of(search->process, mapped_function_at(search->module, pc));
     vec_each (insn, &listing.insns) {
         if (!listing.is_certain || pc <= insn->pc || pc >= insn_end(insn))
             continue;

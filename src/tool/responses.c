@@ -122,17 +122,32 @@ static bool starts_bursts(const struct perch_insn *insn)
     return false;
 }
 
-/* A burst ends at the first return from its frame or one above, which is also right after a tail
- * call or an exception. */
+/* A burst or a hidden call ends at the first return from its frame or one above, which is also
+ * right after a tail call or an exception. */
+static const struct perch_value *leaves_frame(void)
+{
+    return perch_compute(value_with(perch_register(arch->sp), PERCH_ADD, 1), PERCH_ABOVE,
+                         value_of_slot(offsetof(struct slot, burst_sp)));
+}
+
+/* Some returns still have to authenticate the link register, or pop more than a call has pushed. */
+void responses_add_end_of_hiding(struct perch_insn *insn)
+{
+    const struct insn *own = insn->insn;
+    if (own->branch != BRANCH_RETURN)
+        return;
+    insn_turn_to(insn, SOURCE_TRIGGER, 0);
+    insn->condition = leaves_frame();
+    insn_add_call(insn, OWN_END_HIDING, !own->pops_more && !(own->writes & reg_bit(arch->link)), 0);
+}
+
 void responses_add_trigger(struct perch_insn *insn, enum version version)
 {
     insn_turn_to(insn, SOURCE_TRIGGER, 0);
     if (version == VERSION_CHECKING && starts_bursts(insn)) {
         insn_add_call(insn, OWN_BEGIN_BURST, 0, 0);
     } else if (version == VERSION_RECORDING && insn->insn->branch == BRANCH_RETURN) {
-        insn->condition =
-            perch_compute(value_with(perch_register(arch->sp), PERCH_ADD, 1), PERCH_ABOVE,
-                          value_of_slot(offsetof(struct slot, burst_sp)));
+        insn->condition = leaves_frame();
         insn_add_call(insn, OWN_END_BURST, 0, 0);
     }
 }

@@ -65,6 +65,14 @@ void counters_print(void)
             printf("%s: %lu\n", perch_escape(counters.items[i].name), perch_counter_total(i + 1));
 }
 
+void *perch_data_of_thread(int tid, perch_thread_data_id data)
+{
+    vec_each (thread, &threads)
+        if ((*thread)->tid == tid && data - SLOT_THREAD_DATA < toolbox.thread_data_used)
+            return (char *)(*thread)->slot + data;
+    return NULL;
+}
+
 static void announce(enum perch_event_kind kind, const struct tool_thread *thread)
 {
     toolbox_announce((struct perch_event){kind, thread->tid, .process = thread->process});

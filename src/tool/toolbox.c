@@ -98,6 +98,18 @@ void *perch_shared_new(size_t size)
     return memory ? memory : mem_zeroed(MIN(size, MOST_SHARED) + 1, 1);
 }
 
+void perch_process_data_new(size_t size)
+{
+    struct loaded_tool *tool = toolbox.current;
+    if (!tool_is_starting(__func__) ||
+        !tool_require(!tool->process_data_size && size && size <= MOST_SHARED,
+                      "perch_process_data_new is for one block of up to 4 GiB"))
+        return;
+    tool->process_data_offset = toolbox.process_data_size;
+    tool->process_data_size = size;
+    toolbox.process_data_size += align_up(size, SHARED_ALIGNMENT);
+}
+
 perch_thread_data_id perch_thread_data_new(size_t size)
 {
     size_t offset = toolbox.thread_data_used;
@@ -141,12 +153,58 @@ struct error *toolbox_close(void)
 struct toolbox_memory toolbox_memory(void)
 {
     return (struct toolbox_memory){toolbox.images_end - TOOLS_IMAGES, toolbox.shared_size,
-                                   toolbox.shared_file};
+                                   toolbox.shared_file, toolbox.process_data_size,
+                                   shadows_place_size()};
 }
 
 bool toolbox_needs_cache(void)
 {
     return toolbox.needs_cache;
+}
+
+struct toolbox_needs toolbox_needs(void)
+{
+    toolbox.needs.shadows = toolbox.shadow_count;
+    return toolbox.needs;
+}
+
+void toolbox_begin(bool has_steps, _Atomic uint64_t *heartbeat)
+{
+    toolbox.has_steps = has_steps;
+    toolbox.heartbeat = heartbeat;
+}
+
+void toolbox_beat(void)
+{
+    if (toolbox.heartbeat)
+        ++*toolbox.heartbeat;
+}
+
+uint64_t toolbox_take_leave(uint64_t now)
+{
+    if (!toolbox.leaving_since) {
+        toolbox.leaving_since = now;
+        toolbox_announce((struct perch_event){.kind = PERCH_EVENT_LEAVING});
+    }
+    return toolbox.lingers_until;
+}
+
+void perch_linger(uint64_t nanoseconds)
+{
+    if (tool_require(toolbox.leaving_since, "perch_linger is for when perch is leaving"))
+        toolbox.lingers_until =
+            MIN(clock_now() + MIN(nanoseconds, SECOND), toolbox.leaving_since + SECOND);
+}
+
+int toolbox_exit_status(void)
+{
+    return toolbox.exit_status;
+}
+
+void perch_set_exit_status(int status)
+{
+    if (tool_require(status > 0 && status <= UINT8_MAX, "an exit status is from 1 to 255"))
+        toolbox.exit_status = status;
 }
 
 bool toolbox_wants_end(void)
@@ -171,7 +229,8 @@ void perch_stop(void)
 
 void toolbox_announce(struct perch_event event)
 {
-    each_tool(tool) if (tool->on_event) tool->on_event(&event);
+    each_tool(tool) if (tool->on_event && (event.kind <= PERCH_EVENT_END || tool->needs_everything))
+        tool->on_event(&event);
 }
 
 /* Output is flushed here, so that a pipe's reader gets it soon. */
@@ -234,6 +293,23 @@ void perch_on_syscall(perch_handler *before, perch_handler *after)
     toolbox.needs_cache = tool->sees_syscalls = true;
     tool->before_syscall = tool_name_handler(before);
     tool->after_syscall = tool_name_handler(after);
+}
+
+void perch_need_everything(void)
+{
+    if (!tool_is_starting(__func__))
+        return;
+    toolbox.needs_cache = toolbox.current->needs_everything = true;
+    toolbox.needs.everything = toolbox.current->request->name;
+}
+
+void perch_on_hidden_return(perch_handler *handler)
+{
+    perch_need_everything();
+    if (!toolbox.is_starting || !tool_require(handler, "%s needs a handler", __func__))
+        return;
+    toolbox.needs.hidden_calls = true;
+    toolbox.current->on_hidden_return = tool_name_handler(handler);
 }
 
 void perch_trace_branches(const struct perch_trace_options *options)

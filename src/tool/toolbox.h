@@ -3,8 +3,7 @@
 #pragma once
 
 #include "arch/gate.h"
-#include "runtime/tools_abi.h"
-#include "target/maps.h"
+#include "cache/cache.h"
 #include "tool/request.h"
 
 #include <perch/tool.h>
@@ -25,6 +24,23 @@ size_t toolbox_trigger_places(void);
 /* Whether there is anything that must be woven into all code. */
 bool toolbox_needs_cache(void);
 
+struct toolbox_needs {
+    const char *everything; /* the name of a tool that does, or NULL */
+    bool hidden_calls;
+    bool shadows;
+};
+
+struct toolbox_needs toolbox_needs(void);
+
+/* Once the rest of the run is settled. `heartbeat` is to grow while the controller is at work. */
+void toolbox_begin(bool has_steps, _Atomic uint64_t *heartbeat);
+
+/* Announces that, the first time. Returns until when tools want perch to stay. */
+uint64_t toolbox_take_leave(uint64_t now);
+
+/* 0 unless a tool has set one. */
+int toolbox_exit_status(void);
+
 /* Runs timers, and takes note of probes that handlers have switched. Returns when to do so again.
  */
 uint64_t toolbox_advance(uint64_t now);
@@ -44,6 +60,8 @@ struct toolbox_memory {
     uint64_t images_size;
     uint64_t shared_size;
     int shared_file;
+    uint64_t process_data_size;
+    uint64_t shadow_place_size;
 };
 
 struct toolbox_memory toolbox_memory(void);
@@ -56,7 +74,8 @@ struct code_source {
     void *context;
 };
 
-struct perch_process *tool_process_begin(const struct process *process, struct code_source code);
+struct perch_process *tool_process_begin(const struct process *process, struct code_source code,
+                                         enum perch_age age);
 void tool_process_end(struct perch_process *process);
 
 /* Lowers the semaphores in a child that has just been forked. */
@@ -65,9 +84,13 @@ void tool_process_disinherit(const struct perch_process *process, const struct p
 /* Finds the modules that have come and gone. */
 void tool_process_review(struct perch_process *process, const struct maps *maps);
 
-/* Fills in a new cache's piece for tools. */
-void tool_process_furnish(struct perch_process *process, struct runtime_config *config,
-                          uint8_t *piece);
+/* Fills in a new cache's piece for tools. The slots must stay until the process's end. */
+void tool_process_furnish(struct perch_process *process, const struct slots *slots);
+
+/* What handlers ask for. */
+void tool_process_learn_way_out(struct perch_process *process, addr_t address);
+/* Returns how far the mapping at that address goes on, or 0. */
+uint64_t tool_process_provide_shadows(struct perch_process *process, addr_t of_interest);
 
 /* sites.c */
 
@@ -98,8 +121,11 @@ const char *sites_list(const struct perch_process *process, live_site_list *out)
 /* weave.c: the statements last until the next call of either. */
 
 void weave_region(struct perch_process *process, struct range module, enum version version,
-                  const ir_list *in, ir_list *out);
+                  unsigned copy, const ir_list *in, ir_list *out);
 void weave_gate(struct perch_process *process, const struct insn *insn, ir_list *out);
+
+/* insn.c: the first access of the instruction at the PC, with no address. False if it has none. */
+bool tool_find_access(const struct perch_process *process, addr_t pc, struct perch_access *out);
 
 /* threads.c */
 

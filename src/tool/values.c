@@ -72,6 +72,7 @@ const struct perch_value *perch_compute(const struct perch_value *left,
         .parts = (uint8_t)(left->parts + right->parts + 1),
         .registers = (uint8_t)(MAX(left->registers, right->registers) +
                                (left->registers == right->registers)),
+        .has_shadow = left->has_shadow || right->has_shadow,
         .operators = left->operators | right->operators | 1U << operation,
         .number = operation,
         .left = left,

@@ -13,7 +13,7 @@ void translator_expect(struct translator *t, struct expectation expectation)
     expectation.version = VERSION_RECORDING;
     expect(t, expectation);
     expectation.version = VERSION_CHECKING;
-    if (t->cache->environment.bursts)
+    if (t->cache->environment.bursts && !t->cache->environment.hides_calls)
         expect(t, expectation);
 }
 

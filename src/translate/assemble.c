@@ -48,14 +48,9 @@ static void emit_link(struct assembly *assembly, struct emitter *e, const struct
     emit_stub(&aside, arrival, op->target);
 }
 
-static void mark(struct assembly *assembly, addr_t address, addr_t block_end, struct foothold at)
-{
-    vec_push(&assembly->marks, (struct progress_mark){address, block_end, at});
-}
-
 static addr_t end_of_block(const ir_list *list, const struct ir_op *block)
 {
-    addr_t end = block->pc;
+    addr_t end = copy_pc(block->pc);
     for (const struct ir_op *op = block + 1; op <= vec_last(list) && op->kind != IR_BLOCK; op++)
         end = op->insn ? MAX(end, insn_end(op->insn)) : end;
     return end;
@@ -65,18 +60,23 @@ static void mark_block(struct translator *t, const struct emitter *e, const stru
 {
     struct assembly *assembly = &t->assembly;
     bool is_cut = assembly->foothold.block && block->number == 0;
-    mark(assembly, is_cut ? assembly->arrival : emit_address(e), end_of_block(&t->list, block),
-         is_cut ? assembly->foothold : (struct foothold){.block = block->pc});
+    struct foothold at =
+        is_cut ? assembly->foothold : (struct foothold){block->pc, copy_pc(block->pc), 0, false};
+    addr_t start = copy_pc(at.block);
+    vec_push(&assembly->marks,
+             (struct progress_mark){is_cut ? assembly->arrival : emit_address(e), at.block,
+                                    (uint32_t)(end_of_block(&t->list, block) - start),
+                                    (uint32_t)(at.pc - start), at.done, 0});
 }
 
 static void emit_marked(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
 {
-    struct progress_mark block = *vec_last(&assembly->marks);
-    mark(assembly, emit_address(e), block.block_end,
-         (struct foothold){block.at.block, op->pc, op->number, true});
-    addr_t done = emit_operation(e, op, aim_at(0));
-    mark(assembly, done, block.block_end,
-         (struct foothold){block.at.block, op->pc, op->number + 1, false});
+    struct progress_mark mark = *vec_last(&assembly->marks);
+    mark.address = emit_address(e);
+    mark.offset = (uint32_t)(op->pc - copy_pc(mark.block));
+    mark.done = op->number;
+    mark.statement_size = (uint32_t)(emit_operation(e, op, aim_at(0)) - mark.address);
+    vec_push(&assembly->marks, mark);
 }
 
 static void emit_op(struct translator *t, struct emitter *e, size_t index)
@@ -85,7 +85,7 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
     const struct ir_op *op = &t->list.items[index];
     if (op->kind == IR_BLOCK) {
         assembly->blocks.items[assembly->blocks.count++] = emit_address(e);
-        emit_assume(e, e->layout, op->pc);
+        emit_assume(e, e->layout, copy_pc(op->pc));
         if (e->environment->has_tools)
             mark_block(t, e, op);
     } else if (op->kind == IR_STATEMENT) {
@@ -133,7 +133,7 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
         emit_op(t, e, i);
     }
     if (assembly->marks.count)
-        mark(assembly, emit_address(e), 0, (struct foothold){0});
+        vec_push(&assembly->marks, (struct progress_mark){.address = emit_address(e)});
     return true;
 }
 

@@ -25,10 +25,23 @@ bool foothold_find(const struct translator *t, addr_t address, addr_t pc, struct
             address >= vec_last(marks)->address)
             continue;
         const struct progress_mark *mark = mark_in(marks, address);
-        *out = mark->at.pc == pc ? mark->at : (struct foothold){mark->at.block, pc, 0, false};
-        return mark->at.block <= pc && pc < mark->block_end;
+        uint64_t offset = pc - copy_pc(mark->block);
+        *out = (struct foothold){mark->block, pc, 0, false};
+        if (offset == mark->offset) {
+            out->is_in_statement = address - mark->address < mark->statement_size;
+            out->done = mark->done + (mark->statement_size && !out->is_in_statement);
+        }
+        return offset < mark->block_size;
     }
     return false;
+}
+
+void foothold_stand_apart(ir_list *list, addr_t address)
+{
+    list->items[0].pc = list->items[0].target = list->items[1].pc = address;
+    for (struct ir_op *op = list->items + 2; op <= vec_last(list); op++)
+        if (ir_is_jump(op) && op->number == 0)
+            op->number = NO_BLOCK;
 }
 
 bool foothold_cut(ir_list *list, struct foothold at)
@@ -44,11 +57,8 @@ bool foothold_cut(ir_list *list, struct foothold at)
         return false;
     memmove(first, op, (size_t)(end - op) * sizeof *op);
     list->count -= (size_t)(op - first);
-    list->items[0].pc = list->items[0].target = list->items[1].pc = at.pc;
     list->items[1].is_copied = true;
-    for (op = first; op <= vec_last(list); op++)
-        if (ir_is_jump(op) && op->number == 0)
-            op->number = NO_BLOCK;
+    foothold_stand_apart(list, at.pc);
     return true;
 }
 
@@ -60,7 +70,7 @@ struct translation foothold_resume(struct translator *t, enum version version, s
         map_clear(&t->remainders);
     t->remainders_epoch = t->epoch;
 
-    struct module *module = modules_find(t->modules, at.block);
+    struct module *module = modules_find(t->modules, copy_pc(at.block));
     addr_t address = map_get(&t->remainders, key);
     if (!address && module)
         address = region_translate_remainder(t, module, version, at);

@@ -5,7 +5,7 @@
 #include "translate/translator.h"
 
 struct foothold {
-    addr_t block; /* as tools have seen it */
+    addr_t block; /* as tools have seen it; a copy_key */
     addr_t pc;
     uint32_t done;        /* that instruction's statements below this number */
     bool is_in_statement; /* the next one, so a fault is that one's */

@@ -72,8 +72,11 @@ struct prologue {
 /* From this cache address on, a thread is that far. */
 struct progress_mark {
     addr_t address;
-    addr_t block_end; /* 0 between blocks */
-    struct foothold at;
+    addr_t block;        /* as in struct foothold */
+    uint32_t block_size; /* 0 between blocks */
+    uint32_t offset;     /* of the instruction, in the block */
+    uint32_t done;
+    uint32_t statement_size; /* of the one that starts here, if any; after it, that is done too */
 };
 
 typedef VEC(struct progress_mark) progress_marks;
@@ -185,12 +188,19 @@ bool stub_expect(ir_list *list, addr_t target);
 const char *region_translate(struct translator *t, struct module *module, enum version version,
                              addr_t start, struct prologue prologue);
 
+/* Likewise for a tool's copy of a block, which is only ever looked up. */
+const char *region_translate_copy(struct translator *t, struct module *module, enum version version,
+                                  addr_t key);
+
 /* Returns the way in, or 0. */
 addr_t region_translate_remainder(struct translator *t, struct module *module, enum version version,
                                   struct foothold foothold);
 
 /* footholds.c: takes what has been done off a list that starts with that block. */
 bool foothold_cut(ir_list *list, struct foothold at);
+
+/* Gives that block another address, so that no branch of the program leads to it. */
+void foothold_stand_apart(ir_list *list, addr_t address);
 
 /* translator.c: makes sure that a block starts at the address. */
 struct entry *translate(struct translator *t, enum version version, addr_t pc,

@@ -249,7 +249,8 @@ void passes_run(const struct environment *environment, enum version version, ir_
                 ir_list *spare, struct counters *counters)
 {
     bool has_sequences = exclusive_registers(list);
-    if (environment->bursts && !(environment->is_triggered && version == VERSION_RECORDING))
+    if (environment->bursts && !environment->hides_calls &&
+        !(environment->is_triggered && version == VERSION_RECORDING))
         count_checks(turn(list, spare), list);
     if (writes_steps(environment->tool, version)) {
         if (environment->stamps)

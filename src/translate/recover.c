@@ -163,6 +163,7 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
         native->pc = regs->gpr[arch->link];
     else
         native->pc = point->pc_place == PLACE_SLOT ? slot->pc : point->pc;
+    native->pc = copy_pc(native->pc);
 
     /* Any other call that the thread is in is the runtime's, and must not be restarted. */
     bool is_finishing = slot->reason == EXIT_TRANSFER && slot->in_syscall;

@@ -68,12 +68,13 @@ static void show_region(struct translator *t, struct module *module, addr_t star
                           image_function_at(&module->layout, start).start, &t->list);
 }
 
-static void weave(struct translator *t, const struct module *module, enum version version)
+static void weave(struct translator *t, const struct module *module, enum version version,
+                  unsigned copy)
 {
     ir_list bare = t->list;
     t->list = t->spare_list;
     t->list.count = 0;
-    t->observer.weave(t->observer.context, module, version, &bare, &t->list);
+    t->observer.weave(t->observer.context, module, version, copy, &bare, &t->list);
     t->spare_list = bare;
 }
 
@@ -99,7 +100,7 @@ static void list_region(struct translator *t, struct module *module, enum versio
         inline_callees(t, module, request.usual_insns);
     ir_start_with_entry(&t->list, &t->spare_list);
     if (request.wants_whole_blocks)
-        weave(t, module, version);
+        weave(t, module, version, 0);
 }
 
 static bool is_another(const void *start, addr_t pc)
@@ -172,10 +173,13 @@ static struct region *build(struct translator *t, struct module *module, enum ve
                             struct prologue prologue)
 {
     const struct environment *environment = &t->cache->environment;
+    bool needs_scratch =
+        environment->shadow_tables && arch->emit_quickly && version == VERSION_RECORDING;
     struct region plan = {
         .module = module,
         .span = environment->has_tools ? span_of(&t->list) : (struct range){0},
-        .layout = plan_layout(&t->list, environment->tool, version),
+        .layout = needs_scratch ? standard_layout_of(environment->tool, version)
+                                : plan_layout(&t->list, environment->tool, version),
         .version = version,
         .arena = nearest_arena(t, t->list.items[0].pc),
     };
@@ -209,14 +213,29 @@ const char *region_translate(struct translator *t, struct module *module, enum v
     return NULL;
 }
 
+/* Its own label is the key, and its branch does not lead there. */
+const char *region_translate_copy(struct translator *t, struct module *module, enum version version,
+                                  addr_t key)
+{
+    const struct prologue prologue = {ARRIVAL_JUMP, true};
+    list_block(t, module, copy_pc(key));
+    weave(t, module, version, copy_of(key));
+    foothold_stand_apart(&t->list, key);
+    struct region *region = build(t, module, version, prologue);
+    if (!region)
+        return "cache_full";
+    link_region(t, region, key, prologue);
+    return NULL;
+}
+
 /* A path begins where a block does, so the trace hears of one that starts there. */
 addr_t region_translate_remainder(struct translator *t, struct module *module, enum version version,
                                   struct foothold foothold)
 {
     list_block(t, module, foothold.pc);
     show_region(t, module, foothold.pc);
-    list_block(t, module, foothold.block);
-    weave(t, module, version);
+    list_block(t, module, copy_pc(foothold.block));
+    weave(t, module, version, copy_of(foothold.block));
     if (!foothold_cut(&t->list, foothold))
         return 0;
     t->assembly.foothold = foothold;

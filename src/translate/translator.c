@@ -104,19 +104,22 @@ static bool runs_only_natively(const struct translator *t, struct module *module
     return insn.role == INSN_NATIVE;
 }
 
-static const char *make_block(struct translator *t, enum version version, addr_t pc,
+static const char *make_block(struct translator *t, enum version version, addr_t key,
                               struct prologue prologue)
 {
+    addr_t pc = t->cache->environment.has_tools ? copy_pc(key) : key;
     const char *obstacle = NULL;
     struct module *module = modules_at(t->modules, pc, &obstacle);
     if (!module)
         return obstacle;
     if (runs_only_natively(t, module, pc))
         return rseq_section_at(&module->rseq, pc) ? "rseq" : "instruction";
-    if (entry_translated(t, version, pc))
+    if (entry_translated(t, version, key))
         return NULL;
     if (!module->id)
         t->observer.on_module(t->observer.context, module);
+    if (key != pc)
+        return region_translate_copy(t, module, version, key);
 
     /* Coming into the middle of a function must not leave it in pieces for later calls. */
     addr_t function = image_function_at(&module->layout, pc).start;
@@ -162,7 +165,7 @@ struct translation translator_serve_miss(struct translator *t, struct expectatio
     const char *obstacle;
     struct entry *entry = translate(t, miss->version, miss->pc,
                                     (struct prologue){miss->arrival, miss->is_indirect}, &obstacle);
-    if (entry)
+    if (entry && !copy_of(miss->pc))
         look_ahead(t, entry->region, miss->foresight);
     return way_in(t, entry, obstacle);
 }

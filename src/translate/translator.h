@@ -13,7 +13,7 @@ struct translation_observer {
     /* The region's own operations, before any pass. `function` is its start, or 0 if unknown. */
     void (*on_region)(void *context, struct module *module, addr_t function, const ir_list *list);
     /* Adds the statements of tools, if the cache's environment has any. */
-    void (*weave)(void *context, const struct module *module, enum version version,
+    void (*weave)(void *context, const struct module *module, enum version version, unsigned copy,
                   const ir_list *in, ir_list *out);
     void *context;
 };

@@ -100,6 +100,11 @@ def has_perch_mapped(pid: int) -> bool:
     return "memfd:perch" in maps(pid)
 
 
+def writable_sizes(pid: int) -> list[int]:
+    return [int(end, 16) - int(start, 16)
+            for start, end in re.findall(r"(?m)^(\w+)-(\w+) rw-p .* 0 $", maps(pid))]
+
+
 def locks_on_perch(pid: int) -> set[bool]:
     """Whether each of perch's mappings is locked in memory."""
     found = re.findall(r"(?ms)memfd:perch.*?^VmFlags:(.*?)$", read(Path(f"/proc/{pid}/smaps")))
@@ -115,6 +120,7 @@ def require_no_trace_of_perch(root: int) -> None:
         who = "the target" if pid == root else f"its descendant {pid}"
         require(not is_traced(pid), f"{who} is still traced")
         require(not has_perch_mapped(pid), f"perch is still mapped in {who}")
+        require(all(size < 1 << 40 for size in writable_sizes(pid)), f"a shadow is left in {who}")
         require("memfd:perch" not in str(descriptors(pid)), f"perch left a descriptor in {who}")
 
 

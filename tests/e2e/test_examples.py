@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import paths
-from harness import (SOURCES, line_of, output_of, program, run, sound_info, succeed, symbols)
+from harness import SOURCES, line_of, output_of, perch, program, run, sound_info, succeed, symbols
 from spinner import spinning
 from stepping import Subject
 from tooling import THREADS, ToolCase, subject, witness
@@ -34,6 +34,12 @@ class Examples(ToolCase):
         path = paths.joined(paths.only_thread(Subject(self.folder, command).step().threads))
         self.assertEqual(self.observe(command, self.tool("count_blocks")).counted,
                          {"blocks": len(path) + 2})
+
+    def test_touch_shadow(self) -> None:
+        few, many = (int(perch("run", "-t", self.tool("touch_shadow"), "--", "dd", "if=/dev/zero",
+                               "of=/dev/null", "conv=swab", "count=1", f"bs={size}").split()[-1])
+                     for size in (1000, 101000))
+        self.assertAlmostEqual(many - few, 75000, delta=26000, msg="it swaps bytes, or pairs")
 
     def test_count_blocks_among_threads(self) -> None:
         counted = self.observe(subject("crowd", 5000), self.tool("count_blocks"),

@@ -59,7 +59,7 @@ class Packaging(TestCase):
                                    ("record --ti", ["--timestamps"]),
                                    ("pr", ["probe"]),
                                    ("record --sl", ["--slower-than"]),
-                                   ("record -t m", ["memtrace", "mix"]),
+                                   ("record -t m", ["memcheck", "memtrace", "mix"]),
                                    ("run --tool c", ["calls", "coverage"]),
                                    ("export --format p", ["pprof", "perfetto"])):
                 with self.subTest(shell=shell, line=line):

@@ -318,6 +318,16 @@ class BadTools(ToolCase):
         self.assert_survives("aborts", "abort")
         self.assert_survives("exits", "exited")
 
+    def test_death_during_a_diversion(self) -> None:
+        with spinning(*subject("serve")) as target:
+            with background(*self.command_line(f"{program('culprit.so')},dies_in_copy"),
+                            "-p", target.pid) as running:
+                wait_until(lambda: ask(target, 1) and running.poll() is not None, "perch has died")
+            wait_until(lambda: not procfs.is_traced(target.pid), "the target is on its own")
+            self.assertTrue(ask(target, 1))
+            perch("clean", "-p", target.pid)
+            procfs.require_no_trace_of_perch(target.pid)
+
     def test_misuse(self) -> None:
         self.assert_survives("gives_up", "no luck with leaf\n.*try another")
         self.assert_survives("removes_branch", "perch_remove|branch")

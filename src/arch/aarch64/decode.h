@@ -78,6 +78,7 @@ void a64_decode(struct bytes code, addr_t pc, struct insn *out);
 /* operands.c: false unless the word is of a class that is known to run anywhere. */
 bool a64_find_registers(uint32_t word, regset_t *out);
 
-/* view.c and syntax.c */
+/* view.c, flow.c and syntax.c */
+void a64_flow(const struct insn *insn, const struct insn_view *view, struct flow_list *out);
 void a64_view(const struct insn *insn, struct insn_view *out);
 bool a64_parse_operand(const char *text, struct written_operand *out);

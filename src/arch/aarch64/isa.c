@@ -61,6 +61,7 @@ const struct isa isa_aarch64 = {
     .elf_machine = EM_AARCH64,
     .decode = a64_decode,
     .view = a64_view,
+    .flow = a64_flow,
     .disassemble = disassemble,
     .parse_operand = a64_parse_operand,
     .plt_slot = plt_slot,

@@ -6,6 +6,7 @@
 
 enum {
     CPU_SP = SP,
+    CPU_FP = FRAME,
     CPU_SYSCALL_NUMBER = X8,
     CPU_SYSCALL_RESULT = X0,
     CPU_PUSHED_BY_CALL = 0,
@@ -18,10 +19,27 @@ enum {
     }
 
 /* It may be signed. */
+static inline addr_t cpu_plain_address(addr_t return_address)
+{
+    return return_address % (UINT64_C(1) << 48);
+}
+
 static inline addr_t cpu_return_address(const struct slot *slot, addr_t pushed)
 {
     (void)pushed;
-    return slot->regs[LINK] % (UINT64_C(1) << 48);
+    return cpu_plain_address(slot->regs[LINK]);
+}
+
+/* The condition is as instructions encode it. */
+static inline bool cpu_condition_holds(uint64_t flags, unsigned condition)
+{
+    bool overflow = flags >> 28 & 1;
+    bool carry = flags >> 29 & 1;
+    bool zero = flags >> 30 & 1;
+    bool sign = flags >> 31 & 1;
+    const bool holds[] = {
+        zero, carry, sign, overflow, carry && !zero, sign == overflow, sign == overflow && !zero};
+    return condition / 2 >= COUNT_OF(holds) || holds[condition / 2] != condition % 2;
 }
 
 static inline uint64_t cpu_ticks(void)

@@ -21,5 +21,6 @@ void x64_decode(struct bytes code, addr_t pc, struct insn *out);
 regset_t x64_all_registers_used(const struct insn *insn);
 
 /* view.c and syntax.c */
+void x64_flow(const struct insn *insn, const struct insn_view *view, struct flow_list *out);
 void x64_view(const struct insn *insn, struct insn_view *out);
 bool x64_parse_operand(const char *text, struct written_operand *out);

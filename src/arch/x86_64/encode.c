@@ -196,16 +196,12 @@ void x64_store(struct emitter *e, struct mem to, enum reg from)
 
 void x64_store_constant8(struct emitter *e, struct mem to, uint8_t value)
 {
-    struct code code = encode_memory(e, BITS_32, 0xc6, 0, to);
-    put(&code, value, 1);
-    finish(e, &code);
+    x64_store_constant(e, to, value, sizeof value);
 }
 
 void cpu_store_constant32(struct emitter *e, size_t offset, uint32_t value)
 {
-    struct code code = encode_memory(e, BITS_32, 0xc7, 0, in_slot(offset));
-    put(&code, value, 4);
-    finish(e, &code);
+    x64_store_constant(e, in_slot(offset), (int32_t)value, sizeof value);
 }
 
 void x64_increment(struct emitter *e, struct mem word)
@@ -360,9 +356,67 @@ void x64_shift(struct emitter *e, enum x64_shift shift, enum reg reg, uint8_t am
     finish(e, &code);
 }
 
-void x64_rotate_rcx_right(struct emitter *e, uint8_t amount)
+static enum width width_of(size_t size)
 {
-    simple(e, 0xc9f0fbe3c4 | (uint64_t)amount << 40, 6);
+    return (enum width)__builtin_ctzll(size);
+}
+
+void x64_test_sized(struct emitter *e, struct mem left, enum reg right, size_t size)
+{
+    with_memory(e, width_of(size), size == 1 ? 0x84 : 0x85, right, left);
+}
+
+/* The opcode is that for a byte. */
+static void with_constant(struct emitter *e, unsigned opcode, struct mem mem, int32_t value,
+                          size_t size)
+{
+    struct code code =
+        encode_memory(e, size == 1 ? BITS_32 : width_of(size), opcode + (size > 1), 0, mem);
+    put(&code, (uint32_t)value, MIN(size, sizeof value));
+    finish(e, &code);
+}
+
+void x64_test_constant(struct emitter *e, struct mem left, int32_t right, size_t size)
+{
+    with_constant(e, 0xf6, left, right, size);
+}
+
+void x64_store_constant(struct emitter *e, struct mem to, int32_t value, size_t size)
+{
+    with_constant(e, 0xc6, to, value, size);
+}
+
+void x64_compare_with_zero(struct emitter *e, struct mem left, size_t size)
+{
+    struct code code = encode_memory(e, width_of(size), size == 1 ? 0x80 : 0x83, 7, left);
+    put(&code, 0, 1);
+    finish(e, &code);
+}
+
+/* Of 64 bits, between registers. `second` is the one that the prefix names. */
+static struct code encode_vex(unsigned map, unsigned prefix, unsigned opcode, unsigned reg,
+                              unsigned second, unsigned rm)
+{
+    struct code code = {0};
+    put(&code, 0xc4, 1);
+    put(&code, (high_bit(reg) << 7 | high_bit(rm) << 5 | map) ^ 0xe0, 1);
+    put(&code, 0x80 | (~second & 15) << 3 | prefix, 1);
+    put(&code, opcode, 1);
+    put(&code, MODRM_REGISTER | (reg & 7) << 3 | (rm & 7), 1);
+    return code;
+}
+
+void x64_rotate_right(struct emitter *e, enum reg to, enum reg from, uint8_t amount)
+{
+    struct code code = encode_vex(3, 3, 0xf0, to, 0, from);
+    put(&code, amount, 1);
+    finish(e, &code);
+}
+
+void x64_extract_bits(struct emitter *e, enum reg to, enum reg from, enum reg mask)
+{
+    struct code code = encode_vex(2, 2, 0xf5, to, from, mask);
+    finish(e, &code);
 }
 
 void x64_set_if(struct emitter *e, unsigned condition, enum reg to)
@@ -383,7 +437,7 @@ void x64_load_sized(struct emitter *e, enum reg to, struct mem from, size_t size
 
 void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t size)
 {
-    with_memory(e, (enum width)__builtin_ctzll(size), size == 1 ? 0x88 : 0x89, from, to);
+    with_memory(e, width_of(size), size == 1 ? 0x88 : 0x89, from, to);
 }
 
 void x64_load_thread_pointer(struct emitter *e, enum reg to)

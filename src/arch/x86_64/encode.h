@@ -98,7 +98,7 @@ void x64_call_register(struct emitter *e, enum reg reg);
 void x64_call_through(struct emitter *e, struct mem pointer);
 void x64_jump_through(struct emitter *e, struct mem pointer);
 
-/* For statements and gates. These do change the flags, but for the moves and the rotation. */
+/* For statements and gates. These do change the flags, but for the moves. */
 enum x64_operation {
     X64_OR = 0x0b,
     X64_AND = 0x23,
@@ -116,7 +116,14 @@ enum x64_shift {
 
 void x64_operate(struct emitter *e, enum x64_operation operation, enum reg left, enum reg right);
 void x64_shift(struct emitter *e, enum x64_shift shift, enum reg reg, uint8_t amount);
-void x64_rotate_rcx_right(struct emitter *e, uint8_t amount);
+void x64_test_sized(struct emitter *e, struct mem left, enum reg right, size_t size);
+void x64_test_constant(struct emitter *e, struct mem left, int32_t right, size_t size);
+void x64_compare_with_zero(struct emitter *e, struct mem left, size_t size);
+void x64_store_constant(struct emitter *e, struct mem to, int32_t value, size_t size);
+
+/* These two need BMI2, and keep the flags. */
+void x64_rotate_right(struct emitter *e, enum reg to, enum reg from, uint8_t amount);
+void x64_extract_bits(struct emitter *e, enum reg to, enum reg from, enum reg mask);
 void x64_set_if(struct emitter *e, unsigned condition, enum reg to); /* its low byte */
 void x64_lea32(struct emitter *e, enum reg to, struct mem from);
 void x64_load_sized(struct emitter *e, enum reg to, struct mem from, size_t size);

@@ -60,7 +60,7 @@ static void find_slot(struct emitter *e, const struct runtime_geometry *geometry
         x64_read_fs_into_rcx(e);
     cpu_move(e, SCRATCH, RCX);
     x64_not(e, SCRATCH);
-    x64_rotate_rcx_right(e, (uint8_t)__builtin_ctz(KIB(4)));
+    x64_rotate_right(e, RCX, RCX, (uint8_t)__builtin_ctz(KIB(4)));
     x64_zero_extend16(e, RCX, RCX);
     cpu_constant(e, GATE_BASE, geometry->tools + TOOLS_THREADS);
     x64_lea(e, RCX, at_sum(RCX, RCX, 0));

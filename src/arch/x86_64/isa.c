@@ -54,6 +54,7 @@ const struct isa isa_x86_64 = {
     .elf_machine = EM_X86_64,
     .decode = x64_decode,
     .view = x64_view,
+    .flow = x64_flow,
     .disassemble = disassemble,
     .parse_operand = x64_parse_operand,
     .plt_slot = plt_slot,

@@ -38,5 +38,9 @@ enum reg {
     }
 
 enum {
-    X64_SYSCALL_SIZE = 2
+    X64_SYSCALL_SIZE = 2,
+
+    /* Packed flags have this bit while the direction flag is cleared for the runtime's sake. */
+    X64_PACKED_DIRECTION = 2,
+    X64_IF_BACKWARD = 16, /* a condition on that, beside those that instructions encode */
 };

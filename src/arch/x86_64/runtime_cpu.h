@@ -6,6 +6,7 @@
 
 enum {
     CPU_SP = RSP,
+    CPU_FP = RBP,
     CPU_SYSCALL_NUMBER = RAX,
     CPU_SYSCALL_RESULT = RAX,
     CPU_PUSHED_BY_CALL = 8,
@@ -18,6 +19,31 @@ static inline addr_t cpu_return_address(const struct slot *slot, addr_t pushed)
 {
     (void)slot;
     return pushed;
+}
+
+static inline addr_t cpu_plain_address(addr_t return_address)
+{
+    return return_address;
+}
+
+/* The flags are packed, and the condition is as instructions encode it. */
+static inline bool cpu_condition_holds(uint64_t flags, unsigned condition)
+{
+    bool overflow = flags & 1;
+    bool carry = flags >> 8 & 1;
+    bool parity = flags >> 10 & 1;
+    bool zero = flags >> 14 & 1;
+    bool sign = flags >> 15 & 1;
+    const bool holds[] = {overflow,
+                          carry,
+                          zero,
+                          carry || zero,
+                          sign,
+                          parity,
+                          sign != overflow,
+                          sign != overflow || zero};
+    return condition == X64_IF_BACKWARD ? (flags & X64_PACKED_DIRECTION) != 0
+                                        : holds[condition / 2 % 8] != condition % 2;
 }
 
 static inline uint64_t cpu_ticks(void)

@@ -1,12 +1,7 @@
 /* struct insn_view, from Zydis's operands. */
-#include "arch/x86_64/decode.h"
+#include "arch/x86_64/operands.h"
 
-#include <Zydis/Zydis.h>
-
-typedef ZydisDecodedInstruction decoded_insn;
-typedef ZydisDecodedOperand decoded_operand;
-
-static uint8_t number_of(ZydisRegister reg)
+uint8_t x64_number_of(ZydisRegister reg)
 {
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
     bool is_general = whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15;
@@ -94,6 +89,12 @@ static bool only_names_address(const decoded_insn *insn, const decoded_operand *
     }
 }
 
+bool x64_is_access(const decoded_insn *insn, const decoded_operand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !ignores_operands(insn) &&
+           !only_names_address(insn, operand);
+}
+
 /* Whether more goes into the addresses than the memory operand shows. */
 static bool reaches_elsewhere(const decoded_insn *insn, const decoded_operand *operands)
 {
@@ -122,8 +123,8 @@ static struct memory_operand memory_from(const decoded_insn *insn, const decoded
     struct memory_operand out = {
         .displacement = (uint64_t)mem->disp.value,
         .size = operand->size / 8U,
-        .base = number_of(mem->base),
-        .index = number_of(mem->index),
+        .base = x64_number_of(mem->base),
+        .index = x64_number_of(mem->index),
         .shift = mem->scale ? (uint8_t)__builtin_ctz(mem->scale) : 0,
         .is_unknown = mem->type != ZYDIS_MEMOP_TYPE_MEM,
         .reads = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
@@ -146,7 +147,7 @@ static struct memory_operand memory_from(const decoded_insn *insn, const decoded
 
 static void add_register(const decoded_operand *operand, struct insn_view *out)
 {
-    regset_t reg = reg_bit(number_of(operand->reg.value));
+    regset_t reg = reg_bit(x64_number_of(operand->reg.value));
     if (operand->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE))
         out->reads |= reg;
     if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
@@ -163,7 +164,7 @@ static void add_memory(const decoded_insn *insn, const decoded_operand *operand,
     if (insn->meta.category == ZYDIS_CATEGORY_STRINGOP)
         out->writes |= reg_bit(memory.base);
     out->uses_thread_pointer |= is_thread_segment(operand->mem.segment);
-    if (!only_names_address(insn, operand) && out->operand_count < COUNT_OF(out->operands))
+    if (x64_is_access(insn, operand) && out->operand_count < COUNT_OF(out->operands))
         out->operands[out->operand_count++] = memory;
 }
 
@@ -181,21 +182,49 @@ static void add_implied_registers(const decoded_insn *insn, struct insn_view *ou
         out->reads |= reg_bit(arguments[i]);
 }
 
-void x64_view(const struct insn *insn, struct insn_view *out)
+static void add_flags(const decoded_insn *insn, struct insn_view *out)
+{
+    ZydisInstructionCategory category = insn->meta.category;
+    bool may_do_nothing = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE ||
+                          category == ZYDIS_CATEGORY_STRINGOP;
+    out->leaves_flags_unread =
+        !(insn->cpu_flags->tested & STATUS_FLAGS) && insn->mnemonic != ZYDIS_MNEMONIC_SYSCALL;
+    out->overwrites_flags = !may_do_nothing && flags_written_by(insn) == STATUS_FLAGS;
+}
+
+static bool steps_stack(const decoded_insn *insn, const decoded_operand *operands)
+{
+    bool adds = insn->mnemonic == ZYDIS_MNEMONIC_ADD || insn->mnemonic == ZYDIS_MNEMONIC_SUB;
+    bool names_sp = insn->operand_count && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                    x64_number_of(operands[0].reg.value) == RSP;
+    return insn->mnemonic == ZYDIS_MNEMONIC_PUSH ||
+           (insn->mnemonic == ZYDIS_MNEMONIC_POP && !names_sp) ||
+           (adds && insn->operand_width == 64 && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE);
+}
+
+bool x64_decode_fully(const struct insn *insn, decoded_insn *decoded,
+                      decoded_operand operands[ZYDIS_MAX_OPERAND_COUNT])
 {
     ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return insn->role != INSN_NATIVE && ZYAN_SUCCESS(ZydisDecoderDecodeFull(
+                                            &decoder, insn->bytes, insn->size, decoded, operands));
+}
+
+void x64_view(const struct insn *insn, struct insn_view *out)
+{
     decoded_insn decoded;
     decoded_operand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (insn->role == INSN_NATIVE || ZYAN_FAILED(ZydisDecoderDecodeFull(
-                                         &decoder, insn->bytes, insn->size, &decoded, operands))) {
+    if (!x64_decode_fully(insn, &decoded, operands)) {
         *out = view_of_unknown(X64_REGISTERS);
         return;
     }
 
     *out = (struct insn_view){.target_register = NO_REGISTER};
+    add_flags(&decoded, out);
     if (ignores_operands(&decoded))
         return;
+    out->steps_stack = steps_stack(&decoded, operands);
     out->uses_vectors = is_of_vector_unit(&decoded);
     out->uses_thread_pointer = decoded.meta.category == ZYDIS_CATEGORY_RDWRFSGS;
     for (size_t i = 0; i < decoded.operand_count; i++) {
@@ -210,5 +239,5 @@ void x64_view(const struct insn *insn, struct insn_view *out)
 
     bool is_indirect = insn->branch == BRANCH_INDIRECT_JUMP || insn->branch == BRANCH_INDIRECT_CALL;
     if (is_indirect && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER)
-        out->target_register = number_of(operands[0].reg.value);
+        out->target_register = x64_number_of(operands[0].reg.value);
 }

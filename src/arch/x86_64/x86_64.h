@@ -22,12 +22,10 @@ void x64_write_injection_stub(uint8_t stub[INJECTION_STUB_SIZE], addr_t address,
                               const struct regs *resume);
 
 /* statement.c */
-/* Packed flags have this bit while the direction flag is cleared for the runtime's sake. */
-enum {
-    X64_PACKED_DIRECTION = 2
-};
-
 uint64_t x64_unpack_flags(uint64_t flags, uint64_t packed);
+
+/* quick.c */
+bool x64_emit_quickly(struct emitter *e, const struct ir_op *op);
 
 /* gate.c */
 enum {

@@ -1,6 +1,7 @@
 /* Does the wrong thing that its option names. Most do it once the function "leaf" runs. */
 #include <perch/tool.h>
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -83,6 +84,15 @@ static void invents_register(struct perch_insn *insn)
         perch_assign(insn, 63, perch_constant(0));
 }
 
+/* With the front, while a thread waits for the copy. */
+static void dies_in_copy(struct perch_block *block)
+{
+    if (perch_block_copy(block) && !kill(getppid(), SIGKILL))
+        raise(SIGKILL);
+    if (is_in_leaf(perch_block_insn(block, 0)))
+        perch_divert(perch_block_insn(block, 0), 1);
+}
+
 static void aborts(const struct perch_batch *batch)
 {
     if (batch->count)
@@ -116,5 +126,6 @@ void perch_tool_start(void)
     AS_CALLBACK(invents_counter);
     AS_CALLBACK(invents_register);
     ASKED(aborts, (perch_wrap("leaf", emits, NULL, 0), perch_on_records(aborts)));
+    ASKED(dies_in_copy, (perch_shadow_new(1, 1), perch_on_block(dies_in_copy)));
     ASKED(comes_from_the_future, comes_from_the_future());
 }
