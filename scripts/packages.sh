@@ -13,7 +13,7 @@ mariadb=(python3 mariadb-server-core mariadb-client-core sysbench)
 servers=(postgresql-common postgresql redis-tools nginx linux-perf)
 runtimes=(default-jdk-headless golang-go nodejs)
 tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 lua5.4 luajit stress-ng
-    libpython3.11-testsuite systemtap-sdt-dev bpftrace)
+    xz-utils bzip2 git libpython3.11-testsuite systemtap-sdt-dev bpftrace)
 # What reads each exported format, and what the fleet's and the page's tests talk to.
 consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind strace
     clickhouse-server python3-statsmodels "${browser[@]}" zsh man-db)

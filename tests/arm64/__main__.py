@@ -14,7 +14,7 @@ from tests.arm64 import across, decoder
 MODELS = {"max": {"cpu": "max,pauth-impdef=on", "pages": "16k"}, "a72": {"cpu": "cortex-a72"}}
 PARTS = [*MODELS, "decoder", "across", "servers"]
 SHORT_FORM = {
-    "max": ["exact_authenticated", "exact_signals", "vector_state"],
+    "max": ["exact_authenticated", "exact_signals", "vector_state", "memcheck_briefly"],
     "a72": ["oracle", "exact_exclusives", "exclusive_counters", "attach_in_wait"],
 }
 
@@ -47,7 +47,7 @@ def soak_servers(build: Path) -> bool:
     return not arm64.in_guest("python3", "-B", "-m", "soak", "--perch", build / "perch",
                               "--killer", build / "tests/soak/kill_at_step.so",
                               "--windows=2000", "--attachments=8", "--kills=12", "--stride=0",
-                              "--jobs=1", "mariadb", "redis")
+                              "--memchecks=2", "--jobs=1", "mariadb", "redis")
 
 
 def main() -> int:

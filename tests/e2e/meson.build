@@ -166,3 +166,4 @@ test('mariadb', test_python,
 
 subdir('recovery')
 subdir('tools')
+subdir('shadow')
