@@ -68,6 +68,8 @@ def leftovers(root: int) -> list[str]:
     for pid in family(root):
         found += [f"pid {pid} has {thing}" for thing in mappings(pid) + descriptors(pid)
                   if CACHE_NAME in thing]
+        found += [f"pid {pid} has a shadow: {mapping}" for mapping in mappings(pid)
+                  if " rw-p " in mapping and len(span(mapping)) >= 1 << 40]
         if is_traced(pid):
             found.append(f"pid {pid} is traced")
     return found
