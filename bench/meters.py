@@ -4,6 +4,7 @@ import re
 import resource
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,25 +48,24 @@ class Stopwatch:
         self.cpu_seconds = self._children_cpu() - self._cpu_before
 
 
-class PeakMemory:
-    """The controller's peak RSS. Of the front's children, it is the one that runs perch."""
+def _children(pid: int) -> list[int]:
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
-    def __init__(self, perch: Perch) -> None:
+
+class Peak(ABC):
+    """The most memory that something has had."""
+
+    def __init__(self) -> None:
         self.bytes = 0
-        self._executable = perch.path
         self._ended = threading.Event()
 
-    def _look(self, front: int) -> None:
-        for child in Path(f"/proc/{front}/task/{front}/children").read_text().split():
-            status = Path(f"/proc/{child}/status").read_text()
-            peak = re.search(r"^VmHWM:\s*(\d+) kB", status, re.MULTILINE)
-            if peak and Path(f"/proc/{child}/exe").samefile(self._executable):
-                self.bytes = max(self.bytes, int(peak[1]) * 1024)
+    @abstractmethod
+    def _now(self, front: int) -> int: ...
 
     def _watch(self, front: int) -> None:
         while not self._ended.wait(POLL_SECONDS):
             with suppress(FileNotFoundError, ProcessLookupError):
-                self._look(front)
+                self.bytes = max(self.bytes, self._now(front))
 
     @contextmanager
     def watching(self, front: int) -> Iterator[None]:
@@ -76,6 +76,32 @@ class PeakMemory:
         finally:
             self._ended.set()
             thread.join()
+
+
+class PeakMemory(Peak):
+    """The controller's RSS. Of the front's children, it is the one that runs perch."""
+
+    def __init__(self, perch: Perch) -> None:
+        super().__init__()
+        self._executable = perch.path
+
+    def _now(self, front: int) -> int:
+        for child in _children(front):
+            status = Path(f"/proc/{child}/status").read_text()
+            peak = re.search(r"^VmHWM:\s*(\d+) kB", status, re.MULTILINE)
+            if peak and Path(f"/proc/{child}/exe").samefile(self._executable):
+                return int(peak[1]) * 1024
+        return 0
+
+
+class PeakOfFamily(Peak):
+    """Of a process and all below it: their proportional set sizes, and their page tables."""
+
+    def _now(self, front: int) -> int:
+        text = "".join(Path(f"/proc/{front}/{name}").read_text()
+                       for name in ("smaps_rollup", "status"))
+        own = 1024 * sum(map(int, re.findall(r"(?m)^(?:Pss|VmPTE):\s*(\d+) kB", text)))
+        return own + sum(map(self._now, _children(front)))
 
 
 def perf_problem(folder: Path) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import inputs
-from bench.meters import PeakMemory, Stopwatch
+from bench.meters import Peak, Stopwatch
 from scripts.processes import Word, background, output_of, require, tail
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
@@ -82,7 +82,7 @@ class Run:
     messages: str
 
 
-def run(command: Command, folder: Path, memory: PeakMemory | None = None) -> Run:
+def run(command: Command, folder: Path, memory: Peak | None = None) -> Run:
     """The command must succeed."""
     with (folder / "output").open("w+b") as output, (folder / "errors").open("w+b") as errors:
         with (Stopwatch() as watch,
