@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,6 +93,7 @@ static void untouched_blocks(void)
 {
     static char *volatile blocks[100];
     struct rusage usage;
+    mallopt(M_PERTURB, 0); /* Meson's runner asks for that */
     for (size_t i = 0; i < LENGTH(blocks); i++)
         *(blocks[i] = malloc(8 << 20)) = 1;
     CHECK(!getrusage(RUSAGE_SELF, &usage) && usage.ru_maxrss < 400 << 10);
