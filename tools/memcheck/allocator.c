@@ -240,8 +240,10 @@ PERCH_HANDLER static void begin_free(const struct call *c)
 {
     perch_addr start = argument(c, 0);
     union block block = index_get(c->state, c->index, start);
-    if (!start || (!block.bits && !is_surely_invalid(c, block)))
+    if (!start || (!block.bits && !is_surely_invalid(c, block))) {
+        c->thread->deleting.sp = 0;
         return;
+    }
     struct operator_note note = take_note(c, &c->thread->deleting, start);
     struct complaint complaint = {FAULT_MISMATCH, .address = start, .stack = note.stack};
     if (block.state == BLOCK_LIVE && block.family != note.family)
@@ -394,6 +396,7 @@ PERCH_HANDLER static void pass_by(struct call *c)
 {
     enum hook_kind kind = c->hook & HOOK_KINDS;
     c->hook = kind == HOOK_POSIX_MEMALIGN ? kind : HOOK_HOUSEKEEPING;
+    c->thread->making.sp = c->thread->deleting.sp = 0;
     union block block = index_get(c->state, c->index, argument(c, 0));
     if ((kind == HOOK_REALLOC || kind == HOOK_FREE) && block.state == BLOCK_LIVE)
         forget(c, argument(c, 0));
