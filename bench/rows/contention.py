@@ -12,7 +12,7 @@ from scripts.processes import Word, output_of, require
 
 ROW = "contention"
 
-# With the rounds that take about a second.
+# With their rounds.
 CASES = {"neighbouring_counters": 400_000_000, "neighbouring_atomics": 50_000_000,
          "members_of_a_block": 400_000_000, "one_counter": 50_000_000, "one_lock": 15_000_000}
 
