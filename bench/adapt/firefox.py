@@ -65,9 +65,10 @@ def function_starts(module: str) -> list[int]:
 
 
 def profile_in(folder: Path) -> Any:
-    """None until it is whole."""
+    """None until it is whole. Firefox first writes one without its child processes."""
     with suppress(StopIteration, json.JSONDecodeError):
-        return json.loads(next(folder.glob("profile_*.json")).read_text())
+        profile = json.loads(next(folder.glob("profile_*.json")).read_text())
+        return profile if profile["processes"] else None
     return None
 
 
