@@ -103,9 +103,10 @@ static bool sees_surge(struct adapt *adapt)
 /* A surge ends it early, if stacks could follow. */
 static bool spend_tick_blind(struct adapt *adapt, const struct journal_tick *tick, uint64_t end)
 {
+    uint64_t period = purse_is_tight(&adapt->purse) ? 2 * GLANCE_PERIOD : GLANCE_PERIOD;
     while (tick->attention == ATTENTION_GAUGES && purse_affords_stacks(&adapt->purse, true) &&
-           clock_now() + GLANCE_PERIOD * 3 / 2 < end) {
-        if (!sleep_until(adapt, clock_now() + GLANCE_PERIOD))
+           clock_now() + period * 3 / 2 < end) {
+        if (!sleep_until(adapt, clock_now() + period))
             return false;
         if (sees_surge(adapt))
             return true;

@@ -145,10 +145,10 @@ static uint64_t update_strands(struct member *member, bool of_dormant, uint64_t 
 }
 
 /* Its counters cannot have moved. It may have ended, which a later tick will show. */
-static bool sleeps_on(struct member *member)
+static bool sleeps_on(struct member *member, uint64_t cpu)
 {
     bool is_asleep = member->strands.count && ++member->ticks % SLEEPER_PERIOD &&
-                     cpu_of(member) == member->totals[GAUGE_CPU];
+                     cpu == member->totals[GAUGE_CPU];
     for (size_t i = 0; is_asleep && i < member->strands.count; i++) {
         struct strand *strand = &member->strands.items[i];
         strand->cpu = strand->busy_ticks = 0;
@@ -162,7 +162,8 @@ static bool sleeps_on(struct member *member)
 static bool update_member(struct census *census, struct member *member, uint64_t gauges[GAUGES])
 {
     char text[CENSUS_TEXT];
-    if (sleeps_on(member))
+    uint64_t cpu = cpu_of(member);
+    if (sleeps_on(member, cpu))
         return true;
     if (!census_read(member->status, text))
         return false;
@@ -172,7 +173,7 @@ static bool update_member(struct census *census, struct member *member, uint64_t
 
     uint64_t now[GAUGES] = {[GAUGE_FAULTS] = stat_number(text, STAT_MINOR_FAULTS) +
                                              stat_number(text, STAT_MAJOR_FAULTS)};
-    now[GAUGE_CPU] = cpu_of(member);
+    now[GAUGE_CPU] = cpu;
     census_read(member->transfers, text);
     now[GAUGE_TRANSFERS] =
         text_number_after(text, "syscr:", 10) + text_number_after(text, "syscw:", 10);

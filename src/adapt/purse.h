@@ -23,5 +23,8 @@ void purse_settle(struct purse *purse, const struct journal_tick *tick, uint64_t
 bool purse_affords(const struct purse *purse, uint64_t cost);
 bool purse_affords_stacks(const struct purse *purse, bool is_curious);
 
+/* Whether routine work should be done less often. */
+bool purse_is_tight(const struct purse *purse);
+
 /* Whether even the least sampling has had to stop. */
 bool purse_is_empty(const struct purse *purse);
