@@ -70,6 +70,8 @@ void cpu_append_step(struct emitter *e);
 void cpu_mark_not_taken(struct emitter *e);
 void cpu_append_target(struct emitter *e, unsigned target);
 void cpu_append_stamp(struct emitter *e);
+/* Of 1, 2, 4 or 8 bytes, which need not be aligned. */
+void cpu_read_at(struct emitter *e, unsigned to, addr_t address, size_t size);
 void cpu_check_ring(struct emitter *e, bool flags_dead, enum exit_reason reason);
 void cpu_count(struct emitter *e, size_t offset, bool flags_dead);
 

@@ -19,6 +19,7 @@ enum insn_role {
     INSN_PLAIN,
     INSN_TRAP, /* always faults, so what follows may not be code */
     INSN_SYSCALL,
+    INSN_NOTICE, /* the no-op of perch_code_changed */
     INSN_NATIVE, /* can only run at its own address; so are bytes that do not decode */
 };
 
@@ -70,6 +71,7 @@ enum ir_kind {
     IR_CALL_TO,
     IR_RETURN, /* finds its target itself */
     IR_SYSCALL,
+    IR_NOTICE,
     IR_NATIVE,
     IR_CALL_INLINE,   /* only sets the return address: a copy of the callee follows */
     IR_RETURN_INLINE, /* falls through if it returns to `target` */
@@ -85,6 +87,7 @@ enum ir_kind {
     IR_COUNT,       /* adds one to a counter, for the branch to come */
     IR_COUNT_NOT_TAKEN,
     IR_COUNT_PAIR, /* likewise for the indirect branch to come, and the value */
+    IR_CHECK_CODE, /* enters the runtime unless `number` bytes at `target` are as expected */
     IR_STATEMENT,  /* a tool's; the numbers of an instruction's ascend */
 };
 
@@ -105,6 +108,7 @@ struct ir_op {
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
     const struct insn *insn; /* NULL for an operation that is not an instruction's */
     const struct statement *statement;
+    const uint8_t *expected; /* of IR_CHECK_CODE */
 };
 
 /* A direct one, whether conditional or not. */

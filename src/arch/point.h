@@ -39,7 +39,8 @@ struct point {
     uint8_t is_stashed : 1; /* the native value of arch->stashed is in arch->spare */
     uint8_t has_packed_flags : 1; /* in the slot */
     uint8_t is_on_stack : 1;      /* at a gate: what is parked is in its frame, and not in a slot */
-    uint8_t unused : 5;
+    uint8_t is_reading_code : 1;  /* for IR_CHECK_CODE */
+    uint8_t unused : 4;
 };
 
 /* The runtime runs with all of the native state in the slot. */

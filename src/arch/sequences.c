@@ -157,6 +157,24 @@ static void emit_stamp(struct emitter *e, const struct ir_op *op)
     emit_at_pc(e, op->pc);
 }
 
+/* It reads no byte but the instructions' own, so the last word may overlap the one before. */
+static void check_code(struct emitter *e, const struct ir_op *op)
+{
+    size_t size = MIN(sizeof(uint64_t), (size_t)1 << (31 - __builtin_clz(op->number)));
+    emit_borrow(e, arch->scratch);
+    cpu_borrow_helper(e);
+    addr_t stale = emit_exit_aside(e, EXIT_STALE);
+    e->state.is_reading_code = true;
+    for (size_t done = 0; done < op->number; done += size) {
+        size_t offset = MIN(done, op->number - size);
+        uint64_t word = 0;
+        memcpy(&word, op->expected + offset, size);
+        cpu_read_at(e, arch->scratch, op->target + offset, size);
+        cpu_check_target(e, arch->scratch, word, stale);
+    }
+    e->state.is_reading_code = false;
+}
+
 static void emit_inserted(struct emitter *e, const struct ir_op *op)
 {
     size_t counter = SLOT_COUNTERS + op->number * sizeof(uint64_t);
@@ -192,6 +210,9 @@ static void emit_inserted(struct emitter *e, const struct ir_op *op)
         break;
     case IR_COUNT_PAIR:
         count_pair(e, op);
+        break;
+    case IR_CHECK_CODE:
+        check_code(e, op);
         break;
     default:
         abort();
@@ -254,6 +275,9 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
         break;
     case IR_SYSCALL:
         emit_exit(e, EXIT_SYSCALL);
+        break;
+    case IR_NOTICE:
+        emit_exit(e, EXIT_NOTICE);
         break;
     case IR_NATIVE:
         emit_exit(e, EXIT_INSTRUCTION);

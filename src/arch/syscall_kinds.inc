@@ -12,6 +12,9 @@
 [SYS_fsync] = SYSCALL_ROUTINE,
 [SYS_fdatasync] = SYSCALL_ROUTINE,
 
+[SYS_openat] = SYSCALL_OPENAT,
+[SYS_openat2] = SYSCALL_OPENAT2,
+
 [SYS_epoll_pwait] = SYSCALL_EPOLL,
 [SYS_epoll_pwait2] = SYSCALL_WAIT,
 [SYS_rt_sigtimedwait] = SYSCALL_WAIT,

@@ -30,6 +30,16 @@ static struct error *parse_cache_size(const char *text, uint64_t *out)
     return NULL;
 }
 
+static struct error *parse_jit_mode(const char *text, enum jit_mode *out)
+{
+    static const char *const names[] = {
+        [JIT_INFER] = "infer", [JIT_CHECK] = "check", [JIT_PAGES] = "pages"};
+    for (*out = 0; *out < COUNT_OF(names); ++*out)
+        if (!strcmp(text, names[*out]))
+            return NULL;
+    return advise(fail("bad mode '%s' for --jit", text), "give infer, check or pages");
+}
+
 /* Commas part the options; two stand for one. */
 static struct error *parse_tool(const char *text, tool_requests *tools)
 {
@@ -91,6 +101,8 @@ struct error *options_apply(int option, int argc, char **argv, struct options *o
     case OPTION_COLD:
         settings->is_cold = true;
         return NULL;
+    case OPTION_JIT:
+        return parse_jit_mode(optarg, &settings->jit);
     case OPTION_EDGES:
         settings->tool = TOOL_EDGES;
         return NULL;

@@ -23,6 +23,7 @@ struct options {
 enum {
     OPTION_CACHE_SIZE = OPTION_CHILDREN + 1,
     OPTION_COLD,
+    OPTION_JIT,
     OPTION_EDGES,
     OPTION_TIMESTAMPS,
     OPTION_FULL,
@@ -46,6 +47,7 @@ enum {
     {"duration", required_argument, NULL, 'd'},                 \
     {"cache-size", required_argument, NULL, OPTION_CACHE_SIZE}, \
     {"cold", no_argument, NULL, OPTION_COLD},                   \
+    {"jit", required_argument, NULL, OPTION_JIT},               \
     {"quiet", no_argument, NULL, 'q'},                          \
     {"help", no_argument, NULL, 'h'}
 
@@ -72,6 +74,8 @@ enum {
     "      --cache-size SIZE\n"                                                            \
     "                       The most memory for translations in a cache, from 1M to 1G\n"  \
     "      --cold           Neither use nor save the list of hot code in ~/.cache/perch\n" \
+    "      --jit MODE       How to find changes to generated code: infer (the default),\n" \
+    "                       check, which protects no page, or pages, for comparison\n"     \
     "  -q, --quiet          No status line and no summary\n"                               \
     "  -h, --help           Print this help\n"
 

@@ -108,6 +108,7 @@ static void do_chores(struct attachment *a, uint64_t now)
     calls_serve_all(a);
     handling_watch(a, now);
     patching_do_chores(a);
+    jit_do_chores(a, now);
     /* Its clock goes with it. */
     if (is_ending)
         meter_read(a);
@@ -145,6 +146,7 @@ static uint64_t advance_phase(struct attachment *a, uint64_t now)
 
 uint64_t attachment_advance(struct attachment *a, uint64_t now)
 {
+    jit_serve_writers(a);
     if (now >= a->next_chores)
         do_chores(a, now);
     else if (a->has_backlog && trace_writer_has_room(a->recorder->writer))

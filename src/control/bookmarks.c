@@ -31,7 +31,7 @@ static bool is_about_to_call(struct attachment *a, const struct thread *thread,
     if (module && !thread->is_probed && !(at->point.flags & POINT_SYSCALL_MADE) &&
         thread->slot.shared->request != REQUEST_TRANSLATION)
         module_decode(modules, module, pc, &insn);
-    return insn.role == INSN_SYSCALL;
+    return insn.role == INSN_SYSCALL || insn.role == INSN_NOTICE;
 }
 
 static bool find(struct attachment *a, const struct thread *thread, const struct standstill *at,
@@ -39,7 +39,7 @@ static bool find(struct attachment *a, const struct thread *thread, const struct
 {
     const struct slot *slot = thread->slot.shared;
     uint32_t handling = slot->handling;
-    if (point_is_programs_own(&at->point) && find_at(a, at->regs.pc, pc, out))
+    if ((point_is_programs_own(&at->point) || at->point.is_reading_code) && find_at(a, at->regs.pc, pc, out))
         return true;
     if (handling != HANDLING_NONE && find_at(a, slot->back, pc, out)) {
         out->at.done -= handling == HANDLING_DUE && out->at.done;

@@ -33,8 +33,14 @@ static void serve_miss(struct attachment *a, struct thread *thread)
         .pc = slot->pc,
         .version = is_checking ? VERSION_CHECKING : VERSION_RECORDING,
         .arrival = slot->reason == EXIT_CALL_MISS ? ARRIVAL_CALL : ARRIVAL_JUMP,
+        .is_stale = slot->reason == EXIT_STALE,
         .foresight = a->settings->window ? 0 : FORESIGHT,
     };
+    const struct module *module = modules_find(&base->modules, copy_pc(miss.pc));
+    if (!module || module->is_generated)
+        naming_catch_up(a);
+    if (thread->state != THREAD_CACHED)
+        return;
     struct translation translation = translator_serve_miss(base->translator, &miss);
     if (translation.obstacle) {
         thread_interrupt(thread);
@@ -109,9 +115,12 @@ static void serve_call(struct attachment *a, struct thread *thread)
     uint32_t request = thread->slot.shared->request;
     if (request >= REQUEST_CALLERS && thread->tooled)
         return;
-    if (request == REQUEST_TRANSLATION && a->phase == PHASE_OPEN &&
-        thread->state == THREAD_CACHED && !a->space.is_estranged)
+    bool is_welcome =
+        a->phase == PHASE_OPEN && thread->state == THREAD_CACHED && !a->space.is_estranged;
+    if (request == REQUEST_TRANSLATION && is_welcome)
         serve_miss(a, thread);
+    else if (request == REQUEST_NOTICE && is_welcome)
+        jit_serve_notice(a, thread);
     else if (request != REQUEST_NONE)
         thread_interrupt(thread);
     else if (thread->state == THREAD_CACHED)

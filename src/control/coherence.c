@@ -144,6 +144,8 @@ void space_after_syscall(struct attachment *a, const struct syscall *call)
     if (!matters || !space->cache ||
         (call && !runtime_sees_code_change(space->cache->config, call)))
         return;
+    if (call && !syscall_is_mapping(call))
+        call = NULL;
     refresh(a);
     if (space->is_estranged) {
         space_empty_regions(a);
@@ -153,21 +155,37 @@ void space_after_syscall(struct attachment *a, const struct syscall *call)
     vec_each (module, &base->modules.list)
         if (!call || syscall_touches(call, (*module)->mapping.range))
             module_doubt(*module);
+    generated_doubt(base->translator, call);
     if (a->phase == PHASE_OPEN || codebase_is_busy_elsewhere(a, PHASE_OPEN)) {
         modules_verify(&base->modules, SIZE_MAX);
         space_purge_if_needed(a);
     }
 }
 
-void space_purge_if_needed(struct attachment *a)
+static void halt(struct codebase *base)
 {
-    struct codebase *base = a->space.base;
-    if (!translator_needs_purge(base->translator))
-        return;
     vec_each (member, &base->members) {
         space_empty_regions(*member);
         counts_collect_all(*member);
     }
+}
+
+void space_halt_if_needed(struct attachment *a)
+{
+    struct codebase *base = a->space.base;
+    if (!generated_needs_halt(base->translator))
+        return;
+    halt(base);
+    generated_use_halt(codebase_through(a)->translator);
+}
+
+void space_purge_if_needed(struct attachment *a)
+{
+    struct codebase *base = a->space.base;
+    space_halt_if_needed(a);
+    if (!translator_needs_purge(base->translator))
+        return;
+    halt(base);
     vec_each (module, &base->modules.list)
         if ((*module)->is_stale)
             namer_drop_module(a->recorder->namer, (*module)->id);
@@ -179,6 +197,10 @@ void space_purge_if_needed(struct attachment *a)
 void space_evacuate(struct attachment *a, bool cut_transfers)
 {
     space_empty_regions(a);
+    /* A system call that waits at the barrier cannot be interrupted. */
+    if (a->space.base->barrier)
+        generated_lower_barrier(a->space.base->translator);
+    space_halt_if_needed(a);
     each_thread (thread, a)
         if (thread->state == THREAD_PARKED &&
             (cut_transfers || !syscall_may_return_short(&thread->call)))

@@ -16,6 +16,9 @@ void counts_collect(struct attachment *a, struct thread *thread)
     thread->owes_counts = false;
     if (!has_counts(thread))
         return;
+    if (base->flow_revision != base->modules.revision)
+        flow_free(&base->flow);
+    base->flow_revision = base->modules.revision;
     tally_add_starts(&path->tally, path->next.start, -(int64_t)path->is_open);
     tally_read_pairs(&path->tally, &thread->slot);
     count_list edges =

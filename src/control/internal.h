@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/intervals.h"
 #include "base/map.h"
 #include "control/flow.h"
 #include "control/path.h"
@@ -14,11 +15,13 @@
 #include "control/schedule.h"
 #include "control/standstill.h"
 #include "target/family.h"
+#include "target/jit_files.h"
 #include "target/likeness.h"
 #include "target/sampler.h"
 #include "tool/toolbox.h"
 #include "translate/footholds.h"
 #include "translate/gates.h"
+#include "translate/generated.h"
 #include "translate/hot_list.h"
 #include "translate/recover.h"
 
@@ -138,6 +141,13 @@ struct thread {
     struct thread_entry *entry;
 };
 
+/* The names of generated code. */
+struct naming {
+    struct jit_files files;
+    struct intervals present;
+    VEC(struct code_name *) all;
+};
+
 /* Code and its translations. Address spaces that are alike share one. */
 struct codebase {
     VEC(struct attachment *) members;
@@ -145,7 +155,10 @@ struct codebase {
     struct modules modules;
     struct cache *cache; /* NULL until a volunteer has mapped it, and so is the translator */
     struct translator *translator;
+    struct barrier *barrier; /* or NULL; it is that of the first member's memory */
     struct flow flow;
+    uint64_t flow_revision; /* of the modules, when that was last emptied */
+    struct naming naming;
     VEC(struct remembered *) memories;
     struct recorder *recorder;
     uint32_t subject_id; /* of the process that the trace has the code under */
@@ -188,6 +201,9 @@ struct space {
     struct listener *listener;
     struct thread **by_slot;
 
+    DIR *descriptors;      /* while they are searched for one of its own memory */
+    bool knows_descriptors;
+
     struct gates *gates; /* if it may be patched */
     bool is_patching;
     bool are_patches_due;
@@ -206,6 +222,7 @@ struct attachment {
     bool is_named;         /* by the user, so that its failure is the recording's */
     bool gains_privileges; /* by an exec, after which it cannot be traced */
     bool has_had_cache;
+    bool has_own_code; /* it has generated some that those who are like it lack */
     bool has_own_memory; /* as far as is known */
     bool is_newborn;     /* by fork or exec, and its window must open before it runs */
 
@@ -360,6 +377,22 @@ struct codebase *sharing_find(const struct attachment *a, const struct runtime_g
 /* eviction.c */
 void eviction_advance(struct codebase *base);
 
+/* jit.c */
+void jit_begin(struct attachment *a, struct injection *injection); /* with a cache of its own */
+void jit_do_chores(struct attachment *a, uint64_t now);
+bool jit_work(struct attachment *a); /* a step */
+void jit_serve_writers(struct attachment *a);
+void jit_serve_notice(struct attachment *a, struct thread *thread);
+void jit_note_gap(struct attachment *a);
+void jit_after_open(struct attachment *a, const struct regs *regs); /* after any call */
+void jit_end_barrier(struct attachment *a);
+
+/* naming.c */
+void naming_catch_up(struct attachment *a);
+void naming_add_region(struct codebase *base, const ir_list *list);
+void naming_finish(struct attachment *a);
+void naming_free(struct naming *naming);
+
 /* memory.c */
 size_t memory_recall(struct codebase *base, struct module *module); /* returns how much */
 void memory_note(struct codebase *base, struct expectation hot);
@@ -384,7 +417,8 @@ void space_follow_dials(struct attachment *a);
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
 void space_after_syscall(struct attachment *a, const struct syscall *call);
-void space_purge_if_needed(struct attachment *a);
+void space_purge_if_needed(struct attachment *a); /* or halts */
+void space_halt_if_needed(struct attachment *a);
 void space_empty_regions(struct attachment *a);
 void space_evacuate(struct attachment *a, bool cut_transfers);
 

@@ -180,9 +180,9 @@ static bool is_new(struct recorder *recorder, uint64_t hash)
 
 /* The hash so far is data and not a seed: in XXH3, a small change of the seed can undo one of the
  * data. */
-static bool are_blocks_new(struct recorder *recorder, uint32_t module)
+static bool are_blocks_new(struct recorder *recorder, const struct module *module)
 {
-    XXH64_hash_t hash = module;
+    XXH64_hash_t hash = (uint64_t)module->generation << 32 | module->id;
     vec_each (block, &recorder->blocks) {
         uint64_t words[] = {hash, block->start, block->size};
         hash = XXH3_64bits(words, sizeof words);
@@ -196,10 +196,10 @@ void recorder_add_region(struct recorder *recorder, const struct module *module,
     if (recorder->tool == TOOL_NONE)
         return;
     list_blocks(recorder, list);
-    if (!recorder->blocks.count || !are_blocks_new(recorder, module->id))
+    if (!recorder->blocks.count || !are_blocks_new(recorder, module))
         return;
-    /* All of a module's code has one generation. A later, shorter block would otherwise hide one
-     * that is still in use. */
+    /* All of a module's code has one generation, unless it is generated. A later, shorter block
+     * could hide one that is still in use. */
     struct trace_code code = {module->id, module->generation, function, recorder->blocks.items,
                               recorder->blocks.count};
     trace_write_code(recorder->writer, &code);

@@ -5,6 +5,7 @@
 #include "control/standstill.h"
 #include "control/stubs.h"
 #include "control/visit.h"
+#include "target/barrier.h"
 #include "target/cgroup.h"
 #include "target/handover.h"
 #include "target/restart.h"
@@ -233,6 +234,14 @@ static bool evacuate_patiently(const struct process *process, const struct maps 
     return true;
 }
 
+static bool has_our_mappings(const struct maps *maps)
+{
+    vec_each (mapping, &maps->list)
+        if (mapping_is_ours(mapping))
+            return true;
+    return false;
+}
+
 static void find_sockets(const struct process *process, const struct maps *maps, fd_list *out)
 {
     vec_each (mapping, &maps->list) {
@@ -250,14 +259,17 @@ static void find_descriptors(const struct process *process, const struct maps *m
 {
     find_sockets(process, maps, out);
     static const char prefix[] = "/memfd:perch-";
+    bool has_cache = has_our_mappings(maps);
     DIR *descriptors = process_list_descriptors(process);
     if (!descriptors)
         return;
     for (const struct dirent *entry; (entry = readdir(descriptors));) {
-        char link[sizeof prefix - 1];
-        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link) == sizeof link &&
-            !memcmp(link, prefix, sizeof link))
-            vec_push(out, strtoull(entry->d_name, NULL, 10));
+        char link[32] = {0};
+        uint64_t fd = strtoull(entry->d_name, NULL, 10);
+        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link - 1) > 0 &&
+            (!strncmp(link, prefix, strlen(prefix)) ||
+             (has_cache && strstr(link, "[userfaultfd]") && barrier_is_leftover(process, (int)fd))))
+            vec_push(out, fd);
     }
     closedir(descriptors);
 }
@@ -320,14 +332,6 @@ static bool try_removing(const struct process *process, pid_t tid, const struct 
                    succeeded(remove_through(process, tid, maps, descriptors));
     visit_end(process, tracee_await(process, tid));
     return removed;
-}
-
-static bool has_our_mappings(const struct maps *maps)
-{
-    vec_each (mapping, &maps->list)
-        if (mapping_is_ours(mapping))
-            return true;
-    return false;
 }
 
 bool rescue_is_needed(const struct process *process, const struct maps *maps)

@@ -4,11 +4,13 @@
 #include "control/dials.h"
 #include "runtime/abi.h"
 #include "tool/request.h"
+#include "translate/jit_mode.h"
 
 #include <stdatomic.h>
 
 struct settings {
     enum tool tool;
+    enum jit_mode jit;
     uint64_t cache_size; /* the most bytes of translated code; 0 for the default */
     uint64_t duration;   /* NEVER for no limit */
     uint64_t window;     /* 0 for a full trace */

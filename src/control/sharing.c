@@ -26,6 +26,8 @@ void codebase_free(struct codebase *base)
     memory_save(base);
     vec_each (module, &base->modules.list)
         namer_drop_module(base->recorder->namer, (*module)->id);
+    naming_free(&base->naming);
+    barrier_close(base->barrier);
     translator_free(base->translator);
     modules_free(&base->modules);
     cache_free(base->cache);
@@ -61,7 +63,7 @@ bool codebase_is_busy_elsewhere(const struct attachment *a, enum phase from)
 static bool may_share(const struct attachment *a)
 {
     return (a->settings->children || a->recording->attachments.count > 1) &&
-           !a->settings->has_tools;
+           !a->settings->has_tools && !a->has_own_code;
 }
 
 void sharing_review(struct attachment *a)
@@ -106,7 +108,7 @@ static bool suits(const struct runtime_geometry *theirs, const struct runtime_ge
 
 static bool is_twin(const struct codebase *base, const struct codebase *present)
 {
-    return base != present && base->cache && likeness_equal(&base->likeness, &present->likeness);
+    return base != present && base->cache && !generated_has_guarded(base->translator) && likeness_equal(&base->likeness, &present->likeness);
 }
 
 bool sharing_is_likely(const struct attachment *a)

@@ -18,6 +18,10 @@ static void on_module(void *context, struct module *module)
 static void on_region(void *context, struct module *module, addr_t function, const ir_list *list)
 {
     struct codebase *base = context;
+    if (module->is_generated) {
+        module->generation = translator_generation(base->translator);
+        naming_add_region(base, list);
+    }
     recorder_add_region(base->recorder, module, function, list);
 }
 
@@ -85,8 +89,10 @@ static struct error *create(struct attachment *a, struct injection *injection,
         error_free(cache_remove(injection, &cache->geometry));
         slots_free(TAKE(space->slots));
         cache_free(cache);
+        return error;
     }
-    return error;
+    jit_begin(a, injection);
+    return NULL;
 }
 
 static struct error *try_mapping(struct attachment *a, pid_t volunteer)
@@ -143,6 +149,7 @@ static void start_translating(struct attachment *a)
     base->translator =
         translator_new(base->cache, &base->modules, a->settings->tool,
                        (struct translation_observer){on_module, on_region, weave, base});
+    generated_configure(base->translator, a->settings->jit, base->barrier);
     if (count_caches(a->recording) <= MOST_HUGE_CACHES && !base->cache->geometry.is_frugal &&
         !a->settings->may_patch)
         translator_use_huge_pages(base->translator);
@@ -189,7 +196,7 @@ bool space_work(struct attachment *a, uint64_t now)
         return true;
     if (a->phase != PHASE_OPEN || space->is_estranged)
         return false;
-    return translator_work_ahead(codebase_through(a)->translator) || now < space->busy_until;
+    return jit_work(a) || translator_work_ahead(codebase_through(a)->translator) || now < space->busy_until;
 }
 
 /* An exec between windows leaves a descriptor for memory that is gone. */
@@ -217,6 +224,8 @@ static void free_retired(struct attachment *a)
     struct space *space = &a->retired_space;
     wakeup_dismiss(space->listener);
     warmup_end(&space->warmup);
+    if (space->descriptors)
+        closedir(space->descriptors);
     gates_free(space->gates);
     slots_free(space->slots);
     codebase_free(space->base);
@@ -229,12 +238,17 @@ static void free_retired(struct attachment *a)
 void space_retire(struct attachment *a)
 {
     counts_collect_all(a);
+    naming_finish(a);
     each_thread (thread, a) {
         tooling_part_with_thread(thread);
         thread->slot.shared = NULL;
     }
     tooling_end(a);
     free_retired(a);
+    /* The barrier is no use to the others. */
+    if (a->space.cache && a->space.base->members.items[0] == a)
+        generated_give_up_barrier(a->space.base->translator);
+    a->has_own_code |= a->space.is_estranged && a->space.cache && generated_exists(a->space.base->translator);
     a->retired_space = a->space;
     if (a->space.base && !codebase_leave(a->space.base, a))
         a->retired_space.base = NULL;

@@ -333,6 +333,8 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
     bool has_regs = tracee_get_regs(thread->tid, &regs);
     if (has_regs)
         witness_stop(a, thread, &regs);
+    if (has_regs && stop.kind != STOP_SYSCALL_ENTRY)
+        jit_after_open(a, &regs);
     if (!has_regs) {
         /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
         if (a->phase == PHASE_GATHERING)

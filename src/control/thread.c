@@ -159,6 +159,7 @@ void thread_begin_gap(struct attachment *a, struct thread *thread, const char *r
         thread->retry_delay = 0;
         if (strcmp(reason, "fatal_signal") != 0)
             tooling_announce(a, (struct perch_event){PERCH_EVENT_GAP, thread->tid, .address = pc});
+        jit_note_gap(a);
     }
     retry_later(a, thread);
 }
@@ -265,12 +266,15 @@ static struct translation find_way_in(struct attachment *a, struct thread *threa
     }
     witness_entry(thread, regs);
     *version = resume_bursts(a->space.cache, thread->slot.shared);
+    const struct module *module = modules_find(&a->space.base->modules, regs->pc);
+    if (!module || module->is_generated)
+        naming_catch_up(a);
     struct bookmark mark;
     bool is_in_block = bookmark_take(thread, regs, &mark);
 
-    /* This very translation may be the one that finds no room. */
+    /* This very translation may be the one that finds no room, or changed code. */
     struct translation way = {.obstacle = "shared_cache"};
-    for (int tries = 0; tries < 2 && !way.address && !a->space.is_estranged; tries++) {
+    for (int tries = 0; tries < 3 && !way.address && !a->space.is_estranged; tries++) {
         space_purge_if_needed(a);
         struct translator *translator = codebase_through(a)->translator;
         way = is_in_block ? foothold_resume(translator, *version, mark.at)
@@ -346,7 +350,7 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
 }
 
 /* Some faults name the instruction that caused them. */
-static void make_signal_native(struct thread *thread, const struct point *point, addr_t cache_pc,
+static void make_signal_native(struct attachment *a, struct thread *thread, const struct point *point, addr_t cache_pc,
                                addr_t native_pc)
 {
     siginfo_t info;
@@ -355,6 +359,9 @@ static void make_signal_native(struct thread *thread, const struct point *point,
     bool is_bad_access = info.si_signo == SIGSEGV || info.si_signo == SIGBUS;
     thread->signal_is_ours =
         (is_bad_access && !point_is_programs_own(point)) || thread->has_abandoned_handler;
+    /* An alignment check has no address, and keeps the thread out by itself. */
+    if (point->is_reading_code && info.si_addr)
+        generated_refuse(a->space.base->translator, native_pc);
     if ((uintptr_t)info.si_addr == cache_pc) {
         memcpy(&info.si_addr, &native_pc, sizeof native_pc);
         tracee_set_siginfo(thread->tid, &info);
@@ -394,7 +401,7 @@ static void restore_native_state(struct attachment *a, struct thread *thread, st
     slot_forget_call(slot, native.regs.gpr[arch->sp]);
     thread->call_has_returned = native.call_has_returned;
     if (at->stop.kind == STOP_SIGNAL)
-        make_signal_native(thread, point, regs->pc, native.regs.pc);
+        make_signal_native(a, thread, point, regs->pc, native.regs.pc);
     bookmark_note(a, thread, at, &native.regs);
     patching_excuse_fault(a, thread, at);
     if (thread->state == THREAD_PARKED)

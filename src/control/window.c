@@ -35,6 +35,7 @@ void window_open(struct attachment *a)
     a->next_chores = now;
     tooling_announce_window(a, PERCH_EVENT_WINDOW_OPEN);
 
+    generated_doubt(codebase_through(a)->translator, NULL);
     space_purge_if_needed(a);
     each_thread (thread, a)
         if (thread->state == THREAD_RUNNING)
@@ -49,6 +50,7 @@ void window_close(struct attachment *a)
         tooling_announce_window(a, PERCH_EVENT_WINDOW_CLOSE);
     patching_withdraw(a);
     patching_release_sleepers(a);
+    jit_end_barrier(a);
     a->phase = PHASE_IDLE;
     a->closes_at = 0;
     a->is_newborn = false;

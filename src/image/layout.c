@@ -68,7 +68,7 @@ static void add_code(struct image_layout *layout, const Elf64_Phdr *segment)
         vec_push(&layout->code, code);
 }
 
-static void read_build_id(const struct image_memory *memory, const Elf64_Phdr *segment,
+static void read_notes(const struct image_memory *memory, const Elf64_Phdr *segment,
                           struct image_layout *layout)
 {
     uint8_t notes[MAX_NOTE_BYTES];
@@ -76,9 +76,16 @@ static void read_build_id(const struct image_memory *memory, const Elf64_Phdr *s
     if (!memory_read(memory, layout->bias + segment->p_vaddr, notes, size))
         return;
     struct bytes id = image_notes_build_id((struct bytes){notes, size}, segment->p_align);
-    if (id.size > 0 && id.size <= sizeof layout->build_id) {
+    if (!layout->build_id_size && id.size > 0 && id.size <= sizeof layout->build_id) {
         memcpy(layout->build_id, id.data, id.size);
         layout->build_id_size = id.size;
+    }
+    struct bytes table = image_notes_find((struct bytes){notes, size}, segment->p_align, "perch", 1);
+    int32_t distance;
+    if (table.size == sizeof distance) {
+        memcpy(&distance, table.data, sizeof distance);
+        layout->code_regions =
+            layout->bias + segment->p_vaddr + (uint64_t)(table.data - notes + distance);
     }
 }
 
@@ -142,8 +149,8 @@ bool image_layout_read(const struct image_memory *memory, addr_t header, struct 
     for (const Elf64_Phdr *segment = segments; segment < segments + elf.e_phnum; segment++) {
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
             add_code(out, segment);
-        else if (segment->p_type == PT_NOTE && out->build_id_size == 0)
-            read_build_id(memory, segment, out);
+        else if (segment->p_type == PT_NOTE)
+            read_notes(memory, segment, out);
         else if (segment->p_type == PT_GNU_RELRO)
             out->relocated_data = out->bias + segment->p_vaddr;
         out->is_dynamic |= segment->p_type == PT_DYNAMIC;

@@ -15,6 +15,7 @@ struct image_layout {
     uint64_t bias;         /* run-time address minus ELF address */
     uint64_t first_load;   /* the ELF address of the first loadable segment */
     addr_t relocated_data; /* where PT_GNU_RELRO starts at run time, or 0 */
+    addr_t code_regions;   /* the table of perch/annotate.h, or 0 */
     bool is_dynamic;
     uint8_t build_id[64];
     size_t build_id_size; /* 0 if there is none */

@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0600006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0700006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -57,6 +57,8 @@ enum exit_reason {
     EXIT_SYSCALL_DONE,
     EXIT_TRANSFER,    /* put there by the controller, to finish a call that a stop cut short */
     EXIT_INSTRUCTION, /* one that only runs natively */
+    EXIT_STALE,       /* the code here is not what was translated */
+    EXIT_NOTICE,      /* at a perch_code_changed */
     EXIT_HANDLER,
     EXIT_REASONS
 };
@@ -66,6 +68,7 @@ enum request {
     REQUEST_NONE,
     REQUEST_TRANSLATION,
     REQUEST_LEAVE,
+    REQUEST_NOTICE, /* the first two arguments are a range of code that has changed */
 
     /* For handlers. */
     REQUEST_CALLERS, /* the answer is how many the slot has */
@@ -185,6 +188,7 @@ enum {
     MAX_ARENAS = 6,
     MAX_SEGMENTS = 64 + MAX_ARENAS,
     MAX_CODE_RANGES = 1024,
+    DESCRIPTOR_BITS = 1024,
     BOARD_SIZE = 0x10000,
     MAX_SHADOWS = 4,
     SHADOW_UNITS = 1 << 16,
@@ -373,6 +377,10 @@ struct runtime_config {
     uint64_t shadows[MAX_SHADOWS];                /* their ids, or 0 */
     _Atomic uint8_t has_shadow[SHADOW_UNITS / 8]; /* a set of the units at low addresses */
 
+    _Atomic uint32_t wants_notices;
+    /* The descriptors that may write to the process's own memory, modulo their number. */
+    _Atomic uint8_t memory_descriptors[DESCRIPTOR_BITS / 8];
+
     /* Covers every executable mapping. Ranges are only added; the last may come to cover all. */
     _Atomic uint32_t code_range_count;
     struct range code_ranges[MAX_CODE_RANGES];
@@ -388,8 +396,9 @@ static inline const struct runtime_config *slot_config(const struct slot *slot)
 static inline bool runtime_sees_code_change(const struct runtime_config *config,
                                             const struct syscall *call)
 {
+    uint64_t fd = call->args[0] % DESCRIPTOR_BITS;
     if (!syscall_is_mapping(call))
-        return false;
+        return syscall_writes_to_file(call) && config->memory_descriptors[fd / 8] >> fd % 8 & 1;
     uint32_t count = atomic_load_explicit(&config->code_range_count, memory_order_acquire);
     for (uint32_t i = 0; i < count && i < MAX_CODE_RANGES; i++)
         if (syscall_touches(call, config->code_ranges[i]))

@@ -36,7 +36,7 @@ bool await_answer(struct slot *slot, enum request request)
 {
     atomic_store(&slot->request, request);
     call_controller(slot);
-    uint32_t spins = request == REQUEST_TRANSLATION ? slot_config(slot)->spins : 0;
+    uint32_t spins = request == REQUEST_TRANSLATION || request == REQUEST_NOTICE ? slot_config(slot)->spins : 0;
     for (; spins && atomic_load(&slot->request) == request; spins--)
         cpu_relax();
     while (atomic_load(&slot->request) == request) {
@@ -221,16 +221,44 @@ void read_call(const struct slot *slot, uint64_t number, uint64_t first, struct 
 
 /* A signal takes a thread out of the cache. So if its call has failed or ended early, it may have
  * woken for a signal that another thread took, and that only a tracer's presence had queued. */
-static bool may_have_woken_in_vain(const struct slot *slot)
+static bool may_have_woken_in_vain(const struct syscall *call, int64_t result)
+{
+    struct transfer_piece rest;
+    if (result <= 0 || !syscall_may_return_short(call) || call->kind == SYSCALL_BATCH)
+        return result == -EINTR;
+    transfer_plan(call, (size_t)result, &rest);
+    return rest.buffer.iov_len;
+}
+
+/* As /proc/self/mem is called. The kernel has just read the path. */
+static bool may_have_opened_memory(const struct syscall *call, int64_t result)
+{
+    const char *path = result < 0 ? NULL : memory_at(syscall_opens_for_writing(call));
+    uint32_t tail = '/';
+    for (; path && *path; path++)
+        tail = tail << 8 | (uint8_t)*path;
+    return tail == ('/' << 24 | 'm' << 16 | 'e' << 8 | 'm');
+}
+
+static addr_t end_syscall(struct slot *slot)
 {
     int64_t result = (int64_t)slot->regs[CPU_SYSCALL_RESULT];
-    struct transfer_piece rest;
     struct syscall call;
     read_call(slot, slot->syscall_number, slot->first_argument, &call);
-    if (result <= 0 || !syscall_may_return_short(&call) || call.kind == SYSCALL_BATCH)
-        return result == -EINTR;
-    transfer_plan(&call, (size_t)result, &rest);
-    return rest.buffer.iov_len;
+    return may_have_woken_in_vain(&call, result) || may_have_opened_memory(&call, result)
+               ? ask(slot, REQUEST_LEAVE)
+               : carry_on(slot);
+}
+
+/* The thread stands at the notice until that has been heard, so a stop cannot lose it. The
+ * controller asks for notices, and only then reads the code. */
+static addr_t give_notice(struct slot *slot)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (slot_config(slot)->wants_notices && !await_answer(slot, REQUEST_NOTICE))
+        return leave_alone(slot);
+    slot->pc += CPU_NOTICE_SIZE;
+    return carry_on(slot);
 }
 
 static addr_t start_syscall(struct slot *slot)
@@ -283,13 +311,14 @@ static addr_t serve(struct slot *slot)
         return leave_alone(slot);
     if (atomic_load(&slot->recall))
         return ask(slot, REQUEST_LEAVE);
-    /* A chunk's path starts where a block does, and none starts at a system call. */
-    if (slot->cursor & CHUNK_FULL && slot->reason != EXIT_SYSCALL)
+    /* A chunk's path starts where a block does, and none starts at these two. */
+    if (slot->cursor & CHUNK_FULL && slot->reason != EXIT_SYSCALL && slot->reason != EXIT_NOTICE)
         next_chunk(slot);
 
     switch ((enum exit_reason)slot->reason) {
     case EXIT_JUMP_MISS:
     case EXIT_CALL_MISS:
+    case EXIT_STALE:
         return ask(slot, REQUEST_TRANSLATION);
     case EXIT_COUNTED_AT_ENTRY:
     case EXIT_COUNTED_AT_BRANCH:
@@ -303,7 +332,9 @@ static addr_t serve(struct slot *slot)
     case EXIT_UNFORESEEN_RETURN:
         return carry_on(slot);
     case EXIT_SYSCALL_DONE:
-        return may_have_woken_in_vain(slot) ? ask(slot, REQUEST_LEAVE) : carry_on(slot);
+        return end_syscall(slot);
+    case EXIT_NOTICE:
+        return give_notice(slot);
     case EXIT_SYSCALL:
         return start_syscall(slot);
     default:

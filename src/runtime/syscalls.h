@@ -20,6 +20,9 @@ enum syscall_kind {
     SYSCALL_PLAIN,
     SYSCALL_ROUTINE, /* frequent, and known to leave the table of descriptors alone */
 
+    SYSCALL_OPEN,    /* (path, flags) */
+    SYSCALL_OPENAT,  /* (folder, path, flags) */
+    SYSCALL_OPENAT2, /* (folder, path, how) */
     SYSCALL_WAIT = TRAIT_FAILS_WHEN_STOPPED,
     SYSCALL_EPOLL,   /* (fd, events, count, milliseconds) */
     SYSCALL_READ,    /* (fd, buffer, size); a stop cuts it short on /dev/zero and its like */
@@ -95,6 +98,24 @@ static inline bool syscall_is_routine(const struct syscall *call)
     return kind == SYSCALL_ROUTINE || kind == SYSCALL_EPOLL || kind == SYSCALL_READ ||
            kind == SYSCALL_READV || kind == SYSCALL_RECV || kind == SYSCALL_WRITE ||
            kind == SYSCALL_WRITEV;
+}
+
+static inline bool syscall_writes_to_file(const struct syscall *call)
+{
+    uint64_t number = call->number;
+    return number == SYS_write || number == SYS_writev || number == SYS_pwrite64 ||
+           number == SYS_pwritev || number == SYS_pwritev2;
+}
+
+/* The address of the path that the call may open for writing, or 0. */
+static inline uint64_t syscall_opens_for_writing(const struct syscall *call)
+{
+    const uint64_t access_mode = 3;
+    if (call->kind == SYSCALL_OPEN)
+        return call->args[1] & access_mode ? call->args[0] : 0;
+    if (call->kind == SYSCALL_OPENAT)
+        return call->args[2] & access_mode ? call->args[1] : 0;
+    return call->kind == SYSCALL_OPENAT2 ? call->args[1] : 0;
 }
 
 static inline bool syscall_is_mapping(const struct syscall *call)

@@ -41,11 +41,7 @@ static int socket_option(int fd, int name)
 /* A copy of the target's descriptor, if that is such a socket as a handover makes; else -1. */
 static int borrow_socket(const struct process *process, int32_t remote)
 {
-    const int of_thread = O_EXCL; /* since Linux 6.9; a leader that has ended has no descriptors */
-    pid_t tid = process_live_thread(process);
-    AUTO(fd_drop)
-    int handle = (int)syscall(SYS_pidfd_open, tid, tid == process->pid ? 0 : of_thread);
-    int fd = (int)syscall(SYS_pidfd_getfd, handle, remote, 0);
+    int fd = process_copy_descriptor(process, remote);
     struct ucred peer = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     if (peer.pid != process->pid || socket_option(fd, SO_DOMAIN) != AF_UNIX ||

@@ -198,6 +198,15 @@ DIR *process_list_descriptors(const struct process *process)
     return descriptors;
 }
 
+int process_copy_descriptor(const struct process *process, int fd)
+{
+    const int of_thread = O_EXCL; /* since Linux 6.9; a leader that has ended has no descriptors */
+    pid_t tid = process_live_thread(process);
+    AUTO(fd_drop)
+    int handle = (int)syscall(SYS_pidfd_open, tid, tid == process->pid ? 0 : of_thread);
+    return (int)syscall(SYS_pidfd_getfd, handle, fd, 0);
+}
+
 bool process_can_open_one_more(const struct process *process)
 {
     uint64_t limit = process_limit(process, "open files");

@@ -86,6 +86,7 @@ uint64_t process_limit(const struct process *process, const char *name);
 
 /* Its folder of descriptors, for closedir; or NULL. */
 DIR *process_list_descriptors(const struct process *process);
+int process_copy_descriptor(const struct process *process, int fd); /* or -1 */
 bool process_can_open_one_more(const struct process *process);
 
 /* When /proc cannot be read, as for lack of descriptors, a thread exists and is alive. */

@@ -64,6 +64,16 @@ void wakeup_on_end_requests(void)
     wake_on(SIGHUP);
 }
 
+void wakeup_on_nudges(void)
+{
+    wake_on(RELAY_SIGNAL);
+}
+
+void wakeup_nudge(pid_t tracer)
+{
+    tgkill(getpid(), tracer, RELAY_SIGNAL);
+}
+
 static void wait_for_bell(struct runtime_board *on, uint32_t ticket, uint64_t deadline)
 {
     struct timespec until = clock_timespec(deadline);
@@ -89,7 +99,7 @@ static void *relay(void *argument)
         wait_for_bell(listener->board, heard, clock_now() + SECOND);
         uint32_t bell = listener->board->bell;
         if (bell != heard && !listener->is_dismissed)
-            tgkill(getpid(), listener->tracer, RELAY_SIGNAL);
+            wakeup_nudge(listener->tracer);
         heard = bell;
     }
     release_relay(listener);
@@ -99,7 +109,7 @@ static void *relay(void *argument)
 static struct error *start_relay(struct listener *listener)
 {
     pthread_t thread;
-    wake_on(RELAY_SIGNAL);
+    wakeup_on_nudges();
     listener->tracer = gettid();
     listener->users = 2;
     listener->board = mremap(listener->board, 0, BOARD_SIZE, MREMAP_MAYMOVE);

@@ -10,6 +10,10 @@
 void wakeup_on_tracee_news(void);
 void wakeup_on_end_requests(void);
 
+/* Lets another thread wake this one. */
+void wakeup_on_nudges(void);
+void wakeup_nudge(pid_t tracer);
+
 /* Listens to a board's bell too, until dismissed. */
 struct listener;
 MUST_USE struct error *wakeup_listen(struct runtime_board *shared, struct listener **out);

@@ -130,6 +130,7 @@ struct perch_process {
     const struct process *live; /* NULL after the end */
     struct code_source code;
     VEC(struct mapped_module *) modules;
+    struct perch_module *jit; /* once some generated code has a name */
     uint8_t *piece; /* the tools', of its cache; or NULL, and then so are these three */
     const struct runtime_geometry *geometry;
     struct runtime_config *config;
@@ -200,6 +201,9 @@ static inline bool hook_is_live(const struct hook *hook)
 void places_find(struct perch_process *process, struct mapped_module *module, uint32_t probe);
 void places_find_loader(struct perch_process *process, struct mapped_module *module);
 void semaphore_add(const struct process *process, addr_t address, int amount);
+
+/* jit_module.c: likewise for the generated code that has a name so far. */
+void jit_places_find(struct perch_process *process, uint32_t probe);
 
 /* probes.c */
 uint64_t probes_advance(uint64_t now);

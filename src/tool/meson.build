@@ -24,7 +24,7 @@ tool_modules = declare_dependency(
 toolbox_dependencies = [tool_modules, builtin, cache]
 toolbox = declare_dependency(
   link_whole: static_library('toolbox',
-    'flow.c', 'image.c', 'insn.c', 'listing.c', 'loader.c', 'memory.c', 'operations.c', 'output.c',
+    'flow.c', 'image.c', 'insn.c', 'jit_module.c', 'listing.c', 'loader.c', 'memory.c', 'operations.c', 'output.c',
     'places.c', 'probes.c', 'process.c', 'responses.c', 'shadow.c', 'sites.c', 'stand_ins.c',
     'threads.c', 'toolbox.c', 'values.c', 'weave.c',
     dependencies: [image, cache]),

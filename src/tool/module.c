@@ -37,6 +37,7 @@ static void module_free(struct perch_module *module)
     map_each (entry, &module->functions)
         free(map_pointer(entry->value));
     map_free(&module->functions);
+    intervals_free(&module->named);
     module_markers_free(module->markers);
     free(module->path);
     free(module);
@@ -124,6 +125,8 @@ bool perch_module_matches(const struct perch_module *module, const char *name)
         return false;
     if (!name || fits(name, module->path))
         return true;
+    if (module->is_jit)
+        return !strcmp(name, JIT_MODULE);
     const char *base = basename(module->path);
     bool is_library = strncmp(base, "lib", strlen("lib")) == 0 && strstr(base, ".so");
     return fits_without_ending(name, base) ||

@@ -2,6 +2,7 @@
  * serves every module of that file. */
 #pragma once
 
+#include "base/intervals.h"
 #include "base/map.h"
 
 #include <perch/module.h>
@@ -14,6 +15,8 @@ struct perch_module {
     uint64_t device;
     uint64_t inode;
     bool is_unloaded;
+    bool is_jit;            /* it stands for all generated code that has a name */
+    struct intervals named; /* the functions of that */
 
     /* tool_module_new sets the rest. */
     struct module_file *file;
@@ -25,6 +28,12 @@ struct perch_module {
  * caller's. The module has its own copy of the path. */
 struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
                                      struct bytes build_id);
+
+/* jit_module.c: as perch_module_functions. */
+size_t jit_module_functions(struct perch_module *module, const char *pattern,
+                            void (*visit)(const struct perch_function *, void *), void *context);
+
+#define JIT_MODULE "jit"
 
 /* Such a name stands for one of several functions, so no pattern finds it. */
 bool module_has_ifunc(struct perch_module *module, const char *name);

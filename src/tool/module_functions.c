@@ -45,6 +45,8 @@ size_t perch_module_functions(struct perch_module *module, const char *pattern,
 {
     if (!module || !pattern)
         return 0;
+    if (module->is_jit)
+        return jit_module_functions(module, pattern, visit, context);
     AUTO(name_pattern_free) struct name_pattern wanted = name_pattern_new(pattern);
     alias_list found = {0};
     if (name_pattern_is_ambiguous(&wanted)) {
@@ -75,6 +77,8 @@ const struct perch_function *perch_function_at(struct perch_module *module, perc
 {
     if (!module)
         return NULL;
+    if (module->is_jit)
+        return intervals_at(&module->named, address);
     addr_t in_file = address - module->bias;
     const struct image_symbol *symbol =
         image_symbols_find(module_file_symbols(module->file), (struct range){in_file, in_file + 1});

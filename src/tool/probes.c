@@ -38,6 +38,8 @@ static perch_probe_id add(struct probe probe)
     size_t number = toolbox.probes.count;
     options->module = options->module ? text_copy(options->module) : NULL;
     options->name = options->name ? text_copy(options->name) : NULL;
+    toolbox.needs_cache |=
+        toolbox.is_starting && options->module && !strcmp(options->module, JIT_MODULE);
     vec_push(&toolbox.probes, probe);
     toolbox.probe_generation++;
     toolbox.switchboard->is_on[number] = !options->is_off;

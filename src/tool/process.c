@@ -148,7 +148,7 @@ void tool_process_review(struct perch_process *process, const struct maps *maps)
         const struct perch_module *known = perch_module_at(process, mapping->range.start);
         if (!known)
             known = perch_module_at(process, mapping->range.end - 1);
-        if (!known || known->is_unloaded)
+        if (!known || known->is_unloaded || known->is_jit)
             load(process, maps, mapping);
     }
     tool_process_provide_shadows(process, 0);
@@ -228,6 +228,8 @@ static struct mapped_module *latest_module_at(const struct perch_process *proces
 struct perch_module *perch_module_at(const struct perch_process *process, perch_addr address)
 {
     const struct mapped_module *module = latest_module_at(process, address);
+    if ((!module || module->module->is_unloaded) && perch_function_at(process->jit, address))
+        return process->jit;
     return module ? module->module : NULL;
 }
 

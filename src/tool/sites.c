@@ -65,8 +65,10 @@ static void add_without_module(struct perch_process *process, uint32_t number)
 
 static void find_new_places(struct perch_process *process)
 {
-    for (size_t i = MAX(process->probes_seen, 1U); i < toolbox.probes.count; i++)
+    for (size_t i = MAX(process->probes_seen, 1U); i < toolbox.probes.count; i++) {
         add_without_module(process, (uint32_t)i);
+        jit_places_find(process, (uint32_t)i);
+    }
     process->probes_seen = toolbox.probes.count;
     vec_each (item, &process->modules) {
         struct mapped_module *module = *item;

@@ -20,6 +20,16 @@ static uint32_t number_of(const struct blocks *blocks, const struct linked_block
     return (uint32_t)(block - blocks->all.items) + 1;
 }
 
+/* Myers's jump pointers: two jumps of one length make one of twice that and one more. */
+static void link_far(struct linked_block *block)
+{
+    const struct linked_block *older = block->older;
+    const struct linked_block *far = older ? older->much_older : NULL;
+    bool joins = far && far->much_older && older->age - far->age == far->age - far->much_older->age;
+    block->age = older ? older->age + 1 : 0;
+    block->much_older = joins ? far->much_older : older;
+}
+
 /* Older generations have been added already, so only the newest version can be a repeat. */
 static void add_version(struct blocks *blocks, struct linked_block *block)
 {
@@ -28,6 +38,7 @@ static void add_version(struct blocks *blocks, struct linked_block *block)
     if (newest && !supersedes(block, newest))
         return;
     block->older = newest && newest->generation == block->generation ? newest->older : newest;
+    link_far(block);
     *slot = number_of(blocks, block);
 }
 

@@ -22,6 +22,8 @@ struct linked_block {
     const struct linked_block *at_target;
     /* The next version to try at this address, or NULL. */
     const struct linked_block *older;
+    const struct linked_block *much_older; /* further along those, so that a search takes log n */
+    uint32_t age;                          /* how many are older */
 };
 
 /* A hash table of the numbers of blocks, at most half full. Numbers count from 1. */
@@ -81,7 +83,8 @@ static inline const struct linked_block *block_as_of(const struct linked_block *
                                                      uint32_t generation)
 {
     while (block && block->generation > generation)
-        block = block->older;
+        block = block->much_older && block->much_older->generation > generation ? block->much_older
+                                                                                : block->older;
     return block;
 }
 

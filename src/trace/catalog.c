@@ -182,6 +182,7 @@ static void add_module(struct catalog *catalog, struct wire_in *in)
         .binary = binary_of(catalog, &record, process->space),
         .range = record.range,
         .bias = is_anonymous(&record) ? 0 : record.bias,
+        .is_generated = is_anonymous(&record) && !record.build_id.size,
     };
     binary_add_mapping(module->binary, in_binary(module, record.range), record.file_offset);
     vec_push(&process->space->modules, module);
@@ -228,6 +229,46 @@ static void keep_block(struct catalog *catalog, const struct catalog_module *mod
         catalog->memory += sizeof block + sizeof(struct span) + block.size + ENTRY_OVERHEAD;
 }
 
+/* Its name may come later. */
+static void put_aside(struct catalog *catalog, struct catalog_space *space, struct trace_block block,
+                      const struct trace_code *code)
+{
+    if (catalog->detail < DETAIL_NAMES)
+        return;
+    size_t size = catalog->detail >= DETAIL_CODE ? block.size : 0;
+    block.bytes = size ? memcpy(mem_zeroed(size, 1), block.bytes, size) : NULL;
+    vec_push(&space->layers.blocks, (struct layered_block){block, code->function, code->generation,
+                                                           space->blocks.all.count - 1});
+    catalog->memory += 2 * (sizeof(struct layered_block) + size + ENTRY_OVERHEAD);
+}
+
+static void add_name(struct catalog *catalog, struct wire_in *in)
+{
+    struct trace_name name = codec_get_name(in);
+    const struct catalog_process *process = map_get_pointer(&catalog->process_ids, name.process);
+    wire_require(in, process && name.range.start < name.range.end);
+    if (in->bad || catalog->detail < DETAIL_NAMES)
+        return;
+    struct layers *layers = &process->space->layers;
+    name.text = texts_keep(&catalog->texts, name.text);
+    vec_push(&layers->names, (struct layered_name){name, layers->names.count, 0});
+    catalog->memory += sizeof(struct binary) + sizeof(struct layered_name) + ENTRY_OVERHEAD;
+}
+
+const struct catalog_module *catalog_add_layer(struct catalog *catalog,
+                                               const struct catalog_module *first)
+{
+    const struct binary *like = first->binary;
+    struct catalog_module *module = NEW(struct catalog_module);
+    *module = *first;
+    module->binary = NEW(struct binary);
+    *module->binary = (struct binary){catalog->binaries.count, like->path, like->name,
+                                      like->build_id, .cpu = like->cpu};
+    vec_push(&catalog->binaries, module->binary);
+    vec_push(&catalog->layers, module);
+    return module;
+}
+
 static void add_code(struct catalog *catalog, struct wire_in *in)
 {
     struct trace_code code = codec_get_code(in);
@@ -252,9 +293,13 @@ static void add_code(struct catalog *catalog, struct wire_in *in)
             .module = module,
         };
         vec_push(&module->space->blocks.all, linked);
-        keep_block(catalog, module, block);
         if (!code.function)
             code.function = block.start;
+        if (module->is_generated) {
+            put_aside(catalog, module->space, block, &code);
+            continue;
+        }
+        keep_block(catalog, module, block);
         if (linked.start != adjoining.end) {
             add_to_function(catalog, module, adjoining, code.function);
             adjoining.start = linked.start;
@@ -349,6 +394,7 @@ static void (*const adders[])(struct catalog *, struct wire_in *) = {
     [RECORD_COST] = add_cost,
     [RECORD_SUM] = add_sum,
     [RECORD_FUNCTION] = add_function,
+    [RECORD_NAME] = add_name,
 };
 
 bool catalog_add(struct catalog *catalog, struct bytes records)
@@ -392,6 +438,8 @@ static void link_all_spaces(const struct catalog *catalog)
 
 void catalog_finish(struct catalog *catalog)
 {
+    vec_each (space, &catalog->spaces)
+        layers_sort_out(catalog, *space);
     catalog->unknown = (struct binary){.index = catalog->binaries.count,
                                        .path = "[unknown]",
                                        .name = "[unknown]",
@@ -421,10 +469,14 @@ void catalog_free(struct catalog *catalog)
     vec_each (space, &catalog->spaces) {
         blocks_free(&(*space)->blocks);
         vec_free(&(*space)->modules);
+        layers_free(&(*space)->layers);
         free(*space);
     }
     vec_each (binary, &catalog->binaries)
         binary_free(*binary);
+    vec_each (layer, &catalog->layers)
+        free(*layer);
+    vec_free(&catalog->layers);
     vec_free(&catalog->spaces);
     vec_free(&catalog->processes);
     vec_free(&catalog->threads);
@@ -444,8 +496,10 @@ struct location catalog_locate(const struct catalog *catalog, const struct catal
 {
     if (block)
         return module_locate(block->module, address);
-    for (size_t i = space->modules.count; i-- > 0;)
+    /* That of generated code may reach over others. */
+    const struct catalog_module *found = NULL;
+    for (size_t i = space->modules.count; i-- > 0 && (!found || found->is_generated);)
         if (range_has(space->modules.items[i]->range, address))
-            return module_locate(space->modules.items[i], address);
-    return (struct location){&catalog->unknown, address};
+            found = space->modules.items[i];
+    return found ? module_locate(found, address) : (struct location){&catalog->unknown, address};
 }

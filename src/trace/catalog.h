@@ -6,18 +6,21 @@
 #include "base/texts.h"
 #include "trace/binary.h"
 #include "trace/blocks.h"
+#include "trace/layers.h"
 
 struct catalog_module {
     struct catalog_space *space;
     struct binary *binary;
     struct range range;
     uint64_t bias; /* run-time address minus the binary's */
+    bool is_generated;
 };
 
 /* The code of a process, and of those that share it. */
 struct catalog_space {
     struct blocks blocks;
     VEC(const struct catalog_module *) modules;
+    struct layers layers;
 };
 
 struct catalog_process {
@@ -81,6 +84,7 @@ struct catalog {
     struct reasons gaps;
     struct reasons losses;
 
+    VEC(struct catalog_module *) layers;
     struct map process_ids;
     struct map thread_ids;
     struct map module_ids;
@@ -96,6 +100,10 @@ struct catalog {
 MUST_USE bool catalog_add(struct catalog *catalog, struct bytes records);
 void catalog_finish(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
+
+/* One more like that of generated code, with a binary of its own. */
+const struct catalog_module *catalog_add_layer(struct catalog *catalog,
+                                               const struct catalog_module *first);
 
 static inline double burst_share(uint64_t burst, uint64_t skip)
 {

@@ -202,6 +202,24 @@ struct trace_function codec_get_function(struct wire_in *in)
     return function;
 }
 
+void codec_put_name(struct wire_out *out, const struct trace_name *name)
+{
+    wire_put_number(out, name->process);
+    put_range(out, name->range);
+    wire_put_number(out, name->generation);
+    wire_put_text(out, name->text);
+}
+
+struct trace_name codec_get_name(struct wire_in *in)
+{
+    struct trace_name name;
+    name.process = wire_get_u32(in);
+    name.range = get_range(in);
+    name.generation = wire_get_u32(in);
+    name.text = wire_get_text(in);
+    return name;
+}
+
 void codec_put_symbol(struct wire_out *out, const struct trace_symbol *symbol)
 {
     wire_put_number(out, symbol->module);

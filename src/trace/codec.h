@@ -24,6 +24,7 @@ enum record_type {
     RECORD_CALL = 15,
     RECORD_WORK = 16,
     RECORD_FUNCTION = 17,
+    RECORD_NAME = 18,
 };
 
 void codec_put_recording(struct wire_out *out, const struct trace_recording *recording);
@@ -31,6 +32,7 @@ void codec_put_process(struct wire_out *out, const struct trace_process *process
 void codec_put_thread(struct wire_out *out, const struct trace_thread *thread);
 void codec_put_module(struct wire_out *out, const struct trace_module *module);
 void codec_put_code(struct wire_out *out, const struct trace_code *code);
+void codec_put_name(struct wire_out *out, const struct trace_name *name);
 void codec_put_function(struct wire_out *out, const struct trace_function *function);
 void codec_put_symbol(struct wire_out *out, const struct trace_symbol *symbol);
 void codec_put_line(struct wire_out *out, const struct trace_line *line);
@@ -52,6 +54,7 @@ struct trace_recording codec_get_recording(struct wire_in *in);
 struct trace_process codec_get_process(struct wire_in *in);
 struct trace_thread codec_get_thread(struct wire_in *in);
 struct trace_module codec_get_module(struct wire_in *in);
+struct trace_name codec_get_name(struct wire_in *in);
 struct trace_function codec_get_function(struct wire_in *in);
 struct trace_symbol codec_get_symbol(struct wire_in *in);
 struct trace_line codec_get_line(struct wire_in *in);

@@ -5,8 +5,8 @@ trace_sources = files(
   # Writing
   'book.c', 'packer.c', 'spool.c', 'writer.c',
   # Reading
-  'binary.c', 'blocks.c', 'catalog.c', 'counts.c', 'crew.c', 'file.c', 'paths.c', 'reader.c',
-  'replay.c', 'scan.c', 'spans.c',
+  'binary.c', 'blocks.c', 'catalog.c', 'counts.c', 'crew.c', 'file.c', 'layers.c', 'paths.c',
+  'reader.c', 'replay.c', 'scan.c', 'spans.c',
 )
 trace = declare_dependency(
   link_with: static_library('trace', trace_sources, dependencies: trace_dependencies),

@@ -87,6 +87,14 @@ struct trace_function {
     addr_t start;
 };
 
+/* Of generated code, in blocks of this generation or a later one, until another takes its place. */
+struct trace_name {
+    uint32_t process;
+    struct range range;
+    uint32_t generation;
+    const char *text;
+};
+
 /* A symbol, in run-time addresses. */
 struct trace_symbol {
     uint32_t module;

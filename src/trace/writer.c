@@ -173,6 +173,12 @@ void trace_write_function(struct trace_writer *writer, const struct trace_functi
     end_record(writer, RECORD_FUNCTION);
 }
 
+void trace_write_name(struct trace_writer *writer, const struct trace_name *name)
+{
+    codec_put_name(begin_record(writer), name);
+    end_record(writer, RECORD_NAME);
+}
+
 void trace_write_symbol(struct trace_writer *writer, const struct trace_symbol *symbol)
 {
     codec_put_symbol(begin_record(writer), symbol);

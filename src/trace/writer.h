@@ -39,6 +39,7 @@ void trace_write_thread(struct trace_writer *writer, const struct trace_thread *
 void trace_write_module(struct trace_writer *writer, const struct trace_module *module);
 void trace_write_code(struct trace_writer *writer, const struct trace_code *code);
 void trace_write_function(struct trace_writer *writer, const struct trace_function *function);
+void trace_write_name(struct trace_writer *writer, const struct trace_name *name);
 void trace_write_symbol(struct trace_writer *writer, const struct trace_symbol *symbol);
 void trace_write_line(struct trace_writer *writer, const struct trace_line *line);
 void trace_write_window(struct trace_writer *writer, const struct trace_window *window);

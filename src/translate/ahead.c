@@ -21,7 +21,7 @@ void translator_expect(struct translator *t, struct expectation expectation)
  * costs no foresight. A region's first link is the last in its list, so it is taken up first. */
 void look_ahead(struct translator *t, struct region *region, uint8_t foresight)
 {
-    if (foresight <= region->foresight)
+    if (foresight <= region->foresight || region->module->is_generated)
         return;
     region->foresight = foresight;
     const struct module *module = region->module;

@@ -72,6 +72,19 @@ static const struct insn *decode_sequence(const struct walk *walk, struct insn *
     return last;
 }
 
+/* Such bytes may yet become code, or go on in another module. So they are left to a miss. */
+static bool is_undecided(const struct region_request *request, const struct insn *insn)
+{
+    const struct module *module = request->module;
+    return insn->role == INSN_NATIVE && insn->pc != request->start &&
+           (module->is_generated || module->mapping.range.end - insn->pc < MAX_INSN_SIZE);
+}
+
+static bool is_call(const struct insn *insn)
+{
+    return insn->branch == BRANCH_CALL || insn->branch == BRANCH_INDIRECT_CALL;
+}
+
 /* A run ends only where a block does. In the trace, a block that was cut elsewhere could hide the
  * blocks of another region, and lead to an address where none starts. */
 static void decode_run(const struct walk *walk, addr_t pc)
@@ -88,8 +101,11 @@ static void decode_run(const struct walk *walk, addr_t pc)
             add_leader(walk, pc);
             break;
         }
-        struct insn *first = &found->insns[found->insn_count++];
+        struct insn *first = &found->insns[found->insn_count];
         module_decode(request->modules, request->module, pc, first);
+        if (is_undecided(request, first))
+            break;
+        found->insn_count++;
         *mark_at(walk, pc) |= is_unmarked ? 0 : MARK_DECODED;
         const struct insn *insn = decode_sequence(walk, first);
         run.count = (uint32_t)found->insn_count - run.first;
@@ -97,7 +113,7 @@ static void decode_run(const struct walk *walk, addr_t pc)
         if (insn->branch == BRANCH_CONDITIONAL || insn->branch == BRANCH_JUMP)
             add_leader(walk, insn->target);
         pc = insn_end(insn);
-        if (!goes_on_after(insn) ||
+        if (!goes_on_after(insn) || (request->stops_at_calls && is_call(insn)) ||
             (ends_block(insn) && (is_full(walk) || !add_leader(walk, pc))) ||
             (ends_block(insn) && request->wants_whole_blocks))
             break;
@@ -134,6 +150,8 @@ static void add_instruction(ir_list *list, const struct insn *insn)
     enum ir_kind kind = by_branch[insn->branch];
     if (insn->role == INSN_SYSCALL)
         kind = IR_SYSCALL;
+    if (insn->role == INSN_NOTICE)
+        kind = IR_NOTICE;
     if (insn->role == INSN_NATIVE)
         kind = IR_NATIVE;
     if (kind == IR_JUMP_TO || kind == IR_CALL_TO)

@@ -36,6 +36,7 @@ struct region_request {
     struct range bounds;     /* of where blocks start; at most MAX_REGION_SPAN */
     size_t usual_insns;      /* no block begins after this many */
     bool wants_whole_blocks; /* each runs on to a branch, also past where another starts */
+    bool stops_at_calls;
     bool (*is_translated)(const void *context, addr_t pc);
     const void *context;
 };

@@ -71,6 +71,8 @@ struct translation foothold_resume(struct translator *t, enum version version, s
     t->remainders_epoch = t->epoch;
 
     struct module *module = modules_find(t->modules, copy_pc(at.block));
+    if (module && module->is_generated && generated_prepare(t, module, copy_pc(at.block)))
+        return translator_resume(t, version, at.pc);
     addr_t address = map_get(&t->remainders, key);
     if (!address && module)
         address = region_translate_remainder(t, module, version, at);

@@ -24,7 +24,7 @@ static bool only_leaves_by_returning(const ir_list *list)
     vec_each (op, list) {
         bool may_not_return = op > list->items && op[-1].kind == IR_CALL && !op->insn;
         if ((ir_is_jump(op) && op->number == NO_BLOCK && !may_not_return) ||
-            op->kind == IR_JUMP_TO || op->kind == IR_SYSCALL || op->kind == IR_NATIVE ||
+            op->kind == IR_JUMP_TO || op->kind == IR_SYSCALL || op->kind == IR_NOTICE || op->kind == IR_NATIVE ||
             (op->insn && op->insn->pops_more))
             return false;
     }
@@ -158,9 +158,7 @@ void inline_callees(struct translator *t, struct module *module, size_t most_ops
         op++;
     }
     ir_renumber(out, blocks);
-    ir_list before = t->list;
-    t->list = *out;
-    *out = before;
+    translator_swap_lists(t);
 }
 
 void inline_forget_callees(struct translator *t)

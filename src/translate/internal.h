@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "translate/discover.h"
 #include "translate/footholds.h"
+#include "translate/generated.h"
 
 /* A direct branch in the cache that goes to another region. */
 struct link {
@@ -16,6 +17,7 @@ struct link {
     struct entry *target;
     addr_t site;
     addr_t stub;
+    addr_t way_in; /* where it has led, while its target is suspended; or 0 */
     enum arrival arrival;
     bool is_waiting; /* it goes to its stub */
 };
@@ -31,6 +33,18 @@ struct entry {
     uint32_t listed[ARRIVALS]; /* in the lookup table, if equal to its chain's epoch */
 };
 
+/* What a region of generated code is made from, and what it takes to suspend it. */
+struct footprint {
+    VEC(struct range) code;
+    VEC(struct code_page *) pages;
+    VEC(struct listing {
+        struct entry *entry;
+        enum arrival arrival;
+        addr_t landing;
+        addr_t next; /* in its chain */
+    }) listings;
+};
+
 /* Blocks that were translated together. Their key is the address and version within a generation:
  * a change to the module drops the region. */
 struct region {
@@ -38,10 +52,12 @@ struct region {
     struct module *module;
     struct entry *entries;
     struct link *links;
-    struct range span; /* of its native code */
+    struct range span;           /* of its native code */
+    struct footprint *footprint; /* NULL unless that is generated */
     struct layout layout;
     enum version version;
     bool is_forgotten;
+    bool is_suspended; /* nothing leads there for now */
     uint8_t arena;
     uint8_t foresight; /* the most with which its links have been followed */
 };
@@ -131,6 +147,16 @@ struct translator {
     uint32_t remainders_epoch;
     VEC(struct expectation) expected; /* the last comes first */
 
+    struct generated {
+        enum jit_mode mode;
+        struct barrier *barrier; /* or NULL */
+        bool may_raise_barrier;
+        promise_list promises;
+        VEC(struct code_page *) queue; /* for the next halt */
+        bool is_halted;
+        bool has_guarded; /* any page, ever */
+    } generated;
+
     /* Working memory. */
     struct discovery *discovery;
     struct discovery *spare_discovery;
@@ -138,6 +164,30 @@ struct translator {
     ir_list spare_list;
     struct assembly assembly;
 };
+
+/* After a pass has written the spare one. */
+static inline void translator_swap_lists(struct translator *t)
+{
+    ir_list before = t->list;
+    t->list = t->spare_list;
+    t->spare_list = before;
+}
+
+/* checks.c: changes the translator's list. */
+void checks_insert(struct translator *t, const struct module *module);
+
+/* footprints.c: the first is for a region that has been built from the translator's list. */
+void footprint_take(struct translator *t, struct region *region);
+void footprint_free(struct region *region);
+void page_suspend(struct translator *t, struct code_page *page);
+void page_resume(struct translator *t, struct code_page *page);
+/* Those made from any byte in the set, or for NULL all. Threads may stay in them. */
+void page_drop_regions(struct translator *t, struct code_page *page, const uint8_t *bytes);
+void region_drop(struct translator *t, struct region *region);
+
+/* generated.c: brings the code at the address up to date. Returns NULL, or the obstacle. */
+const char *generated_prepare(struct translator *t, struct module *module, addr_t pc);
+void generated_forget_module(struct translator *t, struct module *module);
 
 /* cycles.c */
 void cycles_rule_out(struct translator *t, struct module *module);
@@ -154,6 +204,8 @@ void entry_list(struct translator *t, struct entry *entry, enum arrival arrival,
 void entry_add_landing(struct translator *t, struct entry *entry, enum arrival arrival);
 void link_add(struct translator *t, struct region *source, const struct exit_site *exit);
 void links_resolve(struct translator *t, struct entry *entry);
+void links_suspend_region(struct translator *t, struct region *region);
+void links_resume_region(struct translator *t, struct region *region);
 void links_drop_region(struct translator *t, struct region *region);
 addr_t table_head(const struct translator *t, enum version version, enum arrival arrival,
                   addr_t pc);

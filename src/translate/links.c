@@ -131,8 +131,11 @@ static void point_at(const struct translator *t, struct link *link, addr_t desti
 
 static void link_up(struct translator *t, struct link *link)
 {
-    addr_t destination = link->target->region ? way_in(t, link) : 0;
-    point_at(t, link, destination ? destination : link->stub);
+    const struct region *region = link->target->region;
+    bool may_enter = region && !region->is_suspended;
+    if (may_enter && !link->way_in)
+        link->way_in = way_in(t, link);
+    point_at(t, link, may_enter && link->way_in ? link->way_in : link->stub);
 }
 
 void link_add(struct translator *t, struct region *source, const struct exit_site *exit)
@@ -183,6 +186,10 @@ bool entry_is_listed(const struct translator *t, const struct entry *entry, enum
 void entry_list(struct translator *t, struct entry *entry, enum arrival arrival, addr_t landing)
 {
     size_t index = entry->pc % TABLE_ENTRIES;
+    struct footprint *footprint = entry->region->footprint;
+    addr_t next = table_head(t, entry->region->version, arrival, entry->pc);
+    if (footprint)
+        vec_push(&footprint->listings, (struct listing){entry, arrival, landing, next});
     cache_table(t->cache, entry->region->version, arrival)[index] = landing;
     entry->listed[arrival] = t->chain_epochs[index];
 }
@@ -190,6 +197,8 @@ void entry_list(struct translator *t, struct entry *entry, enum arrival arrival,
 void entry_add_landing(struct translator *t, struct entry *entry, enum arrival arrival)
 {
     const struct region *region = entry->region;
+    if (region->is_suspended)
+        return;
     addr_t destination = arrival == ARRIVAL_CALL ? entry_arrival(t, entry, arrival) : entry->block;
     struct segment *segment = destination ? segment_with_room(t, region->arena, BRIDGE_OPS) : NULL;
     if (!segment)
@@ -219,14 +228,44 @@ void tables_empty_chains(struct translator *t, size_t first, size_t count)
 }
 
 /* Chains are fixed when they are emitted, so others in this one must miss and be listed anew. */
+static void cut_off(struct translator *t, const struct entry *entry)
+{
+    if (entry_is_listed(t, entry, ARRIVAL_JUMP) || entry_is_listed(t, entry, ARRIVAL_CALL))
+        tables_empty_chains(t, entry->pc % TABLE_ENTRIES, 1);
+    for (struct link *link = entry->links; link; link = link->next)
+        point_at(t, link, link->stub);
+}
+
+void links_suspend_region(struct translator *t, struct region *region)
+{
+    region->is_suspended = true;
+    for (const struct entry *entry = region->entries; entry; entry = entry->next_in_region)
+        cut_off(t, entry);
+}
+
+/* A landing can be listed again if its chain goes on as it did. */
+void links_resume_region(struct translator *t, struct region *region)
+{
+    struct footprint *footprint = region->footprint;
+    size_t count = footprint->listings.count;
+    region->is_suspended = false;
+    for (struct entry *entry = region->entries; entry; entry = entry->next_in_region)
+        links_resolve(t, entry);
+    footprint->listings.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct listing old = footprint->listings.items[i];
+        if (table_head(t, region->version, old.arrival, old.entry->pc) == old.next)
+            entry_list(t, old.entry, old.arrival, old.landing);
+    }
+}
+
 static void entry_drop(struct translator *t, struct entry *entry)
 {
     enum version version = entry->region->version;
-    if (entry_is_listed(t, entry, ARRIVAL_JUMP) || entry_is_listed(t, entry, ARRIVAL_CALL))
-        tables_empty_chains(t, entry->pc % TABLE_ENTRIES, 1);
+    cut_off(t, entry);
     *entry = (struct entry){.pc = entry->pc, .links = entry->links};
     for (struct link *link = entry->links; link; link = link->next)
-        point_at(t, link, link->stub);
+        link->way_in = 0;
     entry_free_if_unused(t, version, entry);
     t->blocks--;
 }
@@ -248,4 +287,6 @@ void links_drop_region(struct translator *t, struct region *region)
         next = entry->next_in_region;
         entry_drop(t, entry);
     }
+    region->links = NULL;
+    region->entries = NULL;
 }

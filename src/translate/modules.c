@@ -4,6 +4,12 @@
 #include "target/likeness.h"
 #include "translate/exclusive.h"
 
+#include <unistd.h>
+
+/* A sparse module goes on a little into the next, for code that runs across. */
+#define SPARSE_SIZE MIB(256)
+#define SPARSE_OVERLAP KIB(256)
+
 static size_t page_count(const struct module *module)
 {
     return range_size(module->mapping.range) / MODULE_PAGE_SIZE;
@@ -17,6 +23,9 @@ void module_free(struct module *module)
     vec_free(&module->rseq);
     free((char *)module->mapping.name);
     free(module->has_page);
+    map_each (entry, &module->pages)
+        code_page_free(map_pointer(entry->value));
+    map_free(&module->pages);
     free(module);
 }
 
@@ -31,15 +40,18 @@ static const char *obstacle_in(const struct maps *maps, const struct mapping *ma
 {
     if (!mapping || !mapping->executable || !strcmp(mapping->name, "[vsyscall]"))
         return "no_code";
-    return maps_may_change_unseen(maps, mapping) ? "writable_code" : NULL;
+    return maps_may_change_unseen(maps, mapping) && !code_can_run_in(mapping) ? "writable_code"
+                                                                              : NULL;
 }
 
 /* The kernel may have split the mapping or merged it with others. */
-static bool is_still_mapped(const struct maps *maps, const struct mapping *then)
+static bool is_still_mapped(const struct maps *maps, const struct module *module)
 {
+    const struct mapping *then = &module->mapping;
     for (addr_t address = then->range.start; address < then->range.end;) {
         const struct mapping *now = maps_find(maps, address);
-        if (obstacle_in(maps, now) || !mapping_same_file(now, then))
+        if (!now || !mapping_same_file(now, then) ||
+            (!module->is_generated && (!now->executable || maps_may_change_unseen(maps, now))))
             return false;
         if (then->inode && now->range.start - now->offset != then->range.start - then->offset)
             return false;
@@ -51,16 +63,46 @@ static bool is_still_mapped(const struct maps *maps, const struct mapping *then)
 void modules_review(struct modules *modules)
 {
     vec_each (module, &modules->list)
-        if (!is_still_mapped(modules->maps, &(*module)->mapping))
+        if (!(*module)->is_sparse && !is_still_mapped(modules->maps, *module))
             (*module)->is_stale = true;
+}
+
+struct code_page *module_find_page(const struct module *module, addr_t address)
+{
+    return map_get_pointer(&module->pages, align_down(address, (uint64_t)getpagesize()));
+}
+
+struct code_page *module_page_at(const struct modules *modules, struct module *module,
+                                 addr_t address)
+{
+    struct code_page *page = module_find_page(module, address);
+    if (page || !modules->process || !range_has(module->mapping.range, address))
+        return page;
+    const struct mapping *mapping = maps_find(modules->maps, address);
+    addr_t start = align_down(address, (uint64_t)getpagesize());
+    if (code_can_run_in(mapping))
+        page = code_page_read(modules->process, mapping, start,
+                              module->copy + (start - module->mapping.range.start));
+    if (page)
+        map_set_pointer(&module->pages, start, page);
+    return page;
+}
+
+static struct module *find_sparse(const struct modules *modules, addr_t pc)
+{
+    vec_each (module, &modules->list)
+        if ((*module)->is_sparse && (*module)->mapping.range.start == align_down(pc, SPARSE_SIZE))
+            return *module;
+    return NULL;
 }
 
 struct module *modules_find(const struct modules *modules, addr_t pc)
 {
     vec_each (module, &modules->list)
-        if (range_has((*module)->mapping.range, pc))
+        if (!(*module)->is_sparse && range_has((*module)->mapping.range, pc))
             return *module;
-    return NULL;
+    struct module *sparse = find_sparse(modules, pc);
+    return sparse && module_find_page(sparse, pc) ? sparse : NULL;
 }
 
 /* The part of the mapping around the address that is no other module's. */
@@ -69,7 +111,7 @@ static struct mapping unclaimed_part(const struct modules *modules, struct mappi
 {
     vec_each (module, &modules->list) {
         struct range taken = (*module)->mapping.range;
-        if (!range_overlaps(taken, mapping.range))
+        if ((*module)->is_sparse || !range_overlaps(taken, mapping.range))
             continue;
         if (taken.start > pc) {
             mapping.range.end = taken.start;
@@ -81,39 +123,83 @@ static struct mapping unclaimed_part(const struct modules *modules, struct mappi
     return mapping;
 }
 
+/* NULL if there is no memory. */
+static struct module *module_new(struct mapping mapping)
+{
+    void *copy = mmap(NULL, range_size(mapping.range), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (copy == MAP_FAILED)
+        return NULL;
+    struct module *module = NEW(struct module);
+    module->mapping = mapping;
+    module->mapping.name = text_copy(mapping.name);
+    module->copy = copy;
+    module->next_to_verify = page_count(module);
+    return module;
+}
+
+struct module *modules_sparse_at(struct modules *modules, addr_t pc)
+{
+    struct module *module = find_sparse(modules, pc);
+    if (module)
+        return module;
+    addr_t start = align_down(pc, SPARSE_SIZE);
+    module = module_new(
+        (struct mapping){.range = {start, start + SPARSE_SIZE + SPARSE_OVERLAP}, .name = ""});
+    if (!module)
+        return NULL;
+    module->is_generated = module->is_sparse = true;
+    vec_push(&modules->list, module);
+    return module;
+}
+
+/* Takes over the layout, which may be empty. */
+static struct module *add_whole(struct modules *modules, const struct mapping *mapping, addr_t pc,
+                                struct image_layout *layout)
+{
+    struct module *module = module_new(unclaimed_part(modules, *mapping, pc));
+    if (!module) {
+        image_layout_free(layout);
+        return NULL;
+    }
+    module->layout = *layout;
+    module->is_elf = layout->code.count;
+    module->is_generated =
+        maps_may_change_unseen(modules->maps, mapping) || (!module->is_elf && mapping->readable);
+    rseq_find_sections(modules->process, modules->maps, mapping, modules->rseq_signature,
+                       &module->rseq);
+    if (!module->is_generated)
+        module->has_page = mem_zeroed(page_count(module), sizeof *module->has_page);
+    vec_push(&modules->list, module);
+    return module;
+}
+
 struct module *modules_at(struct modules *modules, addr_t pc, const char **obstacle)
 {
     struct module *module = modules_find(modules, pc);
     if (module)
         return module;
+
     const struct mapping *mapping = maps_find(modules->maps, pc);
     *obstacle = obstacle_in(modules->maps, mapping);
     if (*obstacle)
         return NULL;
 
-    struct mapping part = unclaimed_part(modules, *mapping, pc);
-    void *copy = mmap(NULL, range_size(part.range), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (copy == MAP_FAILED) {
-        *obstacle = "no_memory";
-        return NULL;
-    }
-    module = NEW(struct module);
-    module->mapping = part;
-    module->mapping.name = text_copy(mapping->name);
-    module->is_elf = maps_read_layout(modules->process, modules->maps, mapping, &module->layout);
-    rseq_find_sections(modules->process, modules->maps, mapping, modules->rseq_signature,
-                       &module->rseq);
-    module->copy = copy;
-    module->has_page = mem_zeroed(page_count(module), sizeof *module->has_page);
-    module->next_to_verify = page_count(module);
+    struct image_layout layout = {0};
+    bool is_elf = (mapping->inode || !mapping->writable) &&
+                  maps_read_layout(modules->process, modules->maps, mapping, &layout);
+    if (is_elf || (mapping->inode && !maps_may_change_unseen(modules->maps, mapping)))
+        module = add_whole(modules, mapping, pc, &layout);
+    else
+        module = modules_sparse_at(modules, pc);
+    *obstacle = module ? NULL : "no_memory";
+
     /* What was read from a process as it ended must not mislead others. */
-    if (!process_memory_is_alive(modules->process)) {
-        module_free(module);
+    if (module && !module->is_sparse && !process_memory_is_alive(modules->process)) {
+        module_free(modules->list.items[--modules->list.count]);
         *obstacle = "no_code";
         return NULL;
     }
-    vec_push(&modules->list, module);
     return module;
 }
 
@@ -132,7 +218,7 @@ struct module *modules_ready_at(struct modules *modules, addr_t pc)
     size_t count = modules->list.count;
     struct module *module = modules_at(modules, pc, &obstacle);
     /* Until then, its restartable sequences cannot be found. */
-    if (modules->list.count == count || is_relocated(modules, module))
+    if (modules->list.count == count || module->is_sparse || is_relocated(modules, module))
         return module;
     module_free(module);
     modules->list.count--;
@@ -167,6 +253,11 @@ static bool read_page(const struct modules *modules, struct module *module, size
     const struct process *process = modules->process;
     if (page >= page_count(module))
         return false;
+    if (module->is_generated) {
+        const struct code_page *own =
+            module_page_at(modules, module, module->mapping.range.start + page * MODULE_PAGE_SIZE);
+        return own && (own->can_run || !process);
+    }
     if (module->has_page[page] || !process)
         return module->has_page[page];
     size_t offset = page * MODULE_PAGE_SIZE;
@@ -216,6 +307,9 @@ void module_decode(const struct modules *modules, struct module *module, addr_t 
     decode_alone(&place, pc, out);
     if (out->monitor == MONITOR_OPENS)
         exclusive_examine((struct code_reader){decode_alone, &place}, out);
+    /* No check can stand within a sequence, and one in front of it covers only a straight line. */
+    if (out->sequence_turns && module->is_generated)
+        exclusive_give_up(out);
 }
 
 addr_t module_plt_slot(const struct modules *modules, struct module *module, addr_t pc)
@@ -251,7 +345,8 @@ addr_t modules_rseq_abort(const struct modules *modules, addr_t pc)
 
 void module_doubt(struct module *module)
 {
-    module->next_to_verify = 0;
+    if (!module->is_generated)
+        module->next_to_verify = 0;
 }
 
 void modules_doubt_all(struct modules *modules)

@@ -2,11 +2,16 @@
  *
  * A module is an executable mapping whose bytes change only through system calls. It keeps a copy
  * of each page that was read, which all translations are made from. A module is stale, with all
- * that was made from it, once the target's mapping or bytes differ from that copy. */
+ * that was made from it, once the target's mapping or bytes differ from that copy.
+ *
+ * Any other code is *generated*, and is kept true page by page: see generated.h. If it is no ELF
+ * file's, its module is *sparse*: it has whichever pages have run in a large, aligned range. */
 #pragma once
 
 #include "arch/ir.h"
+#include "base/map.h"
 #include "image/frames.h"
+#include "translate/code_page.h"
 #include "translate/rseq.h"
 
 struct module {
@@ -18,6 +23,9 @@ struct module {
     bool *has_page; /* for each MODULE_PAGE_SIZE of the mapping */
     size_t next_to_verify;
     bool is_stale;
+    bool is_generated; /* then it has the pages below in place of `has_page` */
+    bool is_sparse;
+    struct map pages; /* by their addresses */
 
     /* For whoever observes the translator. */
     uint32_t id;
@@ -39,6 +47,7 @@ struct modules {
 
     uint32_t rseq_signature; /* an unusual one that some thread has registered, or 0 */
     VEC(struct module *) list;
+    uint64_t revision; /* grows when a copy of generated code changes */
 };
 
 void modules_free(struct modules *modules);
@@ -62,6 +71,14 @@ bool modules_anticipate(struct modules *modules, uint64_t size, size_t *next, st
 
 /* Some thread has registered this signature. Call it before anything is translated. */
 void modules_expect_rseq_signature(struct modules *modules, uint32_t signature);
+
+/* Of a generated module. The second reads it if need be. Both may return NULL. */
+struct code_page *module_find_page(const struct module *module, addr_t address);
+struct code_page *module_page_at(const struct modules *modules, struct module *module,
+                                 addr_t address);
+
+/* A sparse module for an instruction that does not end in its own. */
+struct module *modules_sparse_at(struct modules *modules, addr_t pc);
 
 void module_decode(const struct modules *modules, struct module *module, addr_t pc,
                    struct insn *out);

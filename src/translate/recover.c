@@ -200,7 +200,7 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
 bool point_is_programs_own(const struct point *point)
 {
     return (point->pc_place == PLACE_FIXED || point->pc_place == PLACE_LINEAR) &&
-           point->return_place == PLACE_NONE;
+           point->return_place == PLACE_NONE && !point->is_reading_code;
 }
 
 struct regs regs_for_cache(const struct regs *native, struct slot *slot, addr_t slot_address,

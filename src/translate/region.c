@@ -51,6 +51,7 @@ static struct region_request request_for(const struct translator *t, struct modu
         ROOM_WITH_TOOLS = 8 * ROOM_PER_INSN,
     };
     bool has_tools = t->cache->environment.has_tools;
+    const struct code_page *page = module_find_page(module, start);
     return (struct region_request){
         .modules = t->modules,
         .module = module,
@@ -59,6 +60,7 @@ static struct region_request request_for(const struct translator *t, struct modu
         .usual_insns = MIN(USUAL_REGION_INSNS, t->cache->geometry.segment_size /
                                                    (has_tools ? ROOM_WITH_TOOLS : ROOM_PER_INSN)),
         .wants_whole_blocks = has_tools,
+        .stops_at_calls = page && !code_page_is_guarded(page), /* they are what gets patched */
     };
 }
 
@@ -96,7 +98,7 @@ static void list_region(struct translator *t, struct module *module, enum versio
         vec_push(
             &t->list,
             (struct ir_op){.kind = IR_JUMP, .pc = target, .target = target, .number = NO_BLOCK});
-    if (!request.wants_whole_blocks)
+    if (!request.wants_whole_blocks && !module->is_generated)
         inline_callees(t, module, request.usual_insns);
     ir_start_with_entry(&t->list, &t->spare_list);
     if (request.wants_whole_blocks)
@@ -173,6 +175,8 @@ static struct region *build(struct translator *t, struct module *module, enum ve
                             struct prologue prologue)
 {
     const struct environment *environment = &t->cache->environment;
+    if (module->is_generated)
+        checks_insert(t, module);
     bool needs_scratch =
         environment->shadow_tables && arch->emit_quickly && version == VERSION_RECORDING;
     struct region plan = {
@@ -186,7 +190,7 @@ static struct region *build(struct translator *t, struct module *module, enum ve
     t->must_start_over |= !passes_have_room(&t->counters, &t->list) && !environment->has_tools;
     if (t->must_start_over)
         return NULL;
-    if (environment->tool == TOOL_EDGES && version == VERSION_RECORDING)
+    if (environment->tool == TOOL_EDGES && version == VERSION_RECORDING && !module->is_generated)
         cycles_rule_out(t, module);
     passes_run(environment, version, &t->list, &t->spare_list, &t->counters);
     struct segment *segment = place(t, &plan, prologue);
@@ -198,8 +202,10 @@ static struct region *build(struct translator *t, struct module *module, enum ve
     vec_each (mark, &t->assembly.marks)
         vec_push(&t->marks[index], *mark);
     plan.next = t->segments.regions[index];
-    return t->segments.regions[index] =
-               memcpy(pool_alloc(&t->region_pool, sizeof plan), &plan, sizeof plan);
+    struct region *region = memcpy(pool_alloc(&t->region_pool, sizeof plan), &plan, sizeof plan);
+    if (module->is_generated)
+        footprint_take(t, region);
+    return t->segments.regions[index] = region;
 }
 
 const char *region_translate(struct translator *t, struct module *module, enum version version,

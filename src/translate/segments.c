@@ -76,7 +76,7 @@ static void drop_regions(struct translator *t, size_t segment, bool only_stale)
             continue;
         }
         *place = region->next;
-        links_drop_region(t, region);
+        region_drop(t, region);
         pool_release(&t->region_pool, region);
     }
 }

@@ -55,6 +55,9 @@ bool translator_prepare(struct translator *t)
 
 static void forget_all_code(struct translator *t)
 {
+    for (size_t i = 0; i < MAX_SEGMENTS; i++)
+        for (struct region *region = t->segments.regions[i]; region; region = region->next)
+            footprint_free(region);
     entries_free_all(t);
     pool_free(&t->link_pool);
     pool_free(&t->region_pool);
@@ -83,6 +86,8 @@ void translator_free(struct translator *t)
         vec_free(&t->marks[i]);
     map_free(&t->remainders);
     vec_free(&t->expected);
+    vec_free(&t->generated.promises);
+    vec_free(&t->generated.queue);
     vec_free(&t->list);
     vec_free(&t->spare_list);
     free(t->chain_epochs);
@@ -104,18 +109,36 @@ static bool runs_only_natively(const struct translator *t, struct module *module
     return insn.role == INSN_NATIVE;
 }
 
+/* An instruction may go on into another mapping, and then no module but a sparse one has it. */
+static struct module *module_for(struct translator *t, addr_t pc, const char **obstacle)
+{
+    struct module *module = modules_at(t->modules, pc, obstacle);
+    if (module && module->is_generated)
+        *obstacle = generated_prepare(t, module, pc);
+    if (module && !*obstacle && !module->is_sparse &&
+        module->mapping.range.end - pc < MAX_INSN_SIZE && !rseq_section_at(&module->rseq, pc) &&
+        runs_only_natively(t, module, pc)) {
+        module = modules_sparse_at(t->modules, pc);
+        *obstacle = module ? generated_prepare(t, module, pc) : "no_memory";
+    }
+    return *obstacle ? NULL : module;
+}
+
 static const char *make_block(struct translator *t, enum version version, addr_t key,
                               struct prologue prologue)
 {
     addr_t pc = t->cache->environment.has_tools ? copy_pc(key) : key;
     const char *obstacle = NULL;
-    struct module *module = modules_at(t->modules, pc, &obstacle);
+    struct module *module = module_for(t, pc, &obstacle);
     if (!module)
         return obstacle;
     if (runs_only_natively(t, module, pc))
         return rseq_section_at(&module->rseq, pc) ? "rseq" : "instruction";
-    if (entry_translated(t, version, key))
+    struct entry *entry = entry_translated(t, version, key);
+    if (entry && !entry->region->is_suspended)
         return NULL;
+    if (entry)
+        region_drop(t, entry->region);
     if (!module->id)
         t->observer.on_module(t->observer.context, module);
     if (key != pc)
@@ -123,7 +146,7 @@ static const char *make_block(struct translator *t, enum version version, addr_t
 
     /* Coming into the middle of a function must not leave it in pieces for later calls. */
     addr_t function = image_function_at(&module->layout, pc).start;
-    if (prologue.arrival == ARRIVAL_JUMP && function != pc &&
+    if (prologue.arrival == ARRIVAL_JUMP && function != pc && !module->is_generated &&
         range_has(module->mapping.range, function) && !entry_translated(t, version, function))
         obstacle =
             region_translate(t, module, version, function, (struct prologue){ARRIVAL_CALL, false});
@@ -161,7 +184,7 @@ struct translation translator_resume(struct translator *t, enum version version,
 struct translation translator_serve_miss(struct translator *t, struct expectation *miss)
 {
     /* If a link is waiting, it was probably that which missed, and no lookup needs to find it. */
-    miss->is_indirect = !entry_is_awaited(entry_find(t, miss->version, miss->pc), miss->arrival);
+    miss->is_indirect = !miss->is_stale && !entry_is_awaited(entry_find(t, miss->version, miss->pc), miss->arrival);
     const char *obstacle;
     struct entry *entry = translate(t, miss->version, miss->pc,
                                     (struct prologue){miss->arrival, miss->is_indirect}, &obstacle);
@@ -209,6 +232,7 @@ static void free_stale_modules(struct translator *t)
 {
     for (size_t i = t->modules->list.count; i--;) {
         if (t->modules->list.items[i]->is_stale) {
+            generated_forget_module(t, t->modules->list.items[i]);
             module_free(t->modules->list.items[i]);
             vec_remove(&t->modules->list, i);
         }

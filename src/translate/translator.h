@@ -54,6 +54,7 @@ struct expectation {
     uint8_t version;
     uint8_t arrival;
     bool is_indirect;  /* it is reached through a lookup table */
+    bool is_stale;     /* a check has failed there, and no branch has missed */
     bool needs_block;  /* it is dropped unless a block starts there already */
     uint8_t foresight; /* how many direct calls deep to go on from there */
 };

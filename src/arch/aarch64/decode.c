@@ -48,6 +48,8 @@ void a64_decode(struct bytes code, addr_t pc, struct insn *out)
     bool is_undefined = IS(word, 0xffff0000, 0);
     out->size = INSN_SIZE;
     out->role = word == SVC ? INSN_SYSCALL : is_undefined ? INSN_TRAP : INSN_PLAIN;
+    if (word == NOTICE)
+        out->role = INSN_NOTICE;
     out->branch = (uint8_t)branch_of(word);
     out->monitor = (uint8_t)monitor_use_of(word);
     out->uses = out->writes = uses;

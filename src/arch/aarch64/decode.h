@@ -26,6 +26,7 @@ static inline bool matches(uint32_t word, struct pattern pattern)
 #define LITERAL_LOAD 0x3b000000, 0x18000000
 
 #define SVC 0xd4000001U
+#define NOTICE 0xcac1ac1fU /* eor xzr, x0, x1, ror #43 */
 
 /* Where instructions name registers. */
 enum {

@@ -40,6 +40,12 @@ void cpu_append_stamp(struct emitter *e)
     e->state.cursor_adjust -= STEP_WIDE_SIZE;
 }
 
+void cpu_read_at(struct emitter *e, unsigned to, addr_t address, size_t size)
+{
+    cpu_constant(e, to, address);
+    cpu_read(e, to, to, size);
+}
+
 void cpu_check_ring(struct emitter *e, bool flags_dead, enum exit_reason reason)
 {
     (void)flags_dead;

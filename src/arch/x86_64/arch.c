@@ -18,6 +18,7 @@ static const uint8_t syscall_kinds[SYSCALL_NUMBERS] = {
 #include "arch/syscall_kinds.inc"
     [SYS_poll] = SYSCALL_ROUTINE,
     [SYS_select] = SYSCALL_ROUTINE,
+    [SYS_open] = SYSCALL_OPEN,
     [SYS_epoll_wait] = SYSCALL_EPOLL,
     [SYS_fork] = SYSCALL_NATIVE,
     [SYS_vfork] = SYSCALL_NATIVE,

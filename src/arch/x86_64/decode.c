@@ -3,6 +3,7 @@
 #include "arch/x86_64/decode.h"
 
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 struct decoded {
     ZydisDecoderContext context;
@@ -214,6 +215,8 @@ void x64_decode(struct bytes code, addr_t pc, struct insn *out)
         return;
 
     out->size = insn->length;
+    if (out->size == X64_NOTICE_SIZE && !memcmp(code.data, "\x0f\x1f\x84\x37prch", out->size))
+        out->role = INSN_NOTICE;
     out->branch = (uint8_t)branch_of(insn);
     out->pops_more = out->branch == BRANCH_RETURN && insn->raw.imm[0].size;
     out->kills_flags = kills_flags(insn);

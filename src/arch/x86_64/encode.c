@@ -435,6 +435,19 @@ void x64_load_sized(struct emitter *e, enum reg to, struct mem from, size_t size
     with_memory(e, size == 8 ? BITS_64 : BITS_32, size < 4 ? narrow : 0x8b, to, from);
 }
 
+void cpu_read_at(struct emitter *e, unsigned to, addr_t address, size_t size)
+{
+    struct code code = {0};
+    if (size < 4 || !x64_reaches(e, address)) {
+        cpu_constant(e, to, address);
+        x64_load_sized(e, to, at(to, 0), size);
+        return;
+    }
+    put_opcode(&code, width_of(size), 0x8b, to, NO_REG, NO_REG);
+    put(&code, (to & 7U) << 3 | RM_NO_BASE, 1);
+    finish_relative(e, &code, address, 4);
+}
+
 void x64_store_sized(struct emitter *e, struct mem to, enum reg from, size_t size)
 {
     with_memory(e, width_of(size), size == 1 ? 0x88 : 0x89, from, to);

@@ -39,6 +39,7 @@ enum reg {
 
 enum {
     X64_SYSCALL_SIZE = 2,
+    X64_NOTICE_SIZE = 8,
 
     /* Packed flags have this bit while the direction flag is cleared for the runtime's sake. */
     X64_PACKED_DIRECTION = 2,

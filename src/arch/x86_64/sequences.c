@@ -230,6 +230,7 @@ uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op)
         [IR_CALL_INLINE] = 12,
         [IR_RETURN_INLINE] = 40,
         [IR_SYSCALL] = 12,
+        [IR_NOTICE] = 12,
         [IR_NATIVE] = 12,
         [IR_STEP] = 4,
         [IR_NOT_TAKEN] = 5,
@@ -245,6 +246,8 @@ uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op)
     };
     if (op->kind == IR_STATEMENT)
         return sizes[op->kind];
+    if (op->kind == IR_CHECK_CODE)
+        return 2 * MOVE + 4 * (uint32_t)align_up(op->number, WORD);
     if (op->kind == IR_COPY)
         return op->insn->size + (op->insn->uses & e->layout.parked ? 2U * MOVE : 0);
     if (op->kind == IR_RETURN && emit_writes_steps(e))

@@ -1,0 +1,150 @@
+/* Generated code: what its guards need of the process. See translate/generated.h.
+ *
+ * Barriers and promises are only for runs without windows. Between windows perch must not hold
+ * anything up, and would hear no notices. */
+#include "control/internal.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+enum {
+    CODE_REGIONS = 256, /* PERCH_MOST_CODE_REGIONS */
+    DESCRIPTORS_AT_ONCE = 128,
+};
+
+static bool may_guard(const struct attachment *a)
+{
+    return !a->settings->window && a->settings->jit != JIT_CHECK;
+}
+
+void jit_begin(struct attachment *a, struct injection *injection)
+{
+    if (may_guard(a))
+        a->space.base->barrier = barrier_open(injection);
+}
+
+/* A thread that runs natively gives no notices. */
+static bool hears_everyone(const struct attachment *a)
+{
+    each_thread (thread, a)
+        if (thread->gap.reason || thread->state == THREAD_FREE || thread->state == THREAD_SEIZED)
+            return false;
+    return may_guard(a) && a->settings->jit == JIT_INFER && !a->space.is_patching;
+}
+
+static void read_promises(const struct attachment *a, addr_t table, promise_list *out)
+{
+    uint64_t regions[CODE_REGIONS][2];
+    if (!table || !process_read(a->process, table, regions, sizeof regions))
+        return;
+    for (size_t i = 0; i < CODE_REGIONS; i++)
+        if (regions[i][0] && regions[i][1])
+            vec_push(out, (struct range){regions[i][0], regions[i][0] + regions[i][1]});
+}
+
+static void review_promises(struct attachment *a)
+{
+    struct codebase *base = codebase_through(a);
+    promise_list promises = {0};
+    if (hears_everyone(a))
+        vec_each (module, &base->modules.list)
+            read_promises(a, (*module)->layout.code_regions, &promises);
+    generated_set_promises(base->translator, promises);
+}
+
+void jit_note_gap(struct attachment *a)
+{
+    if (a->phase != PHASE_OPEN || !a->space.cache || !a->space.cache->config->wants_notices)
+        return;
+    generated_set_promises(a->space.base->translator, (promise_list){0});
+    space_halt_if_needed(a);
+}
+
+void jit_do_chores(struct attachment *a, uint64_t now)
+{
+    if (a->phase != PHASE_OPEN || a->space.is_estranged)
+        return;
+    struct translator *translator = codebase_through(a)->translator;
+    if (generated_exists(translator) || a->space.is_patching)
+        naming_catch_up(a);
+    if (!generated_exists(translator))
+        return;
+    review_promises(a);
+    if (a->space.knows_descriptors)
+        generated_promote(translator, now);
+    space_purge_if_needed(a);
+}
+
+void jit_serve_writers(struct attachment *a)
+{
+    struct codebase *base = a->space.base;
+    if (!base->barrier || !generated_has_guarded(base->translator))
+        return;
+    generated_find_writers(base->translator);
+    space_halt_if_needed(a);
+}
+
+/* A halt takes the thread out, and it gives its notice again. */
+void jit_serve_notice(struct attachment *a, struct thread *thread)
+{
+    const uint64_t *regs = thread->slot.shared->regs;
+    addr_t start = regs[arch->arguments[0]];
+    struct translator *translator = codebase_through(a)->translator;
+    review_promises(a);
+    generated_hear(translator,
+                   (struct range){start, start + MIN(regs[arch->arguments[1]], UINT64_MAX - start)});
+    if (generated_needs_halt(translator))
+        space_halt_if_needed(a);
+    else
+        slot_answer(&thread->slot, 0);
+}
+
+void jit_end_barrier(struct attachment *a)
+{
+    if (!a->space.base->barrier)
+        return;
+    generated_give_up_barrier(codebase_through(a)->translator);
+    space_halt_if_needed(a);
+}
+
+/* A write to /proc/PID/mem passes any permission, and fails at a barrier. */
+static void examine_descriptor(struct attachment *a, int folder, const char *name, uint64_t fd)
+{
+    char link[64] = {0};
+    if (readlinkat(folder, name, link, sizeof link - 1) < 0 || fnmatch("*/[0-9]*/mem", link, 0))
+        return;
+    a->space.cache->config->memory_descriptors[fd % DESCRIPTOR_BITS / 8] |= (uint8_t)(1 << fd % 8);
+    jit_end_barrier(a);
+}
+
+void jit_after_open(struct attachment *a, const struct regs *regs)
+{
+    struct syscall call = regs_syscall(regs);
+    int64_t fd = regs_syscall_result(regs);
+    if (!a->space.cache || a->phase > PHASE_OPEN || !syscall_opens_for_writing(&call) || fd < 0)
+        return;
+    AUTO(mem_drop) char *name = text_format("fd/%d", (int)fd);
+    examine_descriptor(a, a->process->directory, name, (uint64_t)fd);
+}
+
+/* In windows that is only worth its cost once there is generated code. */
+bool jit_work(struct attachment *a)
+{
+    struct space *space = &a->space;
+    if (space->knows_descriptors || space->is_patching ||
+        (a->settings->window && !generated_exists(space->base->translator)))
+        return false;
+    if (!space->descriptors)
+        space->descriptors = process_list_descriptors(a->process);
+    for (int i = 0; space->descriptors && i < DESCRIPTORS_AT_ONCE; i++) {
+        const struct dirent *entry = readdir(space->descriptors);
+        if (entry)
+            examine_descriptor(a, dirfd(space->descriptors), entry->d_name,
+                               strtoull(entry->d_name, NULL, 10));
+        else
+            closedir(TAKE(space->descriptors));
+    }
+    space->knows_descriptors = !space->descriptors;
+    return true;
+}

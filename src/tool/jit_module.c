@@ -1,0 +1,98 @@
+/* Generated code as tools see it: one module, whose functions come and go. */
+#include "image/jit_names.h"
+#include "tool/internal.h"
+#include "tool/listing.h"
+#include "tool/module_file.h"
+
+#include <fnmatch.h>
+
+static bool fits(const char *pattern, const struct perch_function *function)
+{
+    return !strcmp(pattern, function->symbol) || !fnmatch(pattern, function->symbol, 0) ||
+           !fnmatch(pattern, function->name, 0);
+}
+
+size_t jit_module_functions(struct perch_module *module, const char *pattern,
+                            void (*visit)(const struct perch_function *, void *), void *context)
+{
+    const struct range everywhere = {0, UINT64_MAX};
+    size_t count = 0;
+    each_interval (part, &module->named, everywhere) {
+        const struct perch_function *function = part->value;
+        if (part->range.start != function->start || !fits(pattern, function))
+            continue;
+        count++;
+        if (visit)
+            visit(function, context);
+    }
+    return count;
+}
+
+struct search {
+    struct perch_process *process;
+    uint32_t probe;
+};
+
+/* No site is certain, so none is patched. Data that only looks like a return is never run. */
+static void add_sites(const struct perch_function *function, void *context)
+{
+    const struct search *search = context;
+    struct probe *probe = &toolbox.probes.items[search->probe];
+    struct hook hook = {HOOK_RESPONSE, search->probe, {function->start, function->end}};
+    probe->places++;
+    search->process->has_new_modules = true;
+    if (probe->options.place == PERCH_AT_ENTRY) {
+        site_add(search->process, function->start, hook, (struct surroundings){0});
+        return;
+    }
+    AUTO(listing_free) struct listing listing = listing_of(search->process, hook.function);
+    vec_each (insn, &listing.insns)
+        if (insn->branch == BRANCH_RETURN)
+            site_add(search->process, insn->pc, hook, (struct surroundings){0});
+}
+
+/* NULL if the probe is not for generated code. */
+static const char *pattern_of(const struct perch_process *process, uint32_t probe)
+{
+    const struct perch_probe_options *options = &toolbox.probes.items[probe].options;
+    return options->place <= PERCH_AT_RETURN && perch_module_matches(process->jit, options->module)
+               ? options->name
+               : NULL;
+}
+
+void jit_places_find(struct perch_process *process, uint32_t probe)
+{
+    perch_module_functions(process->jit, pattern_of(process, probe), add_sites,
+                           &(struct search){process, probe});
+}
+
+static struct perch_module *jit_of(struct perch_process *process)
+{
+    if (!process->jit)
+        process->jit = tool_module_new(
+            (struct perch_module){.process = process, .path = "[jit]", .is_jit = true}, -1, -1,
+            (struct bytes){0});
+    return process->jit;
+}
+
+/* Some compilers also name the code that they were built with. */
+void tool_process_name_code(struct perch_process *process, struct range range, const char *name)
+{
+    if (mapped_module_at(process, range.start))
+        return;
+    struct perch_module *module = jit_of(process);
+    struct texts *texts = &module->file->texts;
+    AUTO(mem_drop) char *short_name = jit_name_shorten(name);
+    struct perch_function *function = NEW(struct perch_function);
+    *function = (struct perch_function){range.start, range.end, texts_keep(texts, name),
+                                        texts_keep(texts, short_name)};
+    map_set_pointer(&module->functions, (uintptr_t)function, function);
+    if (intervals_first(&module->named, range))
+        sites_drop_within(process, range);
+    intervals_set(&module->named, range, function);
+    for (uint32_t probe = 1; probe < process->probes_seen; probe++) {
+        const char *pattern = pattern_of(process, probe);
+        if (pattern && fits(pattern, function))
+            add_sites(function, &(struct search){process, probe});
+    }
+}

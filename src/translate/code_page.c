@@ -1,0 +1,31 @@
+#include "translate/code_page.h"
+
+#include <unistd.h>
+
+bool code_can_run_in(const struct mapping *mapping)
+{
+    return mapping && mapping->executable && !mapping_is_ours(mapping) &&
+           (mapping->readable || code_is_read_only_in(mapping));
+}
+
+struct code_page *code_page_read(const struct process *process, const struct mapping *mapping,
+                                 addr_t start, uint8_t *copy)
+{
+    size_t size = (size_t)getpagesize();
+    if (!process_read(process, start, copy, size))
+        return NULL;
+    struct code_page *page = mem_zeroed(1, sizeof *page + size / 8);
+    page->range = (struct range){start, start + size};
+    page->copy = copy;
+    page->inode = mapping->inode;
+    page->guard = code_is_read_only_in(mapping) ? GUARD_PERMISSION : GUARD_NONE;
+    page->can_run = true;
+    return page;
+}
+
+void code_page_free(struct code_page *page)
+{
+    vec_free(&page->regions);
+    vec_free(&page->changes);
+    free(page);
+}

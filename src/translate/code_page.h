@@ -1,0 +1,62 @@
+/* A page of generated code, as the translator has read it. generated.h tells what becomes of it. */
+#pragma once
+
+#include "base/vec.h"
+#include "target/maps.h"
+
+/* Why a page cannot change unseen, so that its translations need no checks. */
+enum guard {
+    GUARD_NONE,
+    GUARD_PERMISSION, /* it is not writable */
+    GUARD_BARRIER,
+    GUARD_PROMISE, /* of perch/annotate.h */
+};
+
+struct code_change {
+    struct range range;  /* from the first translated byte that changed to the last */
+    uint32_t size;       /* how many did */
+    uint32_t generation; /* that it began */
+};
+
+struct code_page {
+    struct range range;
+    uint8_t *copy;
+    uint64_t inode;
+    VEC(struct region *) regions;
+    VEC(struct code_change) changes;
+
+    enum guard guard;
+    bool can_run;
+    bool is_ajar; /* its guard is down for now, and its regions are suspended */
+    bool has_barrier;
+    bool is_on_trial; /* for a barrier, which is up already */
+    bool is_queued;
+    bool is_written; /* and the writer waits */
+    bool must_loosen;
+    bool must_renew; /* all its code is to be translated again, in a new generation */
+    uint64_t refused_until;
+    uint64_t debt_until; /* runs ahead with each write */
+    uint64_t due_at;     /* when to try for a guard */
+    uint64_t wait;       /* before that, the next time */
+
+    uint8_t translated[]; /* a bit for each byte that has been, since it last changed */
+};
+
+/* NULL if it cannot be read. */
+struct code_page *code_page_read(const struct process *process, const struct mapping *mapping,
+                                 addr_t start, uint8_t *copy);
+void code_page_free(struct code_page *page);
+
+/* Code that may change must be readable, to check itself. */
+bool code_can_run_in(const struct mapping *mapping);
+
+/* A file can be written in many ways. */
+static inline bool code_is_read_only_in(const struct mapping *mapping)
+{
+    return !mapping->writable && !mapping->shared && !mapping->inode;
+}
+
+static inline bool code_page_is_guarded(const struct code_page *page)
+{
+    return page->guard != GUARD_NONE && !page->is_ajar;
+}

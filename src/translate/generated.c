@@ -1,0 +1,459 @@
+#include "translate/generated.h"
+
+#include "base/clock.h"
+#include "translate/internal.h"
+
+#include <unistd.h>
+
+#define FIRST_WAIT (10 * MILLISECOND) /* for a guard. It doubles with each that fails */
+#define LONGEST_WAIT (4 * SECOND)
+#define MOST_DEBT (40 * MILLISECOND)
+
+enum {
+    LARGEST_PAGE = 64 << 10,
+    LONGEST_CHECKED = 512, /* from a thread's PC */
+    MOST_CHANGES = 1 << 16,
+};
+
+#define each_page(each, t)                          \
+    vec_each (module_, &(t)->modules->list)         \
+        map_each (entry_, &(*module_)->pages)       \
+            for (struct code_page *each = map_pointer(entry_->value); each; (each) = NULL)
+
+void generated_configure(struct translator *t, enum jit_mode mode, struct barrier *barrier)
+{
+    t->generated.mode = mode;
+    t->generated.barrier = barrier;
+    t->generated.may_raise_barrier = barrier;
+}
+
+bool generated_exists(const struct translator *t)
+{
+    vec_each (module, &t->modules->list)
+        if ((*module)->pages.count)
+            return true;
+    return false;
+}
+
+bool generated_has_guarded(const struct translator *t)
+{
+    return t->generated.has_guarded;
+}
+
+static void queue(struct translator *t, struct code_page *page)
+{
+    if (!page->is_queued)
+        vec_push(&t->generated.queue, page);
+    page->is_queued = true;
+}
+
+static void lower_barrier(const struct translator *t, struct code_page *page)
+{
+    if (page->has_barrier || page->is_written)
+        barrier_lower(t->generated.barrier, page->range);
+    page->has_barrier = page->is_written = page->is_on_trial = false;
+}
+
+/* The heap and the stack can shrink with no call that perch sees. */
+static bool raise_barrier(struct translator *t, struct code_page *page,
+                          const struct mapping *mapping)
+{
+    bool is_plain = !mapping->inode && (!mapping->name[0] || !strncmp(mapping->name, "[anon:", 6));
+    if (!page->has_barrier && t->generated.may_raise_barrier && is_plain && !t->modules->is_shared)
+        page->has_barrier = barrier_raise(t->generated.barrier, mapping->range, page->range);
+    t->generated.has_guarded |= page->has_barrier;
+    return page->has_barrier;
+}
+
+static bool is_promised(const struct translator *t, const struct code_page *page)
+{
+    vec_each (promise, &t->generated.promises)
+        if (promise->start <= page->range.start && page->range.end <= promise->end)
+            return true;
+    return false;
+}
+
+/* Returns what a change to the translated bytes would be, and which they are. */
+static struct code_change compare(const struct code_page *page, const uint8_t *now, uint8_t *changed)
+{
+    struct code_change change = {0};
+    for (size_t word = 0; word < range_size(page->range) / 8; word++) {
+        changed[word] = 0;
+        if (!page->translated[word] || !memcmp(now + 8 * word, page->copy + 8 * word, 8))
+            continue;
+        for (size_t i = 8 * word; i < 8 * word + 8; i++) {
+            if (now[i] == page->copy[i] || !(page->translated[word] >> i % 8 & 1))
+                continue;
+            changed[word] |= (uint8_t)(1 << i % 8);
+            change.range.start = change.size++ ? change.range.start : page->range.start + i;
+            change.range.end = page->range.start + i + 1;
+        }
+    }
+    return change;
+}
+
+static void begin_generation(struct translator *t, struct code_page *page, struct code_change change)
+{
+    change.generation = ++t->generation;
+    if (page->changes.count == MOST_CHANGES)
+        page->changes.count = 0;
+    vec_push(&page->changes, change);
+}
+
+/* A process that shares its cache must get its own, or the two would change it back and forth. */
+static bool may_change_now(struct translator *t, struct code_page *page)
+{
+    if (t->modules->is_shared) {
+        *t->modules->is_patched = true;
+        return false;
+    }
+    bool needs_halt = code_page_is_guarded(page) || t->cache->environment.tool != TOOL_NONE;
+    if (needs_halt && !t->generated.is_halted)
+        queue(t, page);
+    return !needs_halt || t->generated.is_halted;
+}
+
+/* Reads the page again. False if that has to wait. */
+static bool refresh(struct translator *t, struct code_page *page)
+{
+    uint8_t now[LARGEST_PAGE];
+    uint8_t changed[LARGEST_PAGE / 8];
+    size_t size = range_size(page->range);
+    if (!process_read(t->modules->process, page->range.start, now, size) ||
+        !memcmp(now, page->copy, size))
+        return true;
+    struct code_change change = compare(page, now, changed);
+    if (change.size) {
+        if (!may_change_now(t, page))
+            return false;
+        page_drop_regions(t, page, changed);
+        begin_generation(t, page, change);
+        for (size_t word = 0; word < size / 8; word++)
+            page->translated[word] &= (uint8_t)~changed[word];
+    }
+    memcpy(page->copy, now, size);
+    t->modules->revision++;
+    page->due_at = clock_now() + MAX(page->wait, FIRST_WAIT);
+    return true;
+}
+
+static void postpone_guard(struct code_page *page)
+{
+    page->wait = MIN(2 * MAX(page->wait, FIRST_WAIT), LONGEST_WAIT);
+    page->due_at = clock_now() + page->wait;
+}
+
+/* No thread may be in its regions. */
+static void loosen(struct translator *t, struct code_page *page)
+{
+    if (page->guard)
+        page_drop_regions(t, page, NULL);
+    page->guard = GUARD_NONE;
+    page->must_loosen = false;
+    lower_barrier(t, page);
+    postpone_guard(page);
+}
+
+static bool guard_holds(struct translator *t, struct code_page *page, const struct mapping *mapping)
+{
+    switch (page->guard) {
+    case GUARD_PERMISSION:
+        return code_is_read_only_in(mapping);
+    case GUARD_BARRIER:
+        return raise_barrier(t, page, mapping);
+    case GUARD_PROMISE:
+        return is_promised(t, page);
+    default:
+        return true;
+    }
+}
+
+/* The guard is up before the page is read. */
+static bool shut(struct translator *t, struct code_page *page)
+{
+    if (!guard_holds(t, page, maps_find(t->modules->maps, page->range.start)))
+        loosen(t, page);
+    if (!refresh(t, page))
+        return false;
+    page_resume(t, page);
+    return true;
+}
+
+static void set_ajar(struct translator *t, struct code_page *page)
+{
+    if (t->generated.mode == JIT_PAGES)
+        page_drop_regions(t, page, NULL);
+    page_suspend(t, page);
+    lower_barrier(t, page);
+}
+
+static void forget(struct translator *t, struct code_page *page)
+{
+    page_drop_regions(t, page, NULL);
+    lower_barrier(t, page);
+    vec_each (module, &t->modules->list)
+        if (module_find_page(*module, page->range.start) == page)
+            map_remove(&(*module)->pages, page->range.start);
+    code_page_free(page);
+    t->generation++;
+    t->modules->revision++;
+}
+
+/* Each write costs a halt, and a page can afford about a hundred a second. */
+static bool affords_write(const struct translator *t, struct code_page *page)
+{
+    uint64_t price = t->generated.mode == JIT_PAGES ? MILLISECOND / 10 : 10 * MILLISECOND;
+    uint64_t now = clock_now();
+    page->debt_until = MAX(page->debt_until, now) + price;
+    return page->debt_until <= now + MOST_DEBT;
+}
+
+static void settle(struct translator *t, struct code_page *page)
+{
+    const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
+    bool is_written = page->is_written;
+    page->is_queued = false;
+    if (!mapping || mapping->inode != page->inode) {
+        forget(t, page);
+        return;
+    }
+    page->can_run = code_can_run_in(mapping) && clock_now() >= page->refused_until;
+    if (page->must_loosen || (is_written && !affords_write(t, page)))
+        loosen(t, page);
+    if (page->must_renew) {
+        page_drop_regions(t, page, NULL);
+        t->generation++;
+    }
+    page->must_renew = false;
+    lower_barrier(t, page);
+    /* What has just become writable is likely to be written, and to be read-only again. */
+    if (!page->can_run || (page->guard && is_written) ||
+        (page->guard == GUARD_PERMISSION && !code_is_read_only_in(mapping)) || !shut(t, page))
+        set_ajar(t, page);
+}
+
+bool generated_needs_halt(const struct translator *t)
+{
+    return t->generated.queue.count;
+}
+
+void generated_use_halt(struct translator *t)
+{
+    t->generated.is_halted = true;
+    vec_each (page, &t->generated.queue)
+        settle(t, *page);
+    t->generated.queue.count = 0;
+    t->generated.is_halted = false;
+}
+
+void generated_forget_module(struct translator *t, struct module *module)
+{
+    for (size_t i = t->generated.queue.count; i--;) {
+        const struct code_page *page = t->generated.queue.items[i];
+        if (module_find_page(module, page->range.start) == page)
+            vec_remove(&t->generated.queue, i);
+    }
+    map_each (entry, &module->pages)
+        lower_barrier(t, map_pointer(entry->value));
+}
+
+/* Its regions have checks, and threads may stay in them. */
+static void give_guard(struct translator *t, struct code_page *page, enum guard guard)
+{
+    if (guard == GUARD_PROMISE) {
+        t->cache->config->wants_notices = t->generated.has_guarded = true;
+        lower_barrier(t, page);
+    }
+    if (!refresh(t, page))
+        return;
+    page_drop_regions(t, page, NULL);
+    page->guard = guard;
+    page->is_on_trial = false;
+}
+
+static void promote(struct translator *t, struct code_page *page, uint64_t now)
+{
+    const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
+    if (page->guard || page->is_ajar || page->is_queued || t->modules->is_shared ||
+        !code_can_run_in(mapping))
+        return;
+    if (is_promised(t, page)) {
+        give_guard(t, page, GUARD_PROMISE);
+    } else if (now < page->due_at) {
+        return;
+    } else if (code_is_read_only_in(mapping)) {
+        give_guard(t, page, GUARD_PERMISSION);
+    } else if (!raise_barrier(t, page, mapping)) {
+        postpone_guard(page);
+    } else if (page->is_on_trial || t->generated.mode == JIT_PAGES) {
+        give_guard(t, page, GUARD_BARRIER);
+    } else {
+        page->is_on_trial = true;
+        page->due_at = now + MAX(page->wait, FIRST_WAIT);
+    }
+}
+
+void generated_promote(struct translator *t, uint64_t now)
+{
+    each_page (page, t)
+        if (page->regions.count)
+            promote(t, page, now);
+}
+
+/* Only a page with nothing to lose gets a guard as soon as it can have one. */
+static bool bring_up_to_date(struct translator *t, struct code_page *page)
+{
+    if (page->is_queued || !(page->is_ajar ? shut(t, page) : page->guard || refresh(t, page)))
+        return false;
+    if (!page->regions.count && !page->wait &&
+        (t->generated.mode == JIT_PAGES || is_promised(t, page)))
+        promote(t, page, NEVER);
+    return !page->is_queued;
+}
+
+const char *generated_prepare(struct translator *t, struct module *module, addr_t pc)
+{
+    struct code_page *page = module_page_at(t->modules, module, pc);
+    if (page && page->refused_until && clock_now() >= page->refused_until) {
+        page->refused_until = 0;
+        queue(t, page);
+    }
+    if (page && page->is_queued)
+        return "changing_code";
+    if (!page || !page->can_run)
+        return page && page->refused_until ? "writable_code" : "no_code";
+    struct code_page *next = module_find_page(module, pc + LONGEST_CHECKED);
+    bool is_current = bring_up_to_date(t, page);
+    if (next && next != page && next->can_run)
+        is_current &= bring_up_to_date(t, next);
+    return is_current ? NULL : "changing_code";
+}
+
+static void doubt(struct translator *t, struct code_page *page)
+{
+    const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
+    if (!mapping || mapping->inode != page->inode || page->can_run != code_can_run_in(mapping) ||
+        page->has_barrier || (page->guard == GUARD_PERMISSION && !code_is_read_only_in(mapping)) ||
+        (page->is_ajar && page->can_run))
+        queue(t, page);
+    else if (code_page_is_guarded(page))
+        refresh(t, page);
+}
+
+void generated_doubt(struct translator *t, const struct syscall *call)
+{
+    vec_each (module, &t->modules->list) {
+        if (call && !syscall_touches(call, (*module)->mapping.range))
+            continue;
+        map_each (entry, &(*module)->pages) {
+            struct code_page *page = map_pointer(entry->value);
+            if (!call || syscall_touches(call, page->range))
+                doubt(t, page);
+        }
+    }
+}
+
+void generated_find_writers(struct translator *t)
+{
+    for (addr_t address; (address = barrier_next_write(t->generated.barrier));) {
+        bool must_wait = false;
+        vec_each (module, &t->modules->list) {
+            struct code_page *page = module_find_page(*module, address);
+            if (page && page->is_on_trial) {
+                page->has_barrier = page->is_on_trial = false;
+                postpone_guard(page);
+            } else if (page && page->has_barrier) {
+                must_wait = page->is_written = true;
+                queue(t, page);
+            }
+        }
+        if (!must_wait)
+            barrier_lower(t->generated.barrier,
+                          (struct range){address, address + (uint64_t)getpagesize()});
+    }
+}
+
+/* A small range is quicker to walk than all pages are. */
+static void visit_pages(struct translator *t, struct range range,
+                        void (*visit)(struct translator *, struct code_page *))
+{
+    uint64_t size = (uint64_t)getpagesize();
+    if (range_size(range) > 64 * size) {
+        each_page (page, t)
+            if (range_overlaps(range, page->range))
+                visit(t, page);
+        return;
+    }
+    for (addr_t at = align_down(range.start, size); at < range.end && at + size; at += size)
+        vec_each (module, &t->modules->list)
+            if (module_find_page(*module, at))
+                visit(t, module_find_page(*module, at));
+}
+
+static void hear(struct translator *t, struct code_page *page)
+{
+    if (page->can_run && !page->is_queued)
+        refresh(t, page);
+}
+
+void generated_hear(struct translator *t, struct range range)
+{
+    visit_pages(t, range, hear);
+}
+
+static void renew(struct translator *t, struct code_page *page)
+{
+    page->must_renew = true;
+    queue(t, page);
+}
+
+void generated_renew(struct translator *t, struct range range)
+{
+    visit_pages(t, range, renew);
+}
+
+static void refuse(struct translator *t, struct code_page *page)
+{
+    page->refused_until = clock_now() + SECOND;
+    queue(t, page);
+}
+
+void generated_refuse(struct translator *t, addr_t address)
+{
+    visit_pages(t, (struct range){address, address + 1}, refuse);
+}
+
+void generated_set_promises(struct translator *t, promise_list promises)
+{
+    promise_list before = t->generated.promises;
+    t->generated.promises = promises;
+    if (before.count && (before.count != promises.count ||
+                         memcmp(before.items, promises.items, before.count * sizeof *before.items)))
+        each_page (page, t)
+            if (page->guard == GUARD_PROMISE && !is_promised(t, page)) {
+                page->must_loosen = true;
+                queue(t, page);
+            }
+    vec_free(&before);
+}
+
+void generated_lower_barrier(struct translator *t)
+{
+    each_page (page, t) {
+        page->must_loosen |= page->has_barrier;
+        if (page->has_barrier)
+            queue(t, page);
+    }
+}
+
+void generated_give_up_barrier(struct translator *t)
+{
+    t->generated.may_raise_barrier = false;
+    generated_lower_barrier(t);
+}
+
+const struct code_page *generated_page_at(const struct translator *t, addr_t address)
+{
+    const struct module *module = modules_find(t->modules, address);
+    return module ? module_find_page(module, address) : NULL;
+}
