@@ -30,15 +30,11 @@ def _sample(subject: Subject, seconds: int) -> float:
     raise refusal
 
 
-def _is_enough(subject: Subject, share: float) -> bool:
-    return share > 0 if subject.species.has_jit else share >= LEAST_SHARE
-
-
 def _measure(subject: Subject) -> float:
     """At first threads mostly wait for translation, so a later, longer sample overrules."""
     for seconds in ATTEMPT_SECONDS:
         share = _sample(subject, seconds)
-        if _is_enough(subject, share):
+        if share >= LEAST_SHARE:
             break
     return share
 
@@ -54,6 +50,6 @@ def run(subject: Subject, result: Result) -> None:
     subject.require_released()
     info = subject.read_whole_trace()
     result.cache_share, result.gaps = share, info.gaps
-    require(_is_enough(subject, share), f"only {share:.2%} of the samples fell in the cache")
+    require(share >= LEAST_SHARE, f"only {share:.2%} of the samples fell in the cache")
     require((len(info.processes) > 1) == subject.species.has_workers,
             f"the trace has the wrong processes: {info.processes}")

@@ -98,7 +98,6 @@ class Species:
     start: Callable[[], AbstractContextManager[Server]]
     is_native: bool = True  # as opposed to a language's runtime
     has_workers: bool = False
-    has_jit: bool = False
     handlers_read_pc: bool = False
 
 

@@ -86,7 +86,7 @@ def start(build: Callable[[Path], list[Word]]) -> Iterator[Server]:
             yield server
 
 
-JVM = Species("jvm", partial(start, _build_java), is_native=False, has_jit=True,
+JVM = Species("jvm", partial(start, _build_java), is_native=False,
               handlers_read_pc=True)
-NODE = Species("node", partial(start, _build_javascript), is_native=False, has_jit=True)
+NODE = Species("node", partial(start, _build_javascript), is_native=False)
 GO = Species("go", partial(start, _build_go), is_native=False, handlers_read_pc=True)

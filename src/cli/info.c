@@ -181,6 +181,14 @@ static void put_omissions(json_t *root, const struct info *info)
     json_put(root, "gap_us", gap_times);
 }
 
+static uint32_t most_versions(const struct catalog *catalog)
+{
+    uint32_t most = 0;
+    vec_each (space, &catalog->spaces)
+        most = MAX(most, blocks_most_versions(&(*space)->blocks));
+    return most;
+}
+
 static json_t *json_of_process(const struct catalog_process *process)
 {
     json_t *object = json_object();
@@ -219,6 +227,7 @@ static void put_lists(json_t *root, const struct info *info)
     json_t *modules = json_array();
     vec_each (binary, &info->catalog->binaries)
         json_array_append_new(modules, json_of_binary(info, *binary));
+    json_put(root, "code_versions", json_of_count(most_versions(info->catalog)));
     json_put(root, "processes", processes);
     json_put(root, "thread_list", threads);
     json_put(root, "modules", modules);
@@ -421,6 +430,8 @@ static void print_text(const struct info *info)
     }
     if (info->profile->scale != 1)
         print_row("Sample", "about 1 branch in %.3g", info->profile->scale);
+    if (most_versions(info->catalog) > 1)
+        print_row("Code", "up to %" PRIu32 " versions at one address", most_versions(info->catalog));
     print_omissions(info);
     print_branches(info);
     print_busiest(info, "Threads", info->profile->by_thread, info->catalog->threads.count,

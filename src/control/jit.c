@@ -13,14 +13,9 @@ enum {
     DESCRIPTORS_AT_ONCE = 128,
 };
 
-static bool may_guard(const struct attachment *a)
-{
-    return !a->settings->window && a->settings->jit != JIT_CHECK;
-}
-
 void jit_begin(struct attachment *a, struct injection *injection)
 {
-    if (may_guard(a))
+    if (!a->settings->window && a->settings->jit != JIT_CHECK)
         a->space.base->barrier = barrier_open(injection);
 }
 
@@ -30,7 +25,7 @@ static bool hears_everyone(const struct attachment *a)
     each_thread (thread, a)
         if (thread->gap.reason || thread->state == THREAD_FREE || thread->state == THREAD_SEIZED)
             return false;
-    return may_guard(a) && a->settings->jit == JIT_INFER && !a->space.is_patching;
+    return !a->settings->window && !a->space.is_patching;
 }
 
 static void read_promises(const struct attachment *a, addr_t table, promise_list *out)

@@ -4,30 +4,6 @@
 #include "tool/listing.h"
 #include "tool/module_file.h"
 
-#include <fnmatch.h>
-
-static bool fits(const char *pattern, const struct perch_function *function)
-{
-    return !strcmp(pattern, function->symbol) || !fnmatch(pattern, function->symbol, 0) ||
-           !fnmatch(pattern, function->name, 0);
-}
-
-size_t jit_module_functions(struct perch_module *module, const char *pattern,
-                            void (*visit)(const struct perch_function *, void *), void *context)
-{
-    const struct range everywhere = {0, UINT64_MAX};
-    size_t count = 0;
-    each_interval (part, &module->named, everywhere) {
-        const struct perch_function *function = part->value;
-        if (part->range.start != function->start || !fits(pattern, function))
-            continue;
-        count++;
-        if (visit)
-            visit(function, context);
-    }
-    return count;
-}
-
 struct search {
     struct perch_process *process;
     uint32_t probe;
@@ -92,7 +68,7 @@ void tool_process_name_code(struct perch_process *process, struct range range, c
     intervals_set(&module->named, range, function);
     for (uint32_t probe = 1; probe < process->probes_seen; probe++) {
         const char *pattern = pattern_of(process, probe);
-        if (pattern && fits(pattern, function))
+        if (pattern && jit_function_fits(pattern, function))
             add_sites(function, &(struct search){process, probe});
     }
 }

@@ -29,9 +29,8 @@ struct perch_module {
 struct perch_module *tool_module_new(struct perch_module facts, int file, int root,
                                      struct bytes build_id);
 
-/* jit_module.c: as perch_module_functions. */
-size_t jit_module_functions(struct perch_module *module, const char *pattern,
-                            void (*visit)(const struct perch_function *, void *), void *context);
+/* By its whole name or its short one. */
+bool jit_function_fits(const char *pattern, const struct perch_function *function);
 
 #define JIT_MODULE "jit"
 

@@ -1,6 +1,7 @@
 #include "tool/module.h"
 #include "tool/module_pattern.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 typedef VEC(const struct image_alias *) alias_list;
@@ -40,13 +41,35 @@ static void find(struct module_file *file, const struct name_pattern *pattern, a
     }
 }
 
+bool jit_function_fits(const char *pattern, const struct perch_function *function)
+{
+    return !strcmp(pattern, function->symbol) || !fnmatch(pattern, function->symbol, 0) ||
+           !fnmatch(pattern, function->name, 0);
+}
+
+static size_t jit_functions(struct perch_module *module, const char *pattern,
+                            void (*visit)(const struct perch_function *, void *), void *context)
+{
+    const struct range everywhere = {0, UINT64_MAX};
+    size_t count = 0;
+    each_interval (part, &module->named, everywhere) {
+        const struct perch_function *function = part->value;
+        if (part->range.start != function->start || !jit_function_fits(pattern, function))
+            continue;
+        count++;
+        if (visit)
+            visit(function, context);
+    }
+    return count;
+}
+
 size_t perch_module_functions(struct perch_module *module, const char *pattern,
                               void (*visit)(const struct perch_function *, void *), void *context)
 {
     if (!module || !pattern)
         return 0;
     if (module->is_jit)
-        return jit_module_functions(module, pattern, visit, context);
+        return jit_functions(module, pattern, visit, context);
     AUTO(name_pattern_free) struct name_pattern wanted = name_pattern_new(pattern);
     alias_list found = {0};
     if (name_pattern_is_ambiguous(&wanted)) {

@@ -104,6 +104,14 @@ const struct linked_block *blocks_find_branch(const struct blocks *blocks, addr_
     return blocks_numbered(blocks, number);
 }
 
+uint32_t blocks_most_versions(const struct blocks *blocks)
+{
+    uint32_t most = 0;
+    vec_each (block, &blocks->all)
+        most = MAX(most, block->age + 1);
+    return most;
+}
+
 void blocks_free(struct blocks *blocks)
 {
     vec_free(&blocks->all);

@@ -40,6 +40,9 @@ struct blocks {
 };
 
 void blocks_link(struct blocks *blocks);
+/* After that: the most versions that the code at any one address has. */
+uint32_t blocks_most_versions(const struct blocks *blocks);
+
 void blocks_free(struct blocks *blocks);
 
 /* After blocks_link, for those who look blocks up by the address of their branch. */

@@ -59,7 +59,9 @@ static bool raise_barrier(struct translator *t, struct code_page *page,
                           const struct mapping *mapping)
 {
     bool is_plain = !mapping->inode && (!mapping->name[0] || !strncmp(mapping->name, "[anon:", 6));
-    if (!page->has_barrier && t->generated.may_raise_barrier && is_plain && !t->modules->is_shared)
+    uint8_t makes_it_present;
+    if (!page->has_barrier && t->generated.may_raise_barrier && is_plain && !t->modules->is_shared &&
+        process_read(t->modules->process, page->range.start, &makes_it_present, 1))
         page->has_barrier = barrier_raise(t->generated.barrier, mapping->range, page->range);
     t->generated.has_guarded |= page->has_barrier;
     return page->has_barrier;
@@ -332,6 +334,7 @@ const char *generated_prepare(struct translator *t, struct module *module, addr_
 static void doubt(struct translator *t, struct code_page *page)
 {
     const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
+    page->must_loosen |= page->has_barrier; /* which goes with a page that is discarded */
     if (!mapping || mapping->inode != page->inode || page->can_run != code_can_run_in(mapping) ||
         page->has_barrier || (page->guard == GUARD_PERMISSION && !code_is_read_only_in(mapping)) ||
         (page->is_ajar && page->can_run))

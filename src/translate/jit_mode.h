@@ -3,6 +3,6 @@
 
 enum jit_mode {
     JIT_INFER,
-    JIT_CHECK, /* writable code always checks itself */
+    JIT_CHECK, /* no barriers */
     JIT_PAGES, /* a write drops all translations of its page; for comparison */
 };

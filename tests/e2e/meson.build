@@ -49,6 +49,8 @@ exact_sources = {
   'contexts.c': static_program,
   'dispatch.c': static_program,
   'exceptions.cc': test_program + {'link_args': ['-static-libstdc++', '-static-libgcc']},
+  'small_jit.c': static_program + {'include_directories': [
+    test_program['include_directories'], tool_arguments['include_directories']]},
   'plugins.c': plugin_user,
   'recursion.c': static_program,
   'returns.S': static_program,
@@ -150,7 +152,7 @@ foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
   'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
   'forked_workers', 'formats', 'stacks', 'timestamps', 'names', 'views', 'page', 'agent', 'fleet',
-  'packaging', 'triggers', 'probe', 'bpftrace', 'arima']
+  'packaging', 'triggers', 'probe', 'bpftrace', 'arima', 'jit']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

@@ -29,7 +29,7 @@ class Command(TestCase):
         self.assertEqual(check(self.folder, program(BUILDS[1]), "twins"), [])
 
     def test_awkward_programs(self) -> None:
-        for case in ("generated_code", "vfork_that_allocates", "write_barrier", "sealed_pointer",
+        for case in ("unreadable_code", "vfork_that_allocates", "write_barrier", "sealed_pointer",
                      "untouched_blocks", "junk_in_unused_argument"):
             with self.subTest(case=case):
                 self.assertEqual(check(self.folder, program("awkward"), case), [])

@@ -1,4 +1,5 @@
-/* locks_at_end [natively]: locks all its memory when the run ends, if asked from writable code.
+/* locks_at_end [natively]: locks all its memory when the run ends, if asked from code that perch
+ * cannot check.
  * That must fill its own mappings, and not perch's. */
 #include "cpu.h"
 
@@ -17,7 +18,7 @@ OPAQUE static void check_size(void)
 
 static int lock_natively(int flags)
 {
-    void *code = hazard_map((size_t)getpagesize(), PROT_READ | PROT_WRITE | PROT_EXEC);
+    void *code = hazard_map((size_t)getpagesize(), PROT_WRITE | PROT_EXEC);
     cpu_write_system_call(code, SYS_mlockall);
     return ((int (*)(int))code)(flags);
 }

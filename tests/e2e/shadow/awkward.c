@@ -37,13 +37,13 @@ OPAQUE static void nothing(void)
 {
 }
 
-/* Its blocks change unseen, since a thread stays native for a while after generated code. */
-static void generated_code(void)
+/* Code that cannot be read runs natively, so its blocks change unseen. */
+static void unreadable_code(void)
 {
     union {
         char *bytes;
         void (*function)(void);
-    } original = {.function = nothing}, copy = {map_page(PROT_READ | PROT_WRITE | PROT_EXEC)};
+    } original = {.function = nothing}, copy = {map_page(PROT_WRITE | PROT_EXEC)};
     memcpy(copy.bytes, original.bytes, 16);
     __builtin___clear_cache(copy.bytes, copy.bytes + 16);
     for (int round = 0; round < 3; round++) {
@@ -144,7 +144,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        CASE(generated_code), CASE(vfork_that_allocates), CASE(write_barrier),
+        CASE(unreadable_code), CASE(vfork_that_allocates), CASE(write_barrier),
         CASE(sealed_pointer), CASE(untouched_blocks),     CASE(short_strings),
         CASE(sized_frees),    CASE(overflow_in_child),    CASE(junk_in_unused_argument),
     };

@@ -1,0 +1,78 @@
+"""Generated code: that it is never stale, and its versions, names and probes. exact_small_jit compares its
+trace with the oracle's."""
+
+import json
+from pathlib import Path
+
+from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, Word, output_of, perch, perch_path,
+                     program, require_root, run, sound_info, succeed)
+
+NAMES = ("JS:*first a.js:1:2", "int A.second(int)", r"third\x1b[m")
+CALLS = (300, 600, 900)
+
+
+class Jit(TestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.jit = program("small_jit")
+
+    def assert_no_gaps(self, *command: Word) -> None:
+        self.assertIn(" 0 gaps", succeed(*command).stderr)
+
+    def test_every_way_of_changing_settled_code(self) -> None:
+        for options in (("run",), ("run", "--jit=pages"), ("run", "-t", "mix")):
+            with self.subTest(options=options):
+                self.assert_no_gaps(perch_path(), *options, "--", self.jit, "settled")
+
+    def test_trace_of_settled_code(self) -> None:
+        for options in (FULL, (*FULL, "--edges")):
+            with self.subTest(options=options):
+                self.record(self.jit, "settled", options=options)
+                self.assertEqual(sound_info(self.trace)["gaps"], {})
+
+    def test_without_the_right_to_a_barrier(self) -> None:
+        require_root()
+        self.assert_no_gaps(*AS_NOBODY, self.copy(perch_path()), "run", "--cold", "--",
+                            self.copy(self.jit), "settled")
+
+    def test_changes_between_windows(self) -> None:
+        self.record(*AS_NOBODY, self.copy(self.jit), "settled", options=FAST_WINDOWS)
+        self.assertGreater(sound_info(self.trace)["windows"], 10)
+
+    def test_data_beside_code_makes_no_new_version(self) -> None:
+        self.record(self.jit, "data", 10_000)
+        self.assertEqual(json.loads(perch("info", self.trace, "--json"))["code_versions"], 1)
+        self.remove(self.record(self.jit, "map", "soon"))
+        self.assertEqual(json.loads(perch("info", self.trace, "--json"))["code_versions"], 3)
+
+    def remove(self, output: str) -> None:
+        """The program's first line names its file."""
+        Path(output.splitlines()[0]).unlink()
+
+    def test_names_across_reuse_of_an_address(self) -> None:
+        for arguments, options in ((("map", "soon"), FULL), (("map", "late"), FULL),
+                                   (("dump", self.folder), FULL),
+                                   (("map", "soon"), (*FULL, "--edges"))):
+            with self.subTest(arguments=arguments, options=options):
+                self.remove(self.record(self.jit, *arguments, options=options))
+                functions = json.loads(perch("report", self.trace, "--json", "--top=0"))["functions"]
+                branches = {each["symbol"]: each["branches"] for each in functions}
+                self.assertEqual([branches.get(name) for name in NAMES], list(CALLS))
+                self.assertNotIn("\x1b", perch("report", self.trace, "--top=0"))
+
+    def test_map_of_another_user_is_ignored(self) -> None:
+        require_root()
+        script = 'f=/tmp/perf-$$.map; touch $f; chown 1 $f; exec "$0" map soon'
+        self.remove(self.record("sh", "-c", script, self.jit))
+        self.assertNotIn("second", perch("report", self.trace, "--top=0"))
+
+    def test_probes_on_functions_that_are_still_to_come(self) -> None:
+        script = """u:jit:first { @first = count(); } ur:jit:A.second { @second = sum(retval); }
+                    u:jit:"th*" { @third[func] = count(); }"""
+        output = output_of(perch_path(), "probe", "-q", "-e", script, "--", self.jit, "map", "soon")
+        self.remove(output)
+        for line in ("@first: 300", "@second: 3000", r"@third[third\x1b[m]: 900"):
+            self.assertIn(line, output.splitlines())
+
+    def test_bad_mode(self) -> None:
+        self.assert_error(run(perch_path(), "run", "--jit=fast", "true"), "infer, check", status=2)
