@@ -1,7 +1,7 @@
 /* What the built-in tools share. Like them, it uses only the public interface and the C library. */
 #pragma once
 
-#include <perch/tool.h>
+#include "options.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,12 +19,6 @@ __attribute__((returns_nonnull)) void *allocate(size_t size);
 #define PUSH(items, count, ...) \
     ((items) = with_room(items, count, sizeof *(items)), (items)[(count)++] = (__VA_ARGS__))
 __attribute__((returns_nonnull)) void *with_room(void *items, size_t count, size_t size);
-
-/* A bad value ends the run. A text or a duration that is not given is NULL or 0. */
-bool option_flag(const char *name);
-const char *option_text(const char *name);
-uint64_t option_number(const char *name, uint64_t usual, uint64_t most);
-uint64_t option_duration(const char *name);
 
 /* Items by any key. They are zero at first, and never move or go. All zero is empty. */
 struct table {

@@ -21,7 +21,7 @@ tool_common = static_library('tool-common', 'common.c', kwargs: tool_library_arg
 
 # Shared modules, by the names that -t knows them by.
 builtin_tools = {}
-foreach name : ['branches', 'calls', 'coverage', 'memtrace', 'mix', 'syscalls']
+foreach name : ['branches', 'calls', 'coverage', 'memtrace', 'mix', 'references', 'syscalls']
   builtin_tools += {name: shared_module('tool-' + name, name + '.c', link_with: tool_common,
     kwargs: tool_arguments)}
 endforeach
@@ -29,6 +29,7 @@ subdir('probe')
 subdir('heap')
 subdir('memcheck')
 subdir('sharing')
+subdir('optimize')
 
 stripped_tools = []
 foreach name, module : builtin_tools

@@ -68,6 +68,8 @@ struct perch_access {
     bool reads;
     bool writes;
     uint8_t anchor;
+    bool is_fixed; /* it is the anchor plus `offset` and no more; never from a pointer */
+    int64_t offset;
 };
 
 /* Its memory operands, those of pushes and pops too. NULL after the last. */

@@ -141,6 +141,16 @@ struct perch_trace_options {
  */
 PERCH_API void perch_trace_branches(const struct perch_trace_options *options);
 
+/* An instruction's access to data. */
+struct perch_reference {
+    perch_addr pc;
+    perch_addr address;
+};
+
+/* Adds some of a thread's to the trace, in their order, for `perch report --streams`. */
+PERCH_API void perch_trace_references(int tid, const struct perch_reference *references,
+                                      size_t count);
+
 /* A counter has a part in each thread, so counting is exact and needs no lock. The same name gives
  * the same counter, which perch prints at the end; NULL gives a new one. There are 524,287. */
 PERCH_API perch_counter_id perch_counter(const char *name);

@@ -27,6 +27,8 @@ addr_t cpu_jump(struct emitter *e, struct aim aim);
 addr_t cpu_call(struct emitter *e, struct aim aim);
 addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim);
 
+bool cpu_can_invert(const struct insn *branch);
+
 /* Points a site in code that nothing runs yet. False if it is too far. */
 bool cpu_land_site(uint8_t *site_memory, addr_t site, struct aim aim);
 
@@ -37,6 +39,11 @@ void cpu_link(uint8_t *site_memory, addr_t site, addr_t destination);
 uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op);
 
 void cpu_copy(struct emitter *e, const struct insn *insn);
+
+/* These write an instruction, and return its size. The second has one that does the same as the given
+ * one, and is better here; 0 if none is needed, and its own size or more if there is none. */
+size_t cpu_encode_move(unsigned to, unsigned from, size_t size, uint8_t out[MAX_INSN_SIZE]);
+size_t cpu_improve(const struct insn *insn, uint8_t out[MAX_INSN_SIZE]);
 
 /* Puts where an indirect branch goes in the scratch register, and faults as the branch would. */
 void cpu_load_target(struct emitter *e, const struct insn *insn);

@@ -50,8 +50,15 @@ struct environment {
     bool has_tools;
     bool has_self_pointers; /* new gates may take each thread pointer from the word it points to */
     bool is_triggered;      /* bursts begin and end with a function, and not by count */
+    bool is_paced;          /* the recording version is planned, and the other is observed */
     bool hides_calls;       /* which run as if between bursts, and count nothing */
 };
+
+/* Whether threads change version only when a tool says so. */
+static inline bool versions_are_chosen(const struct environment *environment)
+{
+    return environment->hides_calls || environment->is_paced;
+}
 
 struct emitter {
     struct section *section;

@@ -2,6 +2,44 @@
 
 #include <string.h>
 
+static void add_op(ir_list *list, enum ir_kind kind, const struct insn *insn)
+{
+    vec_push(list, (struct ir_op){.kind = kind,
+ .number = NO_BLOCK,
+                                  .pc = insn->pc,
+                                  .target = insn->target,
+                                  .insn = insn,
+                                  .flags_dead = insn->kills_flags});
+}
+
+void ir_add_fall_through(ir_list *list, addr_t pc)
+{
+    vec_push(list, (struct ir_op){.kind = IR_JUMP, .number = NO_BLOCK, .pc = pc, .target = pc});
+}
+
+void ir_add_instruction(ir_list *list, const struct insn *insn)
+{
+    static const enum ir_kind by_branch[BRANCH_KINDS] = {
+        [BRANCH_NONE] = IR_COPY,
+        [BRANCH_CONDITIONAL] = IR_BRANCH,
+        [BRANCH_JUMP] = IR_JUMP,
+        [BRANCH_CALL] = IR_CALL,
+        [BRANCH_INDIRECT_JUMP] = IR_JUMP_TO,
+        [BRANCH_INDIRECT_CALL] = IR_CALL_TO,
+        [BRANCH_RETURN] = IR_RETURN,
+    };
+    enum ir_kind kind = by_branch[insn->branch];
+    if (insn->role == INSN_SYSCALL)
+        kind = IR_SYSCALL;
+    if (insn->role == INSN_NOTICE)
+        kind = IR_NOTICE;
+    if (insn->role == INSN_NATIVE)
+        kind = IR_NATIVE;
+    if (kind == IR_JUMP_TO || kind == IR_CALL_TO)
+        add_op(list, IR_TARGET, insn);
+    add_op(list, kind, insn);
+}
+
 void ir_renumber(ir_list *list, uint32_t limit)
 {
     AUTO(mem_drop) uint32_t *numbers = mem_zeroed(limit, sizeof *numbers);

@@ -75,6 +75,7 @@ enum ir_kind {
     IR_NATIVE,
     IR_CALL_INLINE,   /* only sets the return address: a copy of the callee follows */
     IR_RETURN_INLINE, /* falls through if it returns to `target` */
+    IR_GUARD,         /* on to `target`, which is the call itself, unless that goes to `foreseen` */
     IR_SUBSTITUTE,    /* a tool's: the statement's instruction if there is one, and else nothing */
 
     /* Inserted operations. They keep every register, the stack, and flags that are live. */
@@ -99,16 +100,21 @@ struct ir_op {
     bool flags_dead;  /* liveness in front of the operation */
     bool is_certain;  /* of IR_RETURN_INLINE: nothing has touched the return address */
     bool is_expected; /* of IR_JUMP_TO: it falls through if it goes to `target` */
+    bool is_inverted; /* of IR_BRANCH: `target` is where it would fall through to */
     bool is_on_no_cycle; /* taking every branch from here on is known not to lead back */
     bool flags_unused;   /* of a statement: its block overwrites them before it reads them */
     regset_t
         changed; /* by the program since the statement before, but for small moves of the stack */
     uint32_t number; /* of a counter, a pair's site, a block, or the one jumped to; or NO_BLOCK */
+    uint32_t weight; /* of a block: how often it runs, or 0 if that is not known */
     addr_t pc;
     addr_t target;           /* of IR_BRANCH, IR_JUMP and IR_CALL */
     const struct insn *insn; /* NULL for an operation that is not an instruction's */
     const struct statement *statement;
-    const uint8_t *expected; /* of IR_CHECK_CODE */
+    union {
+        const uint8_t *expected; /* of IR_CHECK_CODE */
+        addr_t foreseen;
+    };
 };
 
 /* A direct one, whether conditional or not. */
@@ -125,6 +131,10 @@ static inline bool ir_goes_backward(const struct ir_op *op)
 }
 
 typedef VEC(struct ir_op) ir_list;
+
+/* Adds the operations of an instruction. A direct branch leads to no block. */
+void ir_add_instruction(ir_list *list, const struct insn *insn);
+void ir_add_fall_through(ir_list *list, addr_t pc);
 
 /* Numbers the blocks in their order again. Their numbers so far are below `limit`. */
 void ir_renumber(ir_list *list, uint32_t limit);

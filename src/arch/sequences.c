@@ -109,6 +109,17 @@ static void emit_expectation(struct emitter *e, const struct ir_op *op)
     emit_arrive(e, op->target);
 }
 
+static addr_t emit_guard(struct emitter *e, const struct ir_op *op, struct aim aim)
+{
+    unsigned reg = cpu_take_target(e, op->insn);
+    struct emitter aside = emit_aside(e);
+    addr_t elsewhere = emit_address(&aside);
+    emit_settle(&aside, e->layout);
+    addr_t site = cpu_jump(&aside, aim);
+    cpu_check_target(e, reg, op->foreseen, elsewhere);
+    return site;
+}
+
 /* Has the runtime find the pair a counter, and comes back to `probe`. */
 static addr_t emit_new_pair(struct emitter *e, const struct ir_op *op, addr_t probe)
 {
@@ -242,8 +253,13 @@ addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim)
         break;
     case IR_BRANCH:
         site = cpu_branch(e, op, aim);
-        emit_fall_through(e, op->insn);
+        if (op->is_inverted)
+            emit_arrive(e, op->insn->target);
+        else
+            emit_fall_through(e, op->insn);
         break;
+    case IR_GUARD:
+        return emit_guard(e, op, aim);
     case IR_JUMP:
         emit_settle(e, e->layout);
         return cpu_jump(e, aim);

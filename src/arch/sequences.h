@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 
-/* Emits an operation. For IR_BRANCH, IR_JUMP and IR_CALL, the result is a site. For
+/* Emits an operation. For IR_BRANCH, IR_JUMP, IR_CALL and IR_GUARD, the result is a site. For
  * IR_STATEMENT it is as from emit_statement. */
 addr_t emit_operation(struct emitter *e, const struct ir_op *op, struct aim aim);
 

@@ -10,7 +10,7 @@ cli_reading_sources = files(
   'findings_json.c', 'findings_text.c', 'findings_timeline.c', 'info.c', 'input.c', 'merge.c',
   'reading.c',
   'repair.c', 'report.c', 'report_annotate.c', 'report_graphs.c', 'report_hot.c', 'report_html.c',
-  'report_latency.c', 'report_paths.c', 'text.c', 'caller.c')
+  'report_latency.c', 'report_paths.c', 'report_streams.c', 'text.c', 'caller.c')
 cli_reading_dependencies = [export, fleet, judge,
   declare_dependency(sources: page_header, include_directories: include_directories('.'))]
 

@@ -109,6 +109,8 @@ struct error *options_apply(int option, int argc, char **argv, struct options *o
     case OPTION_TIMESTAMPS:
         settings->timestamps = true;
         return NULL;
+    case OPTION_REFERENCES:
+        return parse_tool("references", &options->tools);
     case OPTION_FULL:
         options->full = true;
         return NULL;

@@ -20,6 +20,7 @@ static const char help[] =
     "  -d, --duration TIME  Record for this long, such as 500ms, 10s or 2m\n"
     "      --edges          Count branches and calls, and keep no order: a small file\n"
     "      --timestamps     Note the time of every call and return, for timelines and latencies\n"
+    "      --references     Note the references to data too, for `perch report --streams`\n"
     "      --in FUNCTION    Record only beneath functions of this name or pattern. It implies\n"
     "                       --full, unless there is a budget or there are windows\n"
     "      --slower-than TIME\n"
@@ -51,7 +52,7 @@ static struct error *complete_trigger(struct options *options)
         return advise(fail("--slower-than needs a function whose calls it is about"),
                       "add --in FUNCTION");
     if (settings->tool == TOOL_EDGES && (settings->trigger || options->tools.count))
-        return advise(fail("--edges goes with neither --in nor tools"), "leave out --edges");
+        return advise(fail("--edges goes with neither --in, --references nor tools"), "leave out --edges");
     if (!settings->trigger)
         return NULL;
     if (settings->burst)
@@ -91,6 +92,7 @@ static int run(int argc, char **argv)
         {"output", required_argument, NULL, 'o'},
         {"edges", no_argument, NULL, OPTION_EDGES},
         {"timestamps", no_argument, NULL, OPTION_TIMESTAMPS},
+        {"references", no_argument, NULL, OPTION_REFERENCES},
         {"full", no_argument, NULL, OPTION_FULL},
         {0},
     };

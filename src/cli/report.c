@@ -15,6 +15,8 @@ static const char help[] =
     "Options:\n"
     "      --paths          Instead, rank the sequences of branches, across calls\n"
     "      --latency        Instead, show how long calls took; needs record --timestamps\n"
+    "      --streams        Instead, rank the sequences of references to data that repeat;\n"
+    "                       needs record --references\n"
     "      --annotate FUNCTION\n"
     "                       Instead, show its source and instructions with their counts\n"
     "      --html           Instead, write a page with a flame graph, tables and graphs\n"
@@ -33,6 +35,7 @@ enum view {
     VIEW_HOT,
     VIEW_PATHS,
     VIEW_LATENCY,
+    VIEW_STREAMS,
     VIEW_ANNOTATE,
     VIEW_HTML,
 };
@@ -46,6 +49,7 @@ static const struct {
     [VIEW_HOT] = {DETAIL_NAMES, 20, report_print_hot, report_put_hot},
     [VIEW_PATHS] = {DETAIL_NAMES, 10, report_print_paths, report_put_paths},
     [VIEW_LATENCY] = {DETAIL_NAMES, 20, report_print_latency, report_put_latency},
+    [VIEW_STREAMS] = {DETAIL_NAMES, 10, report_print_streams, report_put_streams},
     [VIEW_ANNOTATE] = {DETAIL_CODE, 0, report_print_annotated, report_put_annotated},
     [VIEW_HTML] = {DETAIL_CODE, 2000, NULL, NULL},
 };
@@ -158,6 +162,9 @@ static struct error *check_trace(const struct trace *trace, enum view view)
     if (view == VIEW_LATENCY && !recording->has_stamps)
         return advise(fail("%s has no times of calls", trace->file.path),
                       "record with --timestamps");
+    if (view == VIEW_STREAMS && !trace->has_references)
+        return advise(fail("%s has no references to data", trace->file.path),
+                      "record with --references");
     return NULL;
 }
 
@@ -200,7 +207,7 @@ static struct error *take_option(int option, char **argv, struct request *reques
         return NULL;
     case VIEW_PATHS ... VIEW_HTML:
         if (request->view)
-            return advise(fail("--paths, --latency, --annotate and --html are different reports"),
+            return advise(fail("--paths, --latency, --streams, --annotate and --html are different reports"),
                           "give one of them, once");
         request->view = (enum view)option;
         request->function = option == VIEW_ANNOTATE ? optarg : NULL;
@@ -230,6 +237,7 @@ static int run(int argc, char **argv)
         {"json", no_argument, NULL, 'j'},
         {"paths", no_argument, NULL, VIEW_PATHS},
         {"latency", no_argument, NULL, VIEW_LATENCY},
+        {"streams", no_argument, NULL, VIEW_STREAMS},
         {"annotate", required_argument, NULL, VIEW_ANNOTATE},
         {"html", no_argument, NULL, VIEW_HTML},
         {"output", required_argument, NULL, 'o'},

@@ -22,6 +22,9 @@ void report_put_paths(const struct report *report, json_t *root);
 void report_print_latency(const struct report *report);
 void report_put_latency(const struct report *report, json_t *root);
 
+void report_print_streams(const struct report *report);
+void report_put_streams(const struct report *report, json_t *root);
+
 void report_print_annotated(const struct report *report);
 void report_put_annotated(const struct report *report, json_t *root);
 

@@ -31,7 +31,7 @@ void space_follow_dials(struct attachment *a)
 {
     struct runtime_config *config = a->space.cache->config;
     const struct settings *settings = a->settings;
-    bool is_by_call = settings->trigger || settings->hides_calls;
+    bool is_by_call = settings->trigger || settings->hides_calls || settings->is_paced;
     translator_set_bursts(a->space.base->translator, settings->burst || is_by_call);
     if (!settings->burst && !is_by_call)
         return;

@@ -204,6 +204,9 @@ struct space {
     DIR *descriptors;      /* while they are searched for one of its own memory */
     bool knows_descriptors;
 
+    enum version paced_version; /* that its threads have been told to run */
+    uint64_t plan_round;
+
     struct gates *gates; /* if it may be patched */
     bool is_patching;
     bool are_patches_due;
@@ -385,7 +388,11 @@ void jit_serve_writers(struct attachment *a);
 void jit_serve_notice(struct attachment *a, struct thread *thread);
 void jit_note_gap(struct attachment *a);
 void jit_after_open(struct attachment *a, const struct regs *regs); /* after any call */
-void jit_end_barrier(struct attachment *a);
+void jit_close_window(struct attachment *a);
+
+/* pacing.c */
+void pacing_advance(struct recording *r);
+enum version pacing_version(void);
 
 /* naming.c */
 void naming_catch_up(struct attachment *a);

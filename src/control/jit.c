@@ -95,11 +95,16 @@ void jit_serve_notice(struct attachment *a, struct thread *thread)
         slot_answer(&thread->slot, 0);
 }
 
-void jit_end_barrier(struct attachment *a)
+void jit_close_window(struct attachment *a)
 {
-    if (!a->space.base->barrier)
+    struct space *space = &a->space;
+    if (a->settings->window || !space->cache)
         return;
-    generated_give_up_barrier(codebase_through(a)->translator);
+    if (space->descriptors)
+        closedir(TAKE(space->descriptors));
+    space->knows_descriptors = false;
+    generated_lower_barrier(codebase_through(a)->translator);
+    generated_set_promises(space->base->translator, (promise_list){0});
     space_halt_if_needed(a);
 }
 
@@ -110,7 +115,8 @@ static void examine_descriptor(struct attachment *a, int folder, const char *nam
     if (readlinkat(folder, name, link, sizeof link - 1) < 0 || fnmatch("*/[0-9]*/mem", link, 0))
         return;
     a->space.cache->config->memory_descriptors[fd % DESCRIPTOR_BITS / 8] |= (uint8_t)(1 << fd % 8);
-    jit_end_barrier(a);
+    generated_give_up_barrier(codebase_through(a)->translator);
+    space_halt_if_needed(a);
 }
 
 void jit_after_open(struct attachment *a, const struct regs *regs)

@@ -128,6 +128,12 @@ static struct error *grant_needs(struct settings *settings)
             fail("the tool %s needs to see everything, which windows and bursts do not",
                  needs.everything),
             "leave out --budget, --window, --every, --burst and --in; -d limits the time");
+    settings->is_paced = needs.plans;
+    if (needs.plans && (settings->tools->count > 1 || settings->tool != TOOL_NONE ||
+                        settings->window || settings->burst || needs.everything))
+        return advise(fail("the tool %s decides by itself what runs when", needs.plans),
+                      "use it with `perch run` and no other tool, and leave out --budget, --window, "
+                      "--every and --burst");
     if (needs.hidden_calls && settings->tool != TOOL_NONE)
         return advise(fail("the tool %s cannot run beside a trace", needs.everything),
                       "run it by itself, with `perch run`");
@@ -163,6 +169,12 @@ static struct error *end_tools(const struct settings *settings, struct recorder 
     return error;
 }
 
+static void write_references(void *writer, pid_t tid, const struct perch_reference *references,
+                             size_t count)
+{
+    trace_write_references(writer, (uint32_t)tid, references, count);
+}
+
 static struct error *control(const struct session *session, pid_t front)
 {
     struct session_request own = *session->request;
@@ -177,6 +189,8 @@ static struct error *control(const struct session *session, pid_t front)
                       &recorder));
     if (request->settings->tool == TOOL_NONE)
         namer_mute(recorder.namer);
+    else
+        toolbox_send_references((struct reference_sink){write_references, recorder.writer});
 
     struct tracing tracing = {
         .request =

@@ -33,6 +33,7 @@ struct settings {
     bool may_patch;
     bool sees_everything;
     bool hides_calls;
+    bool is_paced; /* by a tool that makes plans */
 };
 
 enum stage {

@@ -32,6 +32,12 @@ static void weave(void *context, const struct module *module, enum version versi
     weave_region(base->members.items[0]->tooled, module->mapping.range, version, copy, in, out);
 }
 
+static bool plan(void *context, const struct planning *planning, ir_list *out)
+{
+    const struct codebase *base = context;
+    return toolbox_plan(base->members.items[0]->tooled, planning, out);
+}
+
 /* Reading the mappings can take long. The vDSO stays where it is, so old ones serve for room there.
  */
 static struct error *find_room(struct attachment *a, addr_t *room)
@@ -148,7 +154,7 @@ static void start_translating(struct attachment *a)
     base->subject_id = a->space.subject.id;
     base->translator =
         translator_new(base->cache, &base->modules, a->settings->tool,
-                       (struct translation_observer){on_module, on_region, weave, base});
+                       (struct translation_observer){on_module, on_region, weave, plan, base});
     generated_configure(base->translator, a->settings->jit, base->barrier);
     if (count_caches(a->recording) <= MOST_HUGE_CACHES && !base->cache->geometry.is_frugal &&
         !a->settings->may_patch)
@@ -194,6 +200,8 @@ bool space_work(struct attachment *a, uint64_t now)
         eviction_advance(space->base);
     if (counts_advance(a, now))
         return true;
+    if (a->phase == PHASE_IDLE && a->settings->is_paced)
+        return translator_work_ahead(codebase_through(a)->translator);
     if (a->phase != PHASE_OPEN || space->is_estranged)
         return false;
     return jit_work(a) || translator_work_ahead(codebase_through(a)->translator) || now < space->busy_until;

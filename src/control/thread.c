@@ -199,7 +199,7 @@ static const char *take_slot(struct attachment *a, struct thread *thread)
         return "too_many_threads";
     a->space.by_slot[thread->slot.index] = thread;
     thread->epoch = translator_epoch(a->space.base->translator);
-    thread->slot.shared->countdown = a->settings->hides_calls ? ENDLESS_CHECKS : a->settings->burst;
+    thread->slot.shared->countdown = versions_are_chosen(&a->space.cache->environment) ? ENDLESS_CHECKS : a->settings->burst;
     await_trigger(a, thread);
     tooling_meet_thread(a, thread);
     return NULL;
@@ -211,6 +211,8 @@ static enum version resume_bursts(const struct cache *cache, struct slot *slot)
     bool bursts = cache->environment.bursts;
     enum version version =
         bursts && slot->version == VERSION_CHECKING ? VERSION_CHECKING : VERSION_RECORDING;
+    if (cache->environment.is_paced)
+        version = pacing_version();
     uint64_t interval = cache->config->interval[version];
     uint64_t countdown = slot->countdown;
     uint64_t deferred = slot->checks_deferred;

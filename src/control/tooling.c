@@ -60,6 +60,8 @@ void tooling_start(struct attachment *a)
     tooling_review(a);
     cache->config->slower_than = a->settings->slower_than;
     cache->environment.is_triggered = a->settings->trigger;
+    cache->environment.is_paced = a->settings->is_paced;
+    space->plan_round = toolbox_pacing()->round;
     cache->environment.hides_calls = a->settings->hides_calls;
     if (a->tooled)
         tool_process_furnish(a->tooled, space->slots);
@@ -165,6 +167,7 @@ uint64_t tooling_advance(struct recording *r, uint64_t now)
         toolbox_confirm_probes();
     bool is_waiting = is_patching_under_way(r, now);
     uint64_t deadline = r->started_at && !r->reason && !is_waiting ? toolbox_advance(now) : NEVER;
+    pacing_advance(r);
     if (toolbox_wants_end())
         recording_end(r, "interrupted");
     return deadline;

@@ -50,7 +50,7 @@ void window_close(struct attachment *a)
         tooling_announce_window(a, PERCH_EVENT_WINDOW_CLOSE);
     patching_withdraw(a);
     patching_release_sleepers(a);
-    jit_end_barrier(a);
+    jit_close_window(a);
     a->phase = PHASE_IDLE;
     a->closes_at = 0;
     a->is_newborn = false;
@@ -104,8 +104,32 @@ static bool cut_short(struct recording *r, uint64_t now)
     return has_cut;
 }
 
+static void make_due(struct recording *r)
+{
+    children_find(r);
+    each_attachment (a, r)
+        if (a->phase == PHASE_IDLE && !has_cached_threads(a))
+            a->phase = PHASE_DUE;
+}
+
+/* A process that was late to close is also late to open. */
+static uint64_t follow_pace(struct recording *r, uint64_t now)
+{
+    bool is_due = false;
+    if (!is_under_way(r, now))
+        windows_finish(r);
+    each_attachment (a, r)
+        is_due |= a->phase == PHASE_IDLE && !has_cached_threads(a);
+    if (!is_due || toolbox_pacing()->pace == PERCH_NATIVE)
+        return NEVER;
+    make_due(r);
+    return now;
+}
+
 uint64_t windows_advance(struct recording *r, uint64_t now)
 {
+    if (r->settings->is_paced && r->started_at)
+        return follow_pace(r, now);
     bool has_wish = r->started_at && schedule_has_wish(&r->schedule);
     if (has_wish && cut_short(r, now))
         return now;
@@ -123,10 +147,7 @@ uint64_t windows_advance(struct recording *r, uint64_t now)
     if (!trace_writer_has_room(r->recorder->writer))
         return now + POLL_EVERY;
 
-    children_find(r);
-    each_attachment (a, r)
-        if (a->phase == PHASE_IDLE && !has_cached_threads(a))
-            a->phase = PHASE_DUE;
+    make_due(r);
     if (r->started_at)
         schedule_advance(&r->schedule, now);
     else

@@ -6,7 +6,7 @@ profile_sources = files(
   # What follows from them
   'coverage.c', 'hot.c', 'instructions.c', 'names.c', 'plt.c',
   # What takes their order
-  'latency.c', 'routes.c', 'stacks.c', 'tree.c',
+  'latency.c', 'routes.c', 'sequitur.c', 'stacks.c', 'streams.c', 'tree.c',
   # Several profiles
   'comparison.c', 'merger.c', 'merger_write.c')
 profile = declare_dependency(

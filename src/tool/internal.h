@@ -26,6 +26,7 @@ struct loaded_tool {
     void (*on_records)(const struct perch_batch *);
     void (*on_block)(struct perch_block *);
     void (*on_insn)(struct perch_insn *);
+    void (*on_plan)(struct perch_plan *, perch_addr);
     bool sees_syscalls;
     uint64_t before_syscall; /* the names of handlers */
     uint64_t after_syscall;
@@ -64,6 +65,8 @@ struct toolbox {
     uint64_t lingers_until;
     _Atomic uint64_t *heartbeat;
     struct error *error;
+    struct toolbox_pacing pacing;
+    struct reference_sink references;
     struct perch_trace_options trace; /* its size is 0 if none is wanted */
     VEC(struct timer) timers;
     struct ticks_reading first_ticks;
@@ -273,6 +276,16 @@ struct perch_insn {
 struct perch_block {
     VEC(struct perch_insn) insns;
     unsigned copy;
+
+    /* In a plan. */
+    struct perch_plan *plan;
+    struct insn *own; /* what `insns` point to */
+    uint32_t weight;
+    uint32_t number; /* its place */
+    bool is_copy;
+    struct perch_block *at_end; /* or NULL, like the next */
+    struct perch_block *at_target;
+    addr_t foreseen; /* the target of an indirect branch, or 0 */
 };
 
 const struct insn_view *insn_view_of(struct perch_insn *insn);
@@ -281,6 +294,10 @@ const struct insn_view *insn_view_of(struct perch_insn *insn);
 void insn_turn_to(struct perch_insn *insn, enum source source, uint32_t probe);
 void insn_add(struct perch_insn *insn, struct statement statement);
 void insn_add_call(struct perch_insn *insn, uint64_t handler, uint64_t first, uint64_t second);
+
+/* weave.c: lists an instruction's statements, and a substitute for it. False if it has none, and is to
+ * be listed itself. */
+bool weave_planned(const struct perch_insn *insn, size_t *records, ir_list *out);
 
 /* responses.c: adds what the probes at the instruction do. */
 void responses_add(struct perch_insn *insn, bool is_gate);

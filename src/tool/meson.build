@@ -21,12 +21,12 @@ tool_modules = declare_dependency(
   dependencies: [image, debuginfo, demangle])
 
 # Only tools call most of this, so all of it is linked, and the executable exports it.
-toolbox_dependencies = [tool_modules, builtin, cache]
+toolbox_dependencies = [tool_modules, builtin, translate]
 toolbox = declare_dependency(
   link_whole: static_library('toolbox',
     'flow.c', 'image.c', 'insn.c', 'jit_module.c', 'listing.c', 'loader.c', 'memory.c', 'operations.c', 'output.c',
-    'places.c', 'probes.c', 'process.c', 'responses.c', 'shadow.c', 'sites.c', 'stand_ins.c',
+    'places.c', 'plan.c', 'probes.c', 'process.c', 'responses.c', 'shadow.c', 'sites.c', 'stand_ins.c',
     'threads.c', 'toolbox.c', 'values.c', 'weave.c',
-    dependencies: [image, cache]),
+    dependencies: [image, translate]),
   link_args: '-Wl,--export-dynamic-symbol=perch_*',
   dependencies: toolbox_dependencies)

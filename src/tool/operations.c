@@ -1,4 +1,5 @@
 /* The operations that tools ask for, as statements. */
+#include "arch/backend.h"
 #include "tool/internal.h"
 
 void insn_turn_to(struct perch_insn *insn, enum source source, uint32_t probe)
@@ -93,7 +94,7 @@ void perch_fill(struct perch_insn *insn, const struct perch_value *address, size
 
 void perch_divert(struct perch_insn *insn, unsigned copy)
 {
-    if (toolbox.tool_count > 1 || toolbox.has_steps)
+    if (toolbox.tool_count > 1 || toolbox.has_steps || toolbox.needs.plans)
         perch_fail("run it by itself, with `perch run`",
                    "it cannot run beside another tool or a trace");
     else if (tool_require(copy && copy < COPIES && !insn->insn->is_in_sequence,
@@ -152,6 +153,29 @@ void perch_replace(struct perch_insn *insn, const void *code, size_t size)
     statement->insn = decode_given(insn, code, size);
     if (statement->insn)
         substitute(insn, statement);
+}
+
+void perch_replace_with_move(struct perch_insn *insn, unsigned to, unsigned from, size_t size)
+{
+    uint8_t code[MAX_INSN_SIZE];
+    if (tool_require(MAX(to, from) < arch->register_count && to != arch->sp && from != arch->sp &&
+                         (size == 4 || size == 8),
+                     "a move is of 4 or 8 bytes, between registers other than the stack pointer"))
+        perch_replace(insn, code, cpu_encode_move(to, from, size, code));
+}
+
+bool perch_improve(struct perch_insn *insn)
+{
+    uint8_t code[MAX_INSN_SIZE];
+    const struct insn *own = insn->insn;
+    size_t size = own->role == INSN_PLAIN && !own->is_in_sequence && !insn->is_substituted
+                      ? cpu_improve(own, code)
+                      : own->size;
+    if (!size)
+        perch_remove(insn);
+    else if (size < own->size)
+        perch_replace(insn, code, size);
+    return size < own->size;
 }
 
 void perch_remove(struct perch_insn *insn)

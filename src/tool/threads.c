@@ -15,13 +15,13 @@ struct tool_thread {
     uint32_t tail;
 };
 
-struct counter {
+struct named_counter {
     char *name;       /* or NULL */
     uint64_t retired; /* by threads that have ended */
 };
 
 static VEC(struct tool_thread *) threads;
-static VEC(struct counter) counters; /* from number 1 on */
+static VEC(struct named_counter) counters; /* from number 1 on */
 static struct map named_counters;    /* by the hash of the name */
 
 static const uint64_t *counts_of(const struct tool_thread *thread)
@@ -37,7 +37,7 @@ perch_counter_id perch_counter(const char *name)
         return known;
     if (!tool_require(counters.count + 1 < COUNTERS, "there are too many counters"))
         return counters.count;
-    vec_push(&counters, (struct counter){.name = name ? text_copy(name) : NULL});
+    vec_push(&counters, (struct named_counter){.name = name ? text_copy(name) : NULL});
     if (name)
         map_set(&named_counters, hash, counters.count);
     return counters.count;

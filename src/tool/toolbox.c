@@ -323,6 +323,19 @@ void perch_trace_branches(const struct perch_trace_options *options)
     trace->function = trace->function ? text_copy(trace->function) : NULL;
 }
 
+void toolbox_send_references(struct reference_sink sink)
+{
+    toolbox.references = sink;
+}
+
+void perch_trace_references(int tid, const struct perch_reference *references, size_t count)
+{
+    if (toolbox.references.write)
+        toolbox.references.write(toolbox.references.context, tid, references, count);
+    else
+        perch_fail("use it with `perch record`", "it adds to a trace, and none is being written");
+}
+
 const struct perch_trace_options *toolbox_trace(void)
 {
     return toolbox.trace.size ? &toolbox.trace : NULL;

@@ -5,7 +5,9 @@
 #include "arch/gate.h"
 #include "cache/cache.h"
 #include "tool/request.h"
+#include "translate/translator.h"
 
+#include <perch/plan.h>
 #include <perch/tool.h>
 
 /* Loads and starts them. `patience` is how long the reader of their output may hold perch up. */
@@ -28,6 +30,7 @@ struct toolbox_needs {
     const char *everything; /* the name of a tool that does, or NULL */
     bool hidden_calls;
     bool shadows;
+    const char *plans; /* likewise a name */
 };
 
 struct toolbox_needs toolbox_needs(void);
@@ -54,6 +57,25 @@ bool toolbox_has_failed(void);
 const char *toolbox_name_of(unsigned tool); /* whatever the number */
 void toolbox_fail(struct error *error);
 void toolbox_announce(struct perch_event event);
+
+/* Where perch_trace_references leads. */
+struct reference_sink {
+    void (*write)(void *context, pid_t tid, const struct perch_reference *references, size_t count);
+    void *context;
+};
+
+void toolbox_send_references(struct reference_sink sink);
+
+/* plan.c */
+struct toolbox_pacing {
+    enum perch_pace pace;
+    uint64_t round; /* grows when all is to be planned anew */
+    VEC(struct expectation) ahead;
+    bool is_ready; /* the controller's to set */
+};
+
+struct toolbox_pacing *toolbox_pacing(void);
+bool toolbox_plan(struct perch_process *process, const struct planning *planning, ir_list *out);
 
 /* What a cache needs for tools. */
 struct toolbox_memory {

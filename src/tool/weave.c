@@ -143,6 +143,22 @@ static const struct ir_op *read_block(struct perch_process *process, const struc
     return op;
 }
 
+static struct ir_op substitute_for(const struct perch_insn *insn)
+{
+    return (struct ir_op){IR_SUBSTITUTE, .pc = insn->insn->pc, .insn = insn->insn,
+                          .statement = insn->substitute};
+}
+
+bool weave_planned(const struct perch_insn *insn, size_t *records, ir_list *out)
+{
+    struct progress_in_block so_far = {*records, ~(regset_t)0};
+    list_statements(insn, &so_far, out);
+    *records = so_far.records;
+    if (insn->is_substituted)
+        vec_push(out, substitute_for(insn));
+    return insn->is_substituted;
+}
+
 static void write_block(const struct ir_op *op, const struct ir_op *end, ir_list *out)
 {
     struct progress_in_block so_far = {0};
@@ -156,8 +172,7 @@ static void write_block(const struct ir_op *op, const struct ir_op *end, ir_list
             so_far.changed |= changed_by(insn);
             free(insn->text);
             if (insn->is_substituted)
-                own = (struct ir_op){IR_SUBSTITUTE, .pc = op->pc, .insn = op->insn,
-                                     .statement = insn->substitute};
+                own = substitute_for(insn);
         }
         if (goes_on)
             vec_push(out, own);
@@ -170,13 +185,14 @@ void weave_region(struct perch_process *process, struct range module, enum versi
     const struct ir_op *end = in->items + in->count;
     const struct ir_op *op = in->items;
     bool is_hidden = version == VERSION_CHECKING && toolbox.needs.hidden_calls;
+    enum version observed = toolbox.needs.plans ? VERSION_CHECKING : VERSION_RECORDING;
     block.copy = copy;
     values_begin_region();
     for (; op < end && op->kind != IR_BLOCK; op++)
         vec_push(out, *op);
     for (const struct ir_op *next; op < end; op = next) {
         next = read_block(process, op, end);
-        if (block.insns.count && (version == VERSION_RECORDING || is_hidden))
+        if (block.insns.count && (version == observed || is_hidden))
             gather_statements(module, is_hidden);
         if (toolbox.trigger)
             vec_each (insn, &block.insns)

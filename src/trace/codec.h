@@ -25,6 +25,7 @@ enum record_type {
     RECORD_WORK = 16,
     RECORD_FUNCTION = 17,
     RECORD_NAME = 18,
+    RECORD_REFERENCES = 19,
 };
 
 void codec_put_recording(struct wire_out *out, const struct trace_recording *recording);

@@ -20,6 +20,7 @@ enum chunk_type {
     CHUNK_ESTIMATED_COUNTS = 5, /* a sum's two again, with each part scaled by its own factor */
     CHUNK_ESTIMATED_TREE = 6,
     CHUNK_JOURNAL = 7, /* of `perch adapt` */
+    CHUNK_REFERENCES = 8,
 };
 
 enum {

@@ -12,6 +12,7 @@ static enum chunk_state read_records(struct trace *trace)
             return state;
         struct bytes body;
         trace->has_journal |= chunk.header.type == CHUNK_JOURNAL;
+        trace->has_references |= chunk.header.type == CHUNK_REFERENCES;
         if (chunk.header.type != CHUNK_RECORDS)
             trace->bulk += chunk.header.size;
         else if (!chunk_load(&loader, file, &chunk, &body) || !catalog_add(&trace->catalog, body))

@@ -14,6 +14,7 @@ struct trace {
     enum chunk_state state;
     uint64_t bulk;        /* the bytes of its paths and counts, once decompressed */
     bool has_journal;     /* it is from `perch adapt` */
+    bool has_references;
     bool reads_estimates; /* in place of the counts; only for a trace that has them */
 };
 

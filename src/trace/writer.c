@@ -18,6 +18,7 @@ struct trace_writer {
     struct chunk_body counts;
     struct chunk_body tree;
     struct chunk_body journal;
+    struct chunk_body references;
     struct wire_out bulk_fields;
     uint32_t round;
     bool round_has_counts;
@@ -64,6 +65,7 @@ static void writer_free(struct trace_writer *writer)
     vec_free(&writer->counts.head);
     vec_free(&writer->tree.head);
     vec_free(&writer->journal.head);
+    vec_free(&writer->references.head);
     vec_free(&writer->bulk_fields);
     vec_free(&writer->records.head);
     vec_free(&writer->fields);
@@ -110,6 +112,7 @@ void trace_writer_flush(struct trace_writer *writer)
     spool_add(writer->spool, writer->is_estimating ? CHUNK_ESTIMATED_TREE : CHUNK_TREE,
               &writer->tree);
     spool_add(writer->spool, CHUNK_JOURNAL, &writer->journal);
+    spool_add(writer->spool, CHUNK_REFERENCES, &writer->references);
     writer->flush_after_segment = packer_is_mid_segment(writer->packer);
     if (!writer->flush_after_segment) {
         spool_recycle(writer->spool, &writer->spare);
@@ -255,6 +258,21 @@ void trace_write_work(struct trace_writer *writer, const struct trace_work *work
 {
     codec_put_work(&writer->bulk_fields, work);
     end_bulk_record(writer, &writer->tree, RECORD_WORK);
+}
+
+void trace_write_references(struct trace_writer *writer, uint32_t tid,
+                            const struct perch_reference *references, size_t count)
+{
+    const size_t most_in_record = 1 << 16;
+    for (size_t first = 0; first < count; first += most_in_record) {
+        struct perch_reference last = {0};
+        wire_put_number(&writer->bulk_fields, tid);
+        for (size_t i = first; i < MIN(count, first + most_in_record); last = references[i++]) {
+            wire_put_near(&writer->bulk_fields, references[i].pc, last.pc);
+            wire_put_near(&writer->bulk_fields, references[i].address, last.address);
+        }
+        end_bulk_record(writer, &writer->references, RECORD_REFERENCES);
+    }
 }
 
 void trace_write_entry(struct trace_writer *writer, uint32_t type, struct bytes fields)

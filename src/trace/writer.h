@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "trace/records.h"
 
+#include <perch/tool.h>
+
 struct trace_writer;
 
 /* Takes over the descriptor, and writes the file's header and first record at once.
@@ -57,6 +59,9 @@ void trace_write_work(struct trace_writer *writer, const struct trace_work *work
 
 /* The counts, calls and work that follow are its estimates. */
 void trace_write_estimates(struct trace_writer *writer);
+
+void trace_write_references(struct trace_writer *writer, uint32_t tid,
+                            const struct perch_reference *references, size_t count);
 
 /* For judge/journal.h. */
 void trace_write_entry(struct trace_writer *writer, uint32_t type, struct bytes fields);

@@ -13,7 +13,7 @@ void translator_expect(struct translator *t, struct expectation expectation)
     expectation.version = VERSION_RECORDING;
     expect(t, expectation);
     expectation.version = VERSION_CHECKING;
-    if (t->cache->environment.bursts && !t->cache->environment.hides_calls)
+    if (t->cache->environment.bursts && !versions_are_chosen(&t->cache->environment))
         expect(t, expectation);
 }
 
@@ -21,7 +21,7 @@ void translator_expect(struct translator *t, struct expectation expectation)
  * costs no foresight. A region's first link is the last in its list, so it is taken up first. */
 void look_ahead(struct translator *t, struct region *region, uint8_t foresight)
 {
-    if (foresight <= region->foresight || region->module->is_generated)
+    if (foresight <= region->foresight || region->module->is_generated || region->is_planned)
         return;
     region->foresight = foresight;
     const struct module *module = region->module;
@@ -52,6 +52,11 @@ bool translator_work_ahead(struct translator *t)
         if (entry)
             look_ahead(t, entry->region, next.foresight);
     }
+    return t->expected.count;
+}
+
+bool translator_has_work_ahead(const struct translator *t)
+{
     return t->expected.count;
 }
 

@@ -86,13 +86,13 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
     if (op->kind == IR_BLOCK) {
         assembly->blocks.items[assembly->blocks.count++] = emit_address(e);
         emit_assume(e, e->layout, copy_pc(op->pc));
-        if (e->environment->has_tools)
+        if (assembly->wants_marks)
             mark_block(t, e, op);
     } else if (op->kind == IR_STATEMENT) {
         emit_marked(assembly, e, op);
     } else if (falls_through(&t->list, op)) {
         emit_settle(e, e->layout);
-    } else if (op->kind == IR_CALL || (ir_is_jump(op) && op->number == NO_BLOCK)) {
+    } else if (op->kind == IR_CALL || op->kind == IR_GUARD || (ir_is_jump(op) && op->number == NO_BLOCK)) {
         emit_link(assembly, e, op);
     } else if (ir_is_jump(op) && op->number < assembly->blocks.count) {
         emit_operation(e, op, aim_at(assembly->blocks.items[op->number]));
@@ -151,12 +151,24 @@ static bool land_sites(struct translator *t, const struct emitter *e)
     return all_reach;
 }
 
+/* Most planned code has no statements, and must not pay for them. */
+static bool wants_marks(const struct translator *t, const struct emitter *e)
+{
+    if (!e->environment->is_paced)
+        return e->environment->has_tools;
+    vec_each (op, &t->list)
+        if (op->kind == IR_STATEMENT)
+            return true;
+    return false;
+}
+
 bool assemble(struct translator *t, const struct region *region, struct segment *segment,
               struct prologue prologue)
 {
     const struct segment before = *segment;
     struct emitter e = emitter_for(t, segment, region->arena, region->version);
     e.layout = region->layout;
+    t->assembly.wants_marks = wants_marks(t, &e);
     guess_near_branches(t, &e);
     for (;;) {
         bool fits = emit_all(t, &e, prologue);

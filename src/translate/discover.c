@@ -122,43 +122,6 @@ static void decode_run(const struct walk *walk, addr_t pc)
         vec_push(&found->runs, run);
 }
 
-static void add_op(ir_list *list, enum ir_kind kind, const struct insn *insn)
-{
-    vec_push(list, (struct ir_op){.kind = kind,
-                                  .pc = insn->pc,
-                                  .target = insn->target,
-                                  .insn = insn,
-                                  .flags_dead = insn->kills_flags});
-}
-
-static void add_fall_through(ir_list *list, addr_t pc)
-{
-    vec_push(list, (struct ir_op){.kind = IR_JUMP, .pc = pc, .target = pc});
-}
-
-static void add_instruction(ir_list *list, const struct insn *insn)
-{
-    static const enum ir_kind by_branch[BRANCH_KINDS] = {
-        [BRANCH_NONE] = IR_COPY,
-        [BRANCH_CONDITIONAL] = IR_BRANCH,
-        [BRANCH_JUMP] = IR_JUMP,
-        [BRANCH_CALL] = IR_CALL,
-        [BRANCH_INDIRECT_JUMP] = IR_JUMP_TO,
-        [BRANCH_INDIRECT_CALL] = IR_CALL_TO,
-        [BRANCH_RETURN] = IR_RETURN,
-    };
-    enum ir_kind kind = by_branch[insn->branch];
-    if (insn->role == INSN_SYSCALL)
-        kind = IR_SYSCALL;
-    if (insn->role == INSN_NOTICE)
-        kind = IR_NOTICE;
-    if (insn->role == INSN_NATIVE)
-        kind = IR_NATIVE;
-    if (kind == IR_JUMP_TO || kind == IR_CALL_TO)
-        add_op(list, IR_TARGET, insn);
-    add_op(list, kind, insn);
-}
-
 static bool starts_block(const struct walk *walk, const struct run *run, const struct insn *insn)
 {
     if (insn->is_in_sequence)
@@ -177,12 +140,12 @@ static void list_run(const struct walk *walk, const struct run *run, ir_list *li
             vec_push(list, (struct ir_op){.kind = IR_BLOCK,
                                           .pc = insn->pc,
                                           .is_copied = insn->is_in_sequence});
-        add_instruction(list, insn);
+        ir_add_instruction(list, insn);
 
         bool is_last = insn + 1 == insns + run->count || starts_block(walk, run, insn + 1);
         bool falls = insn->role == INSN_TRAP || (insn->role == INSN_PLAIN && goes_on_after(insn));
         if (is_last && falls)
-            add_fall_through(list, insn_end(insn));
+            ir_add_fall_through(list, insn_end(insn));
     }
 }
 
@@ -231,7 +194,7 @@ void discover(struct discovery *discovery, const struct region_request *request,
         decode_run(&walk, discovery->leaders.items[i]);
 
     vec_sort(&discovery->runs, compare_runs);
-    add_fall_through(out, request->start);
+    ir_add_fall_through(out, request->start);
     vec_each (run, &discovery->runs)
         list_run(&walk, run, out);
     number_blocks(&walk, out);

@@ -57,6 +57,7 @@ struct region {
     struct layout layout;
     enum version version;
     bool is_forgotten;
+    bool is_planned; /* so it may have code of any module */
     bool is_suspended; /* nothing leads there for now */
     uint8_t arena;
     uint8_t foresight; /* the most with which its links have been followed */
@@ -107,6 +108,7 @@ struct assembly {
         addr_t site;
         addr_t stub;
     }) exits;
+    bool wants_marks;
     progress_marks marks;     /* only with tools */
     struct foothold foothold; /* where its first block was cut, if it was */
 

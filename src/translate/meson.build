@@ -3,6 +3,7 @@ translate = declare_dependency(
     'ahead.c', 'assemble.c', 'checks.c', 'code_page.c', 'cycles.c', 'discover.c', 'exclusive.c', 'footholds.c',
     'footprints.c', 'generated.c', 'gate_pages.c',
     'gates.c', 'hot_list.c', 'inline.c', 'links.c',
-    'modules.c', 'passes.c', 'plan.c', 'recover.c', 'region.c', 'rseq.c', 'segments.c', 'stubs.c', 'translator.c',
+    'modules.c', 'passes.c', 'plan.c', 'planning.c',
+    'recover.c', 'region.c', 'rseq.c', 'segments.c', 'stubs.c', 'translator.c',
     dependencies: cache),
   dependencies: cache)

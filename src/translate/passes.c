@@ -249,7 +249,7 @@ void passes_run(const struct environment *environment, enum version version, ir_
                 ir_list *spare, struct counters *counters)
 {
     bool has_sequences = exclusive_registers(list);
-    if (environment->bursts && !environment->hides_calls &&
+    if (environment->bursts && !versions_are_chosen(environment) &&
         !(environment->is_triggered && version == VERSION_RECORDING))
         count_checks(turn(list, spare), list);
     if (writes_steps(environment->tool, version)) {

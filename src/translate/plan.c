@@ -67,10 +67,13 @@ static struct usage measure(const ir_list *list)
     regset_t used = 0;
     regset_t written = 0;
     int32_t depth = 0;
+    uint64_t known = 0;
     for (size_t i = 0; i < list->count; i++) {
         const struct ir_op *op = &list->items[i];
         depth += changes[i];
-        uint64_t weight = UINT64_C(1) << BITS_PER_LOOP * MIN(depth, DEEPEST);
+        if (op->weight)
+            known = op->weight;
+        uint64_t weight = known ?: UINT64_C(1) << BITS_PER_LOOP * MIN(depth, DEEPEST);
         bool leaves = ir_is_jump(op) && op->number == NO_BLOCK;
         usage.crossings += weight * crossings_at(op) + leaves;
         usage.branches += op->kind == IR_BRANCH ? weight : 0;

@@ -43,14 +43,19 @@ static bool is_translated(const void *context, addr_t pc)
     return entry_translated(lookup->translator, lookup->version, pc);
 }
 
+static bool is_plain(const struct translator *t, enum version version)
+{
+    const struct environment *environment = &t->cache->environment;
+    return !environment->has_tools || (environment->is_paced && version == VERSION_RECORDING);
+}
+
 static struct region_request request_for(const struct translator *t, struct module *module,
-                                         addr_t start)
+                                         addr_t start, bool has_tools)
 {
     enum {
         ROOM_PER_INSN = 512, /* so that a segment takes several regions */
         ROOM_WITH_TOOLS = 8 * ROOM_PER_INSN,
     };
-    bool has_tools = t->cache->environment.has_tools;
     const struct code_page *page = module_find_page(module, start);
     return (struct region_request){
         .modules = t->modules,
@@ -85,7 +90,7 @@ static void list_region(struct translator *t, struct module *module, enum versio
                         addr_t start, enum arrival arrival)
 {
     struct lookup_context context = {t, version};
-    struct region_request request = request_for(t, module, start);
+    struct region_request request = request_for(t, module, start, !is_plain(t, version));
     request.is_translated = is_translated;
     request.context = &context;
     t->list.count = 0;
@@ -105,6 +110,19 @@ static void list_region(struct translator *t, struct module *module, enum versio
         weave(t, module, version, 0);
 }
 
+static bool list_plan(struct translator *t, enum version version, addr_t start, enum arrival arrival)
+{
+    enum {
+        ROOM_PER_INSN = 1024
+    };
+    struct planning planning = {start, t->cache->geometry.segment_size / ROOM_PER_INSN, t};
+    t->list.count = 0;
+    if (arrival == ARRIVAL_CALL)
+        vec_push(&t->list, (struct ir_op){.kind = IR_ENTER, .pc = start});
+    return t->cache->environment.is_paced && version == VERSION_RECORDING &&
+           t->observer.plan(t->observer.context, &planning, &t->list);
+}
+
 static bool is_another(const void *start, addr_t pc)
 {
     return pc != *(const addr_t *)start;
@@ -112,7 +130,7 @@ static bool is_another(const void *start, addr_t pc)
 
 static void list_block(struct translator *t, struct module *module, addr_t start)
 {
-    struct region_request request = request_for(t, module, start);
+    struct region_request request = request_for(t, module, start, true);
     request.is_translated = is_another;
     request.context = &start;
     t->list.count = 0;
@@ -211,10 +229,13 @@ static struct region *build(struct translator *t, struct module *module, enum ve
 const char *region_translate(struct translator *t, struct module *module, enum version version,
                              addr_t start, struct prologue prologue)
 {
-    list_region(t, module, version, start, prologue.arrival);
+    bool is_planned = list_plan(t, version, start, prologue.arrival);
+    if (!is_planned)
+        list_region(t, module, version, start, prologue.arrival);
     struct region *region = build(t, module, version, prologue);
     if (!region)
         return "cache_full";
+    region->is_planned = is_planned;
     link_region(t, region, start, prologue);
     return NULL;
 }

@@ -7,6 +7,20 @@
 
 struct translator;
 
+/* What a plan is made from. */
+struct planning {
+    addr_t start;
+    size_t most_insns;
+    struct translator *translator;
+};
+
+/* False if that code cannot be in a plan. */
+bool planning_decode(const struct planning *planning, addr_t pc, struct insn *out);
+bool planning_has_code_for(const struct planning *planning, addr_t pc);
+
+/* Whether the block could stand for its address: it is in the module of the plan's start. */
+bool planning_may_own(const struct planning *planning, addr_t pc);
+
 /* Hears of all code before it can run. */
 struct translation_observer {
     void (*on_module)(void *context, struct module *module);
@@ -15,6 +29,9 @@ struct translation_observer {
     /* Adds the statements of tools, if the cache's environment has any. */
     void (*weave)(void *context, const struct module *module, enum version version, unsigned copy,
                   const ir_list *in, ir_list *out);
+
+    /* If the environment is paced: adds a jump to the start and then the blocks, or returns false. */
+    bool (*plan)(void *context, const struct planning *planning, ir_list *out);
     void *context;
 };
 
@@ -67,6 +84,8 @@ struct translation translator_serve_miss(struct translator *translator, struct e
  * is left. */
 void translator_expect(struct translator *translator, struct expectation expectation);
 bool translator_work_ahead(struct translator *translator);
+
+bool translator_has_work_ahead(const struct translator *translator);
 
 /* Changes whenever regions are dropped. A thread's mirror must be of the present one when it enters
  * the cache. */

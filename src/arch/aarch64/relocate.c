@@ -67,6 +67,20 @@ void cpu_copy(struct emitter *e, const struct insn *insn)
     e->state.parked &= ~unread;
 }
 
+size_t cpu_encode_move(unsigned to, unsigned from, size_t size, uint8_t out[MAX_INSN_SIZE])
+{
+    uint32_t word = (size == 8 ? 0xaa0003e0 : 0x2a0003e0) | from << FIELD_M | to;
+    memcpy(out, &word, sizeof word);
+    return sizeof word;
+}
+
+/* The cache's pages are not guarded, so a bti does nothing. */
+size_t cpu_improve(const struct insn *insn, uint8_t out[MAX_INSN_SIZE])
+{
+    memcpy(out, insn->bytes, INSN_SIZE);
+    return IS(word_at(insn->bytes), 0xffffff3f, 0xd503241f) ? 0 : INSN_SIZE;
+}
+
 /* The instruction that authenticates a register as the branch would. */
 static uint32_t authentication(uint32_t branch, const struct insn *insn, unsigned reg)
 {

@@ -146,9 +146,16 @@ void cpu_inline_return(struct emitter *e, const struct ir_op *op)
     cpu_check_target(e, target, op->target, emit_exit_aside(e, EXIT_UNFORESEEN_RETURN));
 }
 
+bool cpu_can_invert(const struct insn *branch)
+{
+    return a64_opposite(word_at(branch->bytes)) != NOP;
+}
+
 addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim)
 {
     uint32_t word = word_at(op->insn->bytes);
+    if (op->is_inverted)
+        word = a64_opposite(word);
     regset_t uses = op->insn->uses;
     if (!(uses & (reg_bit(e->layout.base) | reg_bit(e->layout.cursor)))) {
         /* Settling parks a scratch register, and leaves its value there. */

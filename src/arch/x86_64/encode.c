@@ -20,6 +20,11 @@ enum width {
     BITS_64,
 };
 
+static enum width width_of(size_t size)
+{
+    return (enum width)__builtin_ctzll(size);
+}
+
 struct code {
     uint8_t bytes[16];
     size_t size;
@@ -246,6 +251,20 @@ void x64_push(struct emitter *e, enum reg reg)
     finish(e, &code);
 }
 
+void x64_push_constant(struct emitter *e, int32_t value)
+{
+    simple(e, 0x68 | (uint64_t)(uint32_t)value << 8, 5);
+}
+
+size_t cpu_encode_move(unsigned to, unsigned from, size_t size, uint8_t out[MAX_INSN_SIZE])
+{
+    struct code code = {0};
+    put_opcode(&code, width_of(size), 0x8b, to, NO_REG, from);
+    put(&code, MODRM_REGISTER | (to & 7) << 3 | (from & 7), 1);
+    memcpy(out, code.bytes, code.size);
+    return code.size;
+}
+
 void x64_push_from(struct emitter *e, struct mem from)
 {
     with_memory(e, BITS_32, 0xff, 6, from);
@@ -354,11 +373,6 @@ void x64_shift(struct emitter *e, enum x64_shift shift, enum reg reg, uint8_t am
     put(&code, MODRM_REGISTER | shift << 3 | (reg & 7), 1);
     put(&code, amount, 1);
     finish(e, &code);
-}
-
-static enum width width_of(size_t size)
-{
-    return (enum width)__builtin_ctzll(size);
 }
 
 void x64_test_sized(struct emitter *e, struct mem left, enum reg right, size_t size)

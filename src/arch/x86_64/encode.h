@@ -81,6 +81,7 @@ void x64_swap_bytes32(struct emitter *e, enum reg reg);
 void x64_test(struct emitter *e, enum reg reg);
 void x64_test16(struct emitter *e, enum reg reg);
 void x64_push(struct emitter *e, enum reg reg);
+void x64_push_constant(struct emitter *e, int32_t value);
 void x64_push_from(struct emitter *e, struct mem from);
 void x64_pop(struct emitter *e, enum reg reg);
 void x64_pop_to(struct emitter *e, struct mem to);

@@ -46,6 +46,34 @@ void cpu_copy(struct emitter *e, const struct insn *insn)
     emit_instruction(e, bytes, insn->size);
 }
 
+/* Padding aligns nothing here, and the cache's pages need no landing pads. */
+static bool does_nothing(const uint8_t *bytes, size_t size)
+{
+    if (size == 4 && !memcmp(bytes, "\xf3\x0f\x1e\xfa", size))
+        return true;
+    for (; size > 1 && (*bytes == 0x66 || *bytes == 0x2e); size--)
+        bytes++;
+    return (size == 1 && *bytes == 0x90) || (size > 2 && bytes[0] == 0x0f && bytes[1] == 0x1f);
+}
+
+size_t cpu_improve(const struct insn *insn, uint8_t out[MAX_INSN_SIZE])
+{
+    const uint8_t *bytes = insn->bytes;
+    if (does_nothing(bytes, insn->size))
+        return 0;
+    /* A constant that is not negative needs only the low half of its register. */
+    bool loads_constant = insn->size == 7 && (bytes[0] & 0xfe) == 0x48 && bytes[1] == 0xc7 &&
+                          (bytes[2] & 0xf8) == 0xc0 && bytes[6] < 0x80;
+    if (!loads_constant)
+        return insn->size;
+    size_t size = 0;
+    if (bytes[0] & 1)
+        out[size++] = 0x41;
+    out[size++] = 0xb8 | (bytes[2] & 7);
+    memcpy(out + size, bytes + 3, sizeof(uint32_t));
+    return size + sizeof(uint32_t);
+}
+
 void cpu_load_target(struct emitter *e, const struct insn *insn)
 {
     enum {

@@ -109,6 +109,10 @@ void cpu_check_target(struct emitter *e, unsigned reg, addr_t pc, addr_t wrong)
 
 void cpu_inline_call(struct emitter *e, addr_t return_address)
 {
+    if (return_address <= INT32_MAX) {
+        x64_push_constant(e, (int32_t)return_address);
+        return;
+    }
     emit_borrow(e, SCRATCH);
     cpu_constant(e, SCRATCH, return_address);
     x64_push(e, SCRATCH);
@@ -116,6 +120,10 @@ void cpu_inline_call(struct emitter *e, addr_t return_address)
 
 void cpu_inline_return(struct emitter *e, const struct ir_op *op)
 {
+    if (op->is_certain) {
+        x64_lea(e, RSP, at(RSP, WORD));
+        return;
+    }
     pop_target(e);
     if (emit_writes_steps(e))
         pay_target(e);
@@ -192,6 +200,11 @@ static addr_t abort_transaction(struct emitter *e, const struct ir_op *op, struc
     return x64_branch(e, ALWAYS, aim);
 }
 
+bool cpu_can_invert(const struct insn *branch)
+{
+    return !branch->begins_transaction && branch->detail[DETAIL_CONDITION] != CONDITION_ON_RCX;
+}
+
 addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim)
 {
     const struct insn *insn = op->insn;
@@ -199,7 +212,7 @@ addr_t cpu_branch(struct emitter *e, const struct ir_op *op, struct aim aim)
     if (insn->begins_transaction)
         return abort_transaction(e, op, aim);
     if (insn->detail[DETAIL_CONDITION] != CONDITION_ON_RCX)
-        return x64_branch(e, insn->detail[DETAIL_CONDITION], aim);
+        return x64_branch(e, insn->detail[DETAIL_CONDITION] ^ op->is_inverted, aim);
 
     emit_instruction(e, insn->bytes, insn->size);
     addr_t taken = emit_address(e);
@@ -241,6 +254,7 @@ uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op)
         [IR_COUNT] = 22,
         [IR_COUNT_NOT_TAKEN] = 22,
         [IR_COUNT_PAIR] = 69,
+        [IR_GUARD] = 35,
         [IR_SUBSTITUTE] = 8,
         [IR_STATEMENT] = UINT8_MAX,
     };

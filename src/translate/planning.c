@@ -1,0 +1,24 @@
+/* What whoever makes a plan may ask of the translator. */
+#include "translate/internal.h"
+
+bool planning_decode(const struct planning *planning, addr_t pc, struct insn *out)
+{
+    struct translator *t = planning->translator;
+    struct module *module = translator_module_at(t, pc);
+    if (!module || module->is_generated || module->is_stale)
+        return false;
+    module_decode(t->modules, module, pc, out);
+    return out->role == INSN_PLAIN && out->monitor == MONITOR_UNUSED && !out->begins_transaction;
+}
+
+bool planning_has_code_for(const struct planning *planning, addr_t pc)
+{
+    return entry_translated(planning->translator, VERSION_RECORDING, pc);
+}
+
+bool planning_may_own(const struct planning *planning, addr_t pc)
+{
+    const struct modules *modules = planning->translator->modules;
+    return !planning_has_code_for(planning, pc) &&
+           modules_find(modules, pc) == modules_find(modules, planning->start);
+}
