@@ -1,17 +1,17 @@
-/* For compilers that generate code at run time: tells perch where that code is, and when it changes.
- * perch then runs it with no checks, and with no need to protect its pages.
+/* For compilers that generate code at run time: tells perch where that code is, and when it
+ * changes. perch then runs it with no checks, and with no need to protect its pages.
  *
- * This header is all there is to it; nothing needs linking. Without perch, a change costs one no-op.
- * Marks are kept in the process, so they also hold for a perch that attaches later. Any thread may
- * call these. On other CPUs they do nothing. */
+ * This header is all there is to it; nothing needs linking. Without perch, a change costs one
+ * no-op. Marks are kept in the process, so they also hold for a perch that attaches later. Any
+ * thread may call these. On other CPUs they do nothing. */
 #ifndef PERCH_ANNOTATE_H
 #define PERCH_ANNOTATE_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Call it after each write to code in a marked region, and before any thread may run that code. Data
- * in such a region needs no call. The range may cover more than has changed. */
+/* Call it after each write to code in a marked region, and before any thread may run that code.
+ * Data in such a region needs no call. The range may cover more than has changed. */
 static inline void perch_code_changed(const void *start, size_t size)
 {
 #if defined(__x86_64__)
@@ -43,8 +43,9 @@ struct perch_code_region {
 extern "C" {
 #endif
 /* NOLINTNEXTLINE(misc-definitions-in-headers) */
-__attribute__((weak, used, visibility("hidden"))) struct perch_code_region
-    perch_code_regions[PERCH_MOST_CODE_REGIONS];
+__attribute__((
+    weak, used,
+    visibility("hidden"))) struct perch_code_region perch_code_regions[PERCH_MOST_CODE_REGIONS];
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,6 @@
-/* Plans: for a tool that makes code faster. It sees the program run now and then, and says how its hot
- * code is to be put together. perch checks every expectation as the code runs, so a plan that is wrong
- * costs time and no more.
+/* Plans: for a tool that makes code faster. It sees the program run now and then, and says how its
+ * hot code is to be put together. perch checks every expectation as the code runs, so a plan that
+ * is wrong costs time and no more.
  *
  * Such a tool must be alone in its run, with no probes, windows, bursts or trace. */
 #ifndef PERCH_PLAN_H
@@ -24,10 +24,11 @@ struct perch_plan;
 /* For perch_tool_start. The callback is asked whenever planned code is needed for an address. */
 PERCH_API void perch_on_plan(void (*callback)(struct perch_plan *, perch_addr start));
 
-/* Drops all translations. The callback is then asked for the addresses that are given to the second,
- * in that order, and their code lies together. `classes` says what comes there: PERCH_CALL or
- * PERCH_JUMP, perhaps with PERCH_INDIRECT. The third says whether that has been done. */
-PERCH_API void perch_plan_anew(void);
+/* Drops all plans, and the code that stands for the blocks at these addresses. The callback is then
+ * asked for those that are given to the second function, in that order, and their code lies
+ * together. `classes` says what comes there: PERCH_CALL or PERCH_JUMP, perhaps with PERCH_INDIRECT.
+ * The third says whether that has been done. */
+PERCH_API void perch_plan_anew(const perch_addr *blocks, size_t count);
 PERCH_API void perch_plan_ahead(perch_addr start, unsigned classes);
 PERCH_API bool perch_plans_are_ready(void);
 
@@ -36,8 +37,8 @@ PERCH_API bool perch_plan_has_code_for(const struct perch_plan *plan, perch_addr
 
 /* Adds the block there, which can be given operations. The first must be at the plan's start. A
  * block may be added many times, and a copy is reached only by the ways that the plan gives it.
- * `weight` is how often it runs, in any unit. NULL if the plan is full, or if the block is generated
- * code or has a system call, an exclusive sequence or the like. */
+ * `weight` is how often it runs, in any unit. NULL if the plan is full, or if the block is
+ * generated code or has a system call, an exclusive sequence or the like. */
 PERCH_API struct perch_block *perch_plan_add(struct perch_plan *plan, perch_addr address,
                                              uint32_t weight, bool is_copy);
 
@@ -55,8 +56,8 @@ PERCH_API bool perch_plan_expect(struct perch_block *from, perch_addr target);
 PERCH_API void perch_plan_place(struct perch_plan *plan, struct perch_block *block);
 
 /* These two are like perch_replace, in a plan or anywhere else. The first copies 4 or 8 bytes from
- * one general register to another, which it fills up with zeros. The second takes a better instruction
- * with the same effect, or none, if this CPU has one, and says if it has. */
+ * one general register to another, which it fills up with zeros. The second takes a better
+ * instruction with the same effect, or none, if this CPU has one, and says if it has. */
 PERCH_API void perch_replace_with_move(struct perch_insn *insn, unsigned to, unsigned from,
                                        size_t size);
 PERCH_API bool perch_improve(struct perch_insn *insn);

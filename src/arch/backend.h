@@ -40,8 +40,8 @@ uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op);
 
 void cpu_copy(struct emitter *e, const struct insn *insn);
 
-/* These write an instruction, and return its size. The second has one that does the same as the given
- * one, and is better here; 0 if none is needed, and its own size or more if there is none. */
+/* These write an instruction, and return its size. The second has one that does the same as the
+ * given one, and is better here; 0 if none is needed, and its own size or more if there is none. */
 size_t cpu_encode_move(unsigned to, unsigned from, size_t size, uint8_t out[MAX_INSN_SIZE]);
 size_t cpu_improve(const struct insn *insn, uint8_t out[MAX_INSN_SIZE]);
 

@@ -5,7 +5,7 @@
 static void add_op(ir_list *list, enum ir_kind kind, const struct insn *insn)
 {
     vec_push(list, (struct ir_op){.kind = kind,
- .number = NO_BLOCK,
+                                  .number = NO_BLOCK,
                                   .pc = insn->pc,
                                   .target = insn->target,
                                   .insn = insn,

@@ -14,9 +14,9 @@ static int compare(const void *left, const void *right)
 
 static struct interval *find_any(const struct intervals *intervals, struct range range)
 {
-    struct interval **found = range.start < range.end
-                                  ? tfind(&(struct interval){range, NULL}, &intervals->root, compare)
-                                  : NULL;
+    struct interval **found =
+        range.start < range.end ? tfind(&(struct interval){range, NULL}, &intervals->root, compare)
+                                : NULL;
     return found ? *found : NULL;
 }
 

@@ -431,7 +431,8 @@ static void print_text(const struct info *info)
     if (info->profile->scale != 1)
         print_row("Sample", "about 1 branch in %.3g", info->profile->scale);
     if (most_versions(info->catalog) > 1)
-        print_row("Code", "up to %" PRIu32 " versions at one address", most_versions(info->catalog));
+        print_row("Code", "up to %" PRIu32 " versions at one address",
+                  most_versions(info->catalog));
     print_omissions(info);
     print_branches(info);
     print_busiest(info, "Threads", info->profile->by_thread, info->catalog->threads.count,

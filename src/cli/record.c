@@ -52,7 +52,8 @@ static struct error *complete_trigger(struct options *options)
         return advise(fail("--slower-than needs a function whose calls it is about"),
                       "add --in FUNCTION");
     if (settings->tool == TOOL_EDGES && (settings->trigger || options->tools.count))
-        return advise(fail("--edges goes with neither --in, --references nor tools"), "leave out --edges");
+        return advise(fail("--edges goes with neither --in, --references nor tools"),
+                      "leave out --edges");
     if (!settings->trigger)
         return NULL;
     if (settings->burst)

@@ -207,8 +207,9 @@ static struct error *take_option(int option, char **argv, struct request *reques
         return NULL;
     case VIEW_PATHS ... VIEW_HTML:
         if (request->view)
-            return advise(fail("--paths, --latency, --streams, --annotate and --html are different reports"),
-                          "give one of them, once");
+            return advise(
+                fail("--paths, --latency, --streams, --annotate and --html are different reports"),
+                "give one of them, once");
         request->view = (enum view)option;
         request->function = option == VIEW_ANNOTATE ? optarg : NULL;
         return NULL;

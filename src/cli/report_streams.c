@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 enum {
-    SHOWN = 4,        /* references of a stream, in text */
+    SHOWN = 4, /* references of a stream, in text */
     SHOWN_IN_JSON = 1024,
     MOST_IN_JSON = 1000, /* streams, unless the user says */
 };
@@ -82,7 +82,8 @@ static void survey_free(struct survey *survey)
     map_free(&survey->by_process);
 }
 
-static struct location place_of(const struct survey *survey, const struct found *found, size_t index)
+static struct location place_of(const struct survey *survey, const struct found *found,
+                                size_t index)
 {
     return catalog_locate(survey->catalog, found->process->space, NULL,
                           found->stream.references[index].pc);
@@ -121,7 +122,8 @@ void report_put_streams(const struct report *report, json_t *root)
 static void print_stream(const struct survey *survey, const struct found *found)
 {
     printf("\n%.2f%% of the references: %zu in a row, %" PRIu64 " times\n",
-           percent_of(heat_of(found), survey->references), found->stream.length, found->stream.count);
+           percent_of(heat_of(found), survey->references), found->stream.length,
+           found->stream.count);
     for (size_t i = 0; i < SHOWN; i++) {
         AUTO(mem_drop) char *name = location_name(place_of(survey, found, i));
         printf("    %#16" PRIx64 "  ", found->stream.references[i].address);

@@ -39,7 +39,8 @@ static bool find(struct attachment *a, const struct thread *thread, const struct
 {
     const struct slot *slot = thread->slot.shared;
     uint32_t handling = slot->handling;
-    if ((point_is_programs_own(&at->point) || at->point.is_reading_code) && find_at(a, at->regs.pc, pc, out))
+    if ((point_is_programs_own(&at->point) || at->point.is_reading_code) &&
+        find_at(a, at->regs.pc, pc, out))
         return true;
     if (handling != HANDLING_NONE && find_at(a, slot->back, pc, out)) {
         out->at.done -= handling == HANDLING_DUE && out->at.done;

@@ -201,7 +201,7 @@ struct space {
     struct listener *listener;
     struct thread **by_slot;
 
-    DIR *descriptors;      /* while they are searched for one of its own memory */
+    DIR *descriptors; /* while they are searched for one of its own memory */
     bool knows_descriptors;
 
     enum version paced_version; /* that its threads have been told to run */
@@ -225,7 +225,7 @@ struct attachment {
     bool is_named;         /* by the user, so that its failure is the recording's */
     bool gains_privileges; /* by an exec, after which it cannot be traced */
     bool has_had_cache;
-    bool has_own_code; /* it has generated some that those who are like it lack */
+    bool has_own_code;   /* it has generated some that those who are like it lack */
     bool has_own_memory; /* as far as is known */
     bool is_newborn;     /* by fork or exec, and its window must open before it runs */
 

@@ -87,8 +87,8 @@ void jit_serve_notice(struct attachment *a, struct thread *thread)
     addr_t start = regs[arch->arguments[0]];
     struct translator *translator = codebase_through(a)->translator;
     review_promises(a);
-    generated_hear(translator,
-                   (struct range){start, start + MIN(regs[arch->arguments[1]], UINT64_MAX - start)});
+    generated_hear(translator, (struct range){start, start + MIN(regs[arch->arguments[1]],
+                                                                 UINT64_MAX - start)});
     if (generated_needs_halt(translator))
         space_halt_if_needed(a);
     else

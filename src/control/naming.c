@@ -49,8 +49,8 @@ static uint32_t find_change(const struct code_page *page, struct range range, ui
 }
 
 /* `later` names for the same address have come with this one. */
-static uint32_t date(const struct codebase *base, struct range range, const struct code_name *before,
-                     uint64_t later)
+static uint32_t date(const struct codebase *base, struct range range,
+                     const struct code_name *before, uint64_t later)
 {
     const struct code_page *page = generated_page_at(base->translator, range.start);
     uint32_t since = before ? before->generation : 0;
@@ -82,8 +82,8 @@ static void add_name(struct attachment *a, struct jit_name *given, uint64_t late
          !strcmp(before->name.text, text)))
         return;
     struct code_name *name = NEW(struct code_name);
-    *name = (struct code_name){{given->range, text_copy(text), 0},
-                               date(base, given->range, before, later), false};
+    *name = (struct code_name){
+        {given->range, text_copy(text), 0}, date(base, given->range, before, later), false};
     vec_push(&naming->all, name);
     intervals_set(&naming->present, given->range, name);
     if (has_run(base, given->range))
@@ -134,7 +134,8 @@ void naming_catch_up(struct attachment *a)
 void naming_finish(struct attachment *a)
 {
     const struct codebase *base = a->space.base;
-    for (bool has_more = base && base->translator && generated_exists(base->translator); has_more;) {
+    for (bool has_more = base && base->translator && generated_exists(base->translator);
+         has_more;) {
         AUTO(jit_name_list_free) jit_name_list names = {0};
         has_more = read_names(a, &names);
         add_names(a, &names);

@@ -10,7 +10,7 @@ static void plan_anew(struct attachment *a, const struct toolbox_pacing *pacing)
 {
     struct translator *translator = codebase_through(a)->translator;
     a->space.plan_round = pacing->round;
-    translator_forget(translator, NULL, 0);
+    translator_forget_plans(translator, pacing->dropped.items, pacing->dropped.count);
     space_purge_if_needed(a);
     for (size_t i = pacing->ahead.count; i--;)
         translator_expect(translator, pacing->ahead.items[i]);

@@ -131,9 +131,10 @@ static struct error *grant_needs(struct settings *settings)
     settings->is_paced = needs.plans;
     if (needs.plans && (settings->tools->count > 1 || settings->tool != TOOL_NONE ||
                         settings->window || settings->burst || needs.everything))
-        return advise(fail("the tool %s decides by itself what runs when", needs.plans),
-                      "use it with `perch run` and no other tool, and leave out --budget, --window, "
-                      "--every and --burst");
+        return advise(
+            fail("the tool %s decides by itself what runs when", needs.plans),
+            "use it with `perch run` and no other tool, and leave out --budget, --window, "
+            "--every and --burst");
     if (needs.hidden_calls && settings->tool != TOOL_NONE)
         return advise(fail("the tool %s cannot run beside a trace", needs.everything),
                       "run it by itself, with `perch run`");

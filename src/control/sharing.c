@@ -108,7 +108,8 @@ static bool suits(const struct runtime_geometry *theirs, const struct runtime_ge
 
 static bool is_twin(const struct codebase *base, const struct codebase *present)
 {
-    return base != present && base->cache && !generated_has_guarded(base->translator) && likeness_equal(&base->likeness, &present->likeness);
+    return base != present && base->cache && !generated_has_guarded(base->translator) &&
+           likeness_equal(&base->likeness, &present->likeness);
 }
 
 bool sharing_is_likely(const struct attachment *a)

@@ -204,7 +204,8 @@ bool space_work(struct attachment *a, uint64_t now)
         return translator_work_ahead(codebase_through(a)->translator);
     if (a->phase != PHASE_OPEN || space->is_estranged)
         return false;
-    return jit_work(a) || translator_work_ahead(codebase_through(a)->translator) || now < space->busy_until;
+    return jit_work(a) || translator_work_ahead(codebase_through(a)->translator) ||
+           now < space->busy_until;
 }
 
 /* An exec between windows leaves a descriptor for memory that is gone. */
@@ -256,7 +257,8 @@ void space_retire(struct attachment *a)
     /* The barrier is no use to the others. */
     if (a->space.cache && a->space.base->members.items[0] == a)
         generated_give_up_barrier(a->space.base->translator);
-    a->has_own_code |= a->space.is_estranged && a->space.cache && generated_exists(a->space.base->translator);
+    a->has_own_code |=
+        a->space.is_estranged && a->space.cache && generated_exists(a->space.base->translator);
     a->retired_space = a->space;
     if (a->space.base && !codebase_leave(a->space.base, a))
         a->retired_space.base = NULL;

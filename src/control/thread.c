@@ -199,7 +199,8 @@ static const char *take_slot(struct attachment *a, struct thread *thread)
         return "too_many_threads";
     a->space.by_slot[thread->slot.index] = thread;
     thread->epoch = translator_epoch(a->space.base->translator);
-    thread->slot.shared->countdown = versions_are_chosen(&a->space.cache->environment) ? ENDLESS_CHECKS : a->settings->burst;
+    thread->slot.shared->countdown =
+        versions_are_chosen(&a->space.cache->environment) ? ENDLESS_CHECKS : a->settings->burst;
     await_trigger(a, thread);
     tooling_meet_thread(a, thread);
     return NULL;
@@ -352,8 +353,8 @@ void thread_finish_transfer(struct attachment *a, struct thread *thread, const s
 }
 
 /* Some faults name the instruction that caused them. */
-static void make_signal_native(struct attachment *a, struct thread *thread, const struct point *point, addr_t cache_pc,
-                               addr_t native_pc)
+static void make_signal_native(struct attachment *a, struct thread *thread,
+                               const struct point *point, addr_t cache_pc, addr_t native_pc)
 {
     siginfo_t info;
     if (!tracee_get_siginfo(thread->tid, &info) || !signal_is_fault(&info))

@@ -56,16 +56,18 @@ void jit_name_list_free(jit_name_list *names)
 static void add(jit_name_list *out, addr_t start, uint64_t size, struct bytes text)
 {
     if (size && size <= LARGEST_FUNCTION && start + size > start && text.size && *text.data)
-        vec_push(out, (struct jit_name){{start, start + size},
-                                        text_format("%.*s", (int)MIN(text.size, (size_t)LONGEST_NAME),
-                                                    (const char *)text.data), 0});
+        vec_push(out,
+                 (struct jit_name){{start, start + size},
+                                   text_format("%.*s", (int)MIN(text.size, (size_t)LONGEST_NAME),
+                                               (const char *)text.data),
+                                   0});
 }
 
 /* The line ends in a newline, so no number goes on beyond it. */
 static bool take_number(const char **at, uint64_t *out)
 {
     char *end;
-    if (!isxdigit((uint8_t)**at))
+    if (!isxdigit((uint8_t) * *at))
         return false;
     *out = strtoull(*at, &end, 16);
     *at = end + strspn(end, " \t");
@@ -108,7 +110,8 @@ static bool parse_move(struct bytes bytes, jit_name_list *out)
         return false;
     memcpy(&move, bytes.data, sizeof move);
     if (move.size && move.size <= LARGEST_FUNCTION && move.start + move.size > move.start)
-        vec_push(out, (struct jit_name){{move.start, move.start + move.size}, NULL, move.old_start});
+        vec_push(out,
+                 (struct jit_name){{move.start, move.start + move.size}, NULL, move.old_start});
     return true;
 }
 
@@ -120,8 +123,8 @@ uint64_t jit_names_parse_dump(struct bytes bytes, bool is_start, jit_name_list *
         if (bytes.size < sizeof header)
             return 0;
         memcpy(&header, bytes.data, sizeof header);
-        offset = header.magic == DUMP_MAGIC && header.size >= sizeof header ? header.size
-                                                                            : NEVER_AGAIN;
+        offset =
+            header.magic == DUMP_MAGIC && header.size >= sizeof header ? header.size : NEVER_AGAIN;
     }
     for (struct dump_record record; offset + sizeof record <= bytes.size; offset += record.size) {
         struct bytes rest = {bytes.data + offset, bytes.size - offset};

@@ -6,7 +6,7 @@
 
 struct jit_name {
     struct range range;
-    char *text;        /* NULL for code that has only moved */
+    char *text; /* NULL for code that has only moved */
     addr_t moved_from;
 };
 

@@ -69,7 +69,7 @@ static void add_code(struct image_layout *layout, const Elf64_Phdr *segment)
 }
 
 static void read_notes(const struct image_memory *memory, const Elf64_Phdr *segment,
-                          struct image_layout *layout)
+                       struct image_layout *layout)
 {
     uint8_t notes[MAX_NOTE_BYTES];
     size_t size = MIN(segment->p_filesz, sizeof notes);
@@ -80,7 +80,8 @@ static void read_notes(const struct image_memory *memory, const Elf64_Phdr *segm
         memcpy(layout->build_id, id.data, id.size);
         layout->build_id_size = id.size;
     }
-    struct bytes table = image_notes_find((struct bytes){notes, size}, segment->p_align, "perch", 1);
+    struct bytes table =
+        image_notes_find((struct bytes){notes, size}, segment->p_align, "perch", 1);
     int32_t distance;
     if (table.size == sizeof distance) {
         memcpy(&distance, table.data, sizeof distance);

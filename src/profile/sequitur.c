@@ -209,8 +209,10 @@ static void measure_rules(const struct grammar *g, const symbol_list *rules, siz
                 measures[meaning_of(g, part)].count += measures[rules->items[i]].count;
     vec_each (rule, rules) {
         each_node (node, g, *rule) {
-            const struct measure *part = &measures[kind_of(g, node) == USE ? meaning_of(g, node) : 0];
-            bool is_commoner = part->length >= shortest && 2 * part->count >= 3 * measures[*rule].count;
+            const struct measure *part =
+                &measures[kind_of(g, node) == USE ? meaning_of(g, node) : 0];
+            bool is_commoner =
+                part->length >= shortest && 2 * part->count >= 3 * measures[*rule].count;
             measures[*rule].commoner += is_commoner ? part->length : part->commoner;
         }
     }

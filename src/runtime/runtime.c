@@ -36,7 +36,8 @@ bool await_answer(struct slot *slot, enum request request)
 {
     atomic_store(&slot->request, request);
     call_controller(slot);
-    uint32_t spins = request == REQUEST_TRANSLATION || request == REQUEST_NOTICE ? slot_config(slot)->spins : 0;
+    uint32_t spins =
+        request == REQUEST_TRANSLATION || request == REQUEST_NOTICE ? slot_config(slot)->spins : 0;
     for (; spins && atomic_load(&slot->request) == request; spins--)
         cpu_relax();
     while (atomic_load(&slot->request) == request) {

@@ -116,6 +116,7 @@ addr_t barrier_next_write(struct barrier *barrier)
 bool barrier_is_leftover(const struct process *process, int fd)
 {
     AUTO(mem_drop) char *name = text_format("fdinfo/%d", fd);
-    AUTO(mem_drop) char *info = process_read_file(process, process_live_thread(process), name, NULL);
+    AUTO(mem_drop)
+    char *info = process_read_file(process, process_live_thread(process), name, NULL);
     return info && strstr(info, "\nAPI:\taa:0:");
 }

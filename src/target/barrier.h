@@ -1,7 +1,7 @@
 /* Holds up whoever writes to chosen pages of the target, until the controller lets them go on.
  *
- * It is a userfaultfd, which only the controller has open. So no signal is raised, system calls that
- * write there wait like any store, and all barriers fall if perch dies. */
+ * It is a userfaultfd, which only the controller has open. So no signal is raised, system calls
+ * that write there wait like any store, and all barriers fall if perch dies. */
 #pragma once
 
 #include "target/inject.h"

@@ -75,10 +75,11 @@ static bool read_on(struct jit_file *file, bool is_map, jit_name_list *out)
         return false;
     if (is_map && file->offset && hash_before(file) != file->last_hash)
         file->offset = 0;
-    size_t size = MIN((uint64_t)status.st_size - MIN((uint64_t)status.st_size, file->offset),
-                      MOST_AT_ONCE);
+    size_t size =
+        MIN((uint64_t)status.st_size - MIN((uint64_t)status.st_size, file->offset), MOST_AT_ONCE);
     AUTO(mem_drop) uint8_t *buffer = mem_resize(NULL, size + 1, 1);
-    struct bytes bytes = {buffer, (size_t)MAX(pread(file->fd, buffer, size, (off_t)file->offset), 0)};
+    struct bytes bytes = {buffer,
+                          (size_t)MAX(pread(file->fd, buffer, size, (off_t)file->offset), 0)};
     buffer[bytes.size] = 0;
     uint64_t used =
         is_map ? jit_names_parse_map(bytes, out) : jit_names_parse_dump(bytes, !file->offset, out);

@@ -132,8 +132,13 @@ static struct perch_access access_of(const struct memory_operand *operand)
     bool is_fixed = anchor != PERCH_FROM_POINTER && operand->index == NO_REGISTER &&
                     (operand->base == NO_REGISTER || anchor == PERCH_FROM_STACK) &&
                     !operand->is_unknown && !operand->is_narrow;
-    return (struct perch_access){NULL, operand->size, operand->reads, operand->writes,
-                                 (uint8_t)anchor, is_fixed, (int64_t)operand->displacement};
+    return (struct perch_access){NULL,
+                                 operand->size,
+                                 operand->reads,
+                                 operand->writes,
+                                 (uint8_t)anchor,
+                                 is_fixed,
+                                 (int64_t)operand->displacement};
 }
 
 bool tool_find_access(const struct perch_process *process, addr_t pc, struct perch_access *out)

@@ -134,7 +134,7 @@ struct perch_process {
     struct code_source code;
     VEC(struct mapped_module *) modules;
     struct perch_module *jit; /* once some generated code has a name */
-    uint8_t *piece; /* the tools', of its cache; or NULL, and then so are these three */
+    uint8_t *piece;           /* the tools', of its cache; or NULL, and then so are these three */
     const struct runtime_geometry *geometry;
     struct runtime_config *config;
     uint8_t *data;
@@ -295,8 +295,8 @@ void insn_turn_to(struct perch_insn *insn, enum source source, uint32_t probe);
 void insn_add(struct perch_insn *insn, struct statement statement);
 void insn_add_call(struct perch_insn *insn, uint64_t handler, uint64_t first, uint64_t second);
 
-/* weave.c: lists an instruction's statements, and a substitute for it. False if it has none, and is to
- * be listed itself. */
+/* weave.c: lists an instruction's statements, and a substitute for it. False if it has none, and is
+ * to be listed itself. */
 bool weave_planned(const struct perch_insn *insn, size_t *records, ir_list *out);
 
 /* responses.c: adds what the probes at the instruction do. */

@@ -137,9 +137,9 @@ void perch_insert(struct perch_insn *insn, const void *code, size_t size)
 static void substitute(struct perch_insn *insn, const struct statement *statement)
 {
     const struct insn *own = insn->insn;
-    if (!tool_require(own->branch == BRANCH_NONE && own->role != INSN_SYSCALL && own->role != INSN_NOTICE &&
-                          own->monitor == MONITOR_UNUSED && !own->is_in_sequence &&
-                          !insn->condition,
+    if (!tool_require(own->branch == BRANCH_NONE && own->role != INSN_SYSCALL &&
+                          own->role != INSN_NOTICE && own->monitor == MONITOR_UNUSED &&
+                          !own->is_in_sequence && !insn->condition,
                       "a branch, a system call or part of an exclusive sequence cannot be replaced "
                       "or removed, nor anything under a condition"))
         return;

@@ -33,7 +33,8 @@ struct toolbox_pacing *toolbox_pacing(void)
 static bool may_steer(const char *function)
 {
     return tool_require(toolbox.needs.plans && !toolbox.is_starting,
-                        "%s is for a tool that has called perch_on_plan, and has started", function);
+                        "%s is for a tool that has called perch_on_plan, and has started",
+                        function);
 }
 
 void perch_set_pace(enum perch_pace pace)
@@ -42,12 +43,14 @@ void perch_set_pace(enum perch_pace pace)
         toolbox.pacing.pace = pace;
 }
 
-void perch_plan_anew(void)
+void perch_plan_anew(const perch_addr *blocks, size_t count)
 {
     if (!may_steer(__func__))
         return;
     toolbox.pacing.round++;
-    toolbox.pacing.ahead.count = 0;
+    toolbox.pacing.ahead.count = toolbox.pacing.dropped.count = 0;
+    for (size_t i = 0; i < count; i++)
+        vec_push(&toolbox.pacing.dropped, blocks[i]);
     toolbox.pacing.is_ready = false;
 }
 
@@ -111,7 +114,8 @@ struct perch_block *perch_plan_add(struct perch_plan *plan, perch_addr address, 
     };
     vec_reserve(&block->insns, count);
     for (size_t i = 0; i < count; i++)
-        vec_push(&block->insns, (struct perch_insn){.insn = &block->own[i], .process = plan->process});
+        vec_push(&block->insns,
+                 (struct perch_insn){.insn = &block->own[i], .process = plan->process});
     vec_push(&plan->blocks, block);
     plan->insns += count;
     return block;
@@ -171,11 +175,12 @@ static bool keeps_return_address(struct perch_block *block)
         const struct insn_view *view = insn_view_of(insn);
         if (insn->insn->writes & reg_bit(arch->link) || insn->first || kind == BRANCH_CALL ||
             kind == BRANCH_INDIRECT_CALL ||
-            (kind != BRANCH_RETURN && arch->link == NO_REGISTER && view->writes & reg_bit(arch->sp)))
+            (kind != BRANCH_RETURN && arch->link == NO_REGISTER &&
+             view->writes & reg_bit(arch->sp)))
             return false;
         for (size_t i = 0; i < view->operand_count && arch->link == NO_REGISTER; i++)
-            if (view->operands[i].writes && (view->operands[i].base != NO_REGISTER ||
-                                             view->operands[i].index != NO_REGISTER))
+            if (view->operands[i].writes &&
+                (view->operands[i].base != NO_REGISTER || view->operands[i].index != NO_REGISTER))
                 return false;
     }
     return block->is_copy;
@@ -233,8 +238,9 @@ static void list_conditional(const struct perch_block *block, ir_list *out)
     const struct perch_block *taken = block->at_target;
     const struct perch_block *other = block->at_end;
     uint32_t next = block->number + 1;
-    bool inverts = cpu_can_invert(insn) && number_of(other) != next &&
-                   (number_of(taken) == next || (other && (!taken || other->weight > taken->weight)));
+    bool inverts =
+        cpu_can_invert(insn) && number_of(other) != next &&
+        (number_of(taken) == next || (other && (!taken || other->weight > taken->weight)));
     ir_add_instruction(out, insn);
     struct ir_op *op = vec_last(out);
     op->is_inverted = inverts;
@@ -247,8 +253,8 @@ static void list_call(const struct perch_block *block, ir_list *out)
 {
     const struct insn *insn = branch_of(block);
     addr_t callee = block->foreseen ?: insn->target;
-    struct ir_op op = {IR_GUARD, .number = NO_BLOCK, .pc = insn->pc, .target = insn->pc, .insn = insn,
-                       .foreseen = callee};
+    struct ir_op op = {IR_GUARD,           .number = NO_BLOCK, .pc = insn->pc,
+                       .target = insn->pc, .insn = insn,       .foreseen = callee};
     if (block->foreseen)
         vec_push(out, op);
     op.kind = block->at_target ? IR_CALL_INLINE : IR_CALL;

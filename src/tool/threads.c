@@ -22,7 +22,7 @@ struct named_counter {
 
 static VEC(struct tool_thread *) threads;
 static VEC(struct named_counter) counters; /* from number 1 on */
-static struct map named_counters;    /* by the hash of the name */
+static struct map named_counters;          /* by the hash of the name */
 
 static const uint64_t *counts_of(const struct tool_thread *thread)
 {

@@ -70,6 +70,7 @@ void toolbox_send_references(struct reference_sink sink);
 struct toolbox_pacing {
     enum perch_pace pace;
     uint64_t round; /* grows when all is to be planned anew */
+    VEC(addr_t) dropped;
     VEC(struct expectation) ahead;
     bool is_ready; /* the controller's to set */
 };

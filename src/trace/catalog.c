@@ -230,8 +230,8 @@ static void keep_block(struct catalog *catalog, const struct catalog_module *mod
 }
 
 /* Its name may come later. */
-static void put_aside(struct catalog *catalog, struct catalog_space *space, struct trace_block block,
-                      const struct trace_code *code)
+static void put_aside(struct catalog *catalog, struct catalog_space *space,
+                      struct trace_block block, const struct trace_code *code)
 {
     if (catalog->detail < DETAIL_NAMES)
         return;

@@ -12,8 +12,8 @@ struct trace {
      * even if they are whole, since they might be replayed against the wrong code. */
     uint64_t end;
     enum chunk_state state;
-    uint64_t bulk;        /* the bytes of its paths and counts, once decompressed */
-    bool has_journal;     /* it is from `perch adapt` */
+    uint64_t bulk;    /* the bytes of its paths and counts, once decompressed */
+    bool has_journal; /* it is from `perch adapt` */
     bool has_references;
     bool reads_estimates; /* in place of the counts; only for a trace that has them */
 };

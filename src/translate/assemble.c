@@ -92,7 +92,8 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
         emit_marked(assembly, e, op);
     } else if (falls_through(&t->list, op)) {
         emit_settle(e, e->layout);
-    } else if (op->kind == IR_CALL || op->kind == IR_GUARD || (ir_is_jump(op) && op->number == NO_BLOCK)) {
+    } else if (op->kind == IR_CALL || op->kind == IR_GUARD ||
+               (ir_is_jump(op) && op->number == NO_BLOCK)) {
         emit_link(assembly, e, op);
     } else if (ir_is_jump(op) && op->number < assembly->blocks.count) {
         emit_operation(e, op, aim_at(assembly->blocks.items[op->number]));

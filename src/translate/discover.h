@@ -7,6 +7,7 @@
 enum {
     /* A thread waits while they are translated, and others behind it. */
     USUAL_REGION_INSNS = 512,
+    OBSERVED_REGION_INSNS = 24, /* little of that version ever runs */
     MAX_REGION_INSNS = 8192,
     MAX_REGION_SPAN = 1 << 18
 };

@@ -15,9 +15,9 @@ enum {
     MOST_CHANGES = 1 << 16,
 };
 
-#define each_page(each, t)                          \
-    vec_each (module_, &(t)->modules->list)         \
-        map_each (entry_, &(*module_)->pages)       \
+#define each_page(each, t)                    \
+    vec_each (module_, &(t)->modules->list)   \
+        map_each (entry_, &(*module_)->pages) \
             for (struct code_page *each = map_pointer(entry_->value); each; (each) = NULL)
 
 void generated_configure(struct translator *t, enum jit_mode mode, struct barrier *barrier)
@@ -60,7 +60,8 @@ static bool raise_barrier(struct translator *t, struct code_page *page,
 {
     bool is_plain = !mapping->inode && (!mapping->name[0] || !strncmp(mapping->name, "[anon:", 6));
     uint8_t makes_it_present;
-    if (!page->has_barrier && t->generated.may_raise_barrier && is_plain && !t->modules->is_shared &&
+    if (!page->has_barrier && t->generated.may_raise_barrier && is_plain &&
+        !t->modules->is_shared &&
         process_read(t->modules->process, page->range.start, &makes_it_present, 1))
         page->has_barrier = barrier_raise(t->generated.barrier, mapping->range, page->range);
     t->generated.has_guarded |= page->has_barrier;
@@ -76,7 +77,8 @@ static bool is_promised(const struct translator *t, const struct code_page *page
 }
 
 /* Returns what a change to the translated bytes would be, and which they are. */
-static struct code_change compare(const struct code_page *page, const uint8_t *now, uint8_t *changed)
+static struct code_change compare(const struct code_page *page, const uint8_t *now,
+                                  uint8_t *changed)
 {
     struct code_change change = {0};
     for (size_t word = 0; word < range_size(page->range) / 8; word++) {
@@ -94,7 +96,8 @@ static struct code_change compare(const struct code_page *page, const uint8_t *n
     return change;
 }
 
-static void begin_generation(struct translator *t, struct code_page *page, struct code_change change)
+static void begin_generation(struct translator *t, struct code_page *page,
+                             struct code_change change)
 {
     change.generation = ++t->generation;
     if (page->changes.count == MOST_CHANGES)

@@ -1,12 +1,12 @@
 /* Keeps translations true to code that can change at any time.
  *
- * Such code checks itself, unless its page has a guard. A page gets one when it has been quiet for a
- * while, and is then translated again. Before a guarded page can change it is set *ajar*: its
- * regions are suspended. The next thread to come there has it compared and shut, which drops only the
- * regions whose own bytes have changed. A page that is set ajar too often goes back to checks.
+ * Such code checks itself, unless its page has a guard. A page gets one when it has been quiet for
+ * a while, and is then translated again. Before a guarded page can change it is set *ajar*: its
+ * regions are suspended. The next thread to come there has it compared and shut, which drops only
+ * the regions whose own bytes have changed. A page that is set ajar too often goes back to checks.
  *
- * What would pull code from under a thread waits for a *halt*, in which no thread is in a region. So
- * does a new generation while branches are recorded. */
+ * What would pull code from under a thread waits for a *halt*, in which no thread is in a region.
+ * So does a new generation while branches are recorded. */
 #pragma once
 
 #include "target/barrier.h"
@@ -16,7 +16,8 @@
 typedef VEC(struct range) promise_list;
 
 /* The barrier may be NULL. Otherwise it must outlive the translator. */
-void generated_configure(struct translator *translator, enum jit_mode mode, struct barrier *barrier);
+void generated_configure(struct translator *translator, enum jit_mode mode,
+                         struct barrier *barrier);
 
 /* Whether any has run, and whether any page has had a barrier or a promise. */
 bool generated_exists(const struct translator *translator);

@@ -24,8 +24,8 @@ static bool only_leaves_by_returning(const ir_list *list)
     vec_each (op, list) {
         bool may_not_return = op > list->items && op[-1].kind == IR_CALL && !op->insn;
         if ((ir_is_jump(op) && op->number == NO_BLOCK && !may_not_return) ||
-            op->kind == IR_JUMP_TO || op->kind == IR_SYSCALL || op->kind == IR_NOTICE || op->kind == IR_NATIVE ||
-            (op->insn && op->insn->pops_more))
+            op->kind == IR_JUMP_TO || op->kind == IR_SYSCALL || op->kind == IR_NOTICE ||
+            op->kind == IR_NATIVE || (op->insn && op->insn->pops_more))
             return false;
     }
     return true;

@@ -57,7 +57,7 @@ struct region {
     struct layout layout;
     enum version version;
     bool is_forgotten;
-    bool is_planned; /* so it may have code of any module */
+    bool is_planned;   /* so it may have code of any module */
     bool is_suspended; /* nothing leads there for now */
     uint8_t arena;
     uint8_t foresight; /* the most with which its links have been followed */
@@ -173,6 +173,11 @@ static inline void translator_swap_lists(struct translator *t)
     ir_list before = t->list;
     t->list = t->spare_list;
     t->spare_list = before;
+}
+
+static inline bool translator_is_observing(const struct translator *t, enum version version)
+{
+    return t->cache->environment.is_paced && version == VERSION_CHECKING;
 }
 
 /* checks.c: changes the translator's list. */

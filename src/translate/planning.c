@@ -1,4 +1,4 @@
-/* What whoever makes a plan may ask of the translator. */
+/* The translator's side of plans. */
 #include "translate/internal.h"
 
 bool planning_decode(const struct planning *planning, addr_t pc, struct insn *out)
@@ -14,6 +14,17 @@ bool planning_decode(const struct planning *planning, addr_t pc, struct insn *ou
 bool planning_has_code_for(const struct planning *planning, addr_t pc)
 {
     return entry_translated(planning->translator, VERSION_RECORDING, pc);
+}
+
+/* Plans go with any purge. */
+void translator_forget_plans(struct translator *t, const addr_t *blocks, size_t count)
+{
+    t->has_forgotten = true;
+    for (size_t i = 0; i < count; i++) {
+        const struct entry *entry = entry_translated(t, VERSION_RECORDING, blocks[i]);
+        if (entry)
+            entry->region->is_forgotten = true;
+    }
 }
 
 bool planning_may_own(const struct planning *planning, addr_t pc)

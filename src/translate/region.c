@@ -91,6 +91,8 @@ static void list_region(struct translator *t, struct module *module, enum versio
 {
     struct lookup_context context = {t, version};
     struct region_request request = request_for(t, module, start, !is_plain(t, version));
+    if (translator_is_observing(t, version))
+        request.usual_insns = MIN(request.usual_insns, (size_t)OBSERVED_REGION_INSNS);
     request.is_translated = is_translated;
     request.context = &context;
     t->list.count = 0;
@@ -110,7 +112,8 @@ static void list_region(struct translator *t, struct module *module, enum versio
         weave(t, module, version, 0);
 }
 
-static bool list_plan(struct translator *t, enum version version, addr_t start, enum arrival arrival)
+static bool list_plan(struct translator *t, enum version version, addr_t start,
+                      enum arrival arrival)
 {
     enum {
         ROOM_PER_INSN = 1024

@@ -71,7 +71,8 @@ struct emitter emitter_for(const struct translator *t, struct segment *segment, 
 static void drop_regions(struct translator *t, size_t segment, bool only_stale)
 {
     for (struct region **place = &t->segments.regions[segment], *region; (region = *place);) {
-        if (only_stale && !region->module->is_stale && !region->is_forgotten && !region->is_planned) {
+        if (only_stale && !region->module->is_stale && !region->is_forgotten &&
+            !region->is_planned) {
             place = &region->next;
             continue;
         }

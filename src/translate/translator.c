@@ -147,7 +147,8 @@ static const char *make_block(struct translator *t, enum version version, addr_t
     /* Coming into the middle of a function must not leave it in pieces for later calls. */
     addr_t function = image_function_at(&module->layout, pc).start;
     if (prologue.arrival == ARRIVAL_JUMP && function != pc && !module->is_generated &&
-        range_has(module->mapping.range, function) && !entry_translated(t, version, function))
+        !translator_is_observing(t, version) && range_has(module->mapping.range, function) &&
+        !entry_translated(t, version, function))
         obstacle =
             region_translate(t, module, version, function, (struct prologue){ARRIVAL_CALL, false});
     if (!obstacle && !entry_translated(t, version, pc))
@@ -184,11 +185,12 @@ struct translation translator_resume(struct translator *t, enum version version,
 struct translation translator_serve_miss(struct translator *t, struct expectation *miss)
 {
     /* If a link is waiting, it was probably that which missed, and no lookup needs to find it. */
-    miss->is_indirect = !miss->is_stale && !entry_is_awaited(entry_find(t, miss->version, miss->pc), miss->arrival);
+    miss->is_indirect =
+        !miss->is_stale && !entry_is_awaited(entry_find(t, miss->version, miss->pc), miss->arrival);
     const char *obstacle;
     struct entry *entry = translate(t, miss->version, miss->pc,
                                     (struct prologue){miss->arrival, miss->is_indirect}, &obstacle);
-    if (entry && !copy_of(miss->pc))
+    if (entry && !copy_of(miss->pc) && !translator_is_observing(t, miss->version))
         look_ahead(t, entry->region, miss->foresight);
     return way_in(t, entry, obstacle);
 }

@@ -30,7 +30,8 @@ struct translation_observer {
     void (*weave)(void *context, const struct module *module, enum version version, unsigned copy,
                   const ir_list *in, ir_list *out);
 
-    /* If the environment is paced: adds a jump to the start and then the blocks, or returns false. */
+    /* If the environment is paced: adds a jump to the start and then the blocks, or returns false.
+     */
     bool (*plan)(void *context, const struct planning *planning, ir_list *out);
     void *context;
 };
@@ -98,6 +99,9 @@ void translator_end_eviction(struct translator *translator);
 
 /* Has the next purge drop the regions that have one of these addresses, or for NULL all. */
 void translator_forget(struct translator *translator, addr_t *addresses, size_t count);
+
+/* Likewise for all plans, and for the code that stands for these blocks where there is none. */
+void translator_forget_plans(struct translator *translator, const addr_t *blocks, size_t count);
 
 /* Whether a module is stale, or there is no room. */
 bool translator_needs_purge(const struct translator *translator);

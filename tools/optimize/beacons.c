@@ -1,7 +1,7 @@
 /* With no counter of instructions, the program's own progress has to do: how often it passes a few
- * places for each second of CPU time. Natively, the CPU's breakpoints count that, with no signal. In
- * plans, an operation does. The breakpoints are set all the while, so that both pay for them at each
- * context switch, and the cost of their hits is measured and taken off. */
+ * places for each second of CPU time. Natively, the CPU's breakpoints count that, with no signal.
+ * In plans, an operation does. The breakpoints are set all the while, so that both pay for them at
+ * each context switch, and the cost of their hits is measured and taken off. */
 #include "optimize.h"
 
 #include <errno.h>
@@ -50,7 +50,8 @@ static double unfitness(const struct spot *spot)
 
 static int compare_fitness(const void *a, const void *b)
 {
-    return ORDER(unfitness(*(const struct spot *const *)a), unfitness(*(const struct spot *const *)b));
+    return ORDER(unfitness(*(const struct spot *const *)a),
+                 unfitness(*(const struct spot *const *)b));
 }
 
 /* Then more would pass it than its count says. */

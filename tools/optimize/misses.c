@@ -32,9 +32,9 @@ void misses_observe(struct perch_insn *insn)
         vec_push(&misses.sites, (struct load_site){.pc = pc});
         map_set(&misses.by_pc, pc, misses.sites.count);
     }
-    perch_record(insn, RECORD_LOAD, 2,
-                 (const struct perch_value *[]){perch_constant(map_get(&misses.by_pc, pc) - 1),
-                                                address});
+    perch_record(
+        insn, RECORD_LOAD, 2,
+        (const struct perch_value *[]){perch_constant(map_get(&misses.by_pc, pc) - 1), address});
 }
 
 void misses_take(uint64_t number, perch_addr address)
@@ -48,13 +48,23 @@ void misses_take(uint64_t number, perch_addr address)
     site->runs++;
     site->last = address;
     site->stride = stride;
-    if (*line != address / LINE && !is_foreseen) {
-        site->misses++;
-        misses.count++;
-        if (misses.is_collecting)
-            streams_add(&misses.streams, (struct perch_reference){site->pc, address});
-    }
+    bool counts =
+        misses.is_collecting ? site->is_collected : *line != address / LINE && !is_foreseen;
+    site->misses += counts;
+    misses.count += counts;
+    if (site->is_collected)
+        streams_add(&misses.streams, (struct perch_reference){site->pc, address});
     *line = address / LINE;
+}
+
+/* All of a site's loads or none, or what happened to be cached would make each repetition differ.
+ */
+void misses_begin_collecting(void)
+{
+    misses.count = 0;
+    misses.is_collecting = true;
+    vec_each (site, &misses.sites)
+        *site = (struct load_site){.pc = site->pc, .is_collected = 3 * site->misses > site->runs};
 }
 
 void misses_forget(void)

@@ -1,5 +1,5 @@
-/* perch run -t optimize: learns the hot code in bursts, has it rebuilt, tries whether that helps, and
- * then only looks now and then whether the program still does the same. */
+/* perch run -t optimize: learns the hot code in bursts, has it rebuilt, tries whether that helps,
+ * and then only looks now and then whether the program still does the same. */
 #include "optimize.h"
 
 #include "../options.h"
@@ -28,16 +28,29 @@ enum stage {
 struct habits {
     uint64_t first_wait;
     uint32_t bursts;
-    uint64_t burst; /* in blocks */
-    uint64_t look;
+    uint64_t burst;      /* in blocks */
+    uint64_t references; /* in which streams are sought */
     uint64_t warming;
     uint64_t look_every;
     uint64_t patience; /* at first, before it learns again; natively ten times that */
 };
 
 static const struct habits usual = {
-    100 * MILLISECOND, 12, 200000, 40000, 200 * MILLISECOND, 400 * MILLISECOND, SECOND};
-static const struct habits restless = {0, 1, 20000, 2000, TICK, TICK, 0};
+    .first_wait = 100 * MILLISECOND,
+    .bursts = 40,
+    .burst = 25000,
+    .references = MOST_REFERENCES,
+    .warming = 200 * MILLISECOND,
+    .look_every = 200 * MILLISECOND,
+    .patience = 2 * SECOND,
+};
+static const struct habits restless = {
+    .bursts = 2,
+    .burst = 8000,
+    .references = 400000,
+    .warming = TICK,
+    .look_every = TICK,
+};
 
 static const char *const pass_names[PASSES] = {"layout", "inlining", "dispatch",
                                                "loads",  "tuning",   "prefetch"};
@@ -57,7 +70,6 @@ static struct {
     uint64_t patience;
     bool has_beacons;
     bool is_kept;
-    unsigned strange_looks; /* in a row */
     unsigned rounds;
     struct trial trial;
     const char *doubt; /* why the last trial could not tell, or NULL */
@@ -84,7 +96,7 @@ static void enter(enum stage stage, enum perch_pace pace)
 
 static void begin_burst(enum stage stage)
 {
-    profile_begin_burst(stage == STAGE_LOOKING);
+    profile_begin_burst();
     enter(stage, PERCH_OBSERVED);
 }
 
@@ -93,7 +105,6 @@ static void begin_learning(void)
     profile_fade();
     misses_forget();
     state.learning_since = clock_now();
-    state.strange_looks = 0;
     begin_burst(STAGE_LEARNING);
 }
 
@@ -133,14 +144,14 @@ static void build(void)
 /* Streams take long to find, so only a program that mostly waits for memory is searched. */
 static void end_learning_burst(uint64_t now)
 {
-    bool is_enough = profile.total >= habits->bursts * habits->burst && profile.bursts >= habits->bursts;
+    bool is_enough =
+        profile.fresh >= habits->bursts * habits->burst && profile.bursts >= habits->bursts;
     if (!is_enough && now - state.learning_since < LONGEST_LEARNING) {
         enter(STAGE_WAITING, PERCH_PLANNED);
     } else if (profile.total < habits->burst) {
         settle(stays, "it hardly runs");
-    } else if (is_on[PASS_PREFETCH] && misses.count > profile.total / 16) {
-        misses_forget();
-        misses.is_collecting = true;
+    } else if (is_on[PASS_PREFETCH] && misses.count > profile.fresh / 16) {
+        misses_begin_collecting();
         begin_burst(STAGE_COLLECTING);
     } else {
         build();
@@ -149,12 +160,11 @@ static void end_learning_burst(uint64_t now)
 
 static void end_look(uint64_t now)
 {
-    bool is_strange = profile.seen_unplanned > profile.seen / 8;
+    bool is_strange = profile.strangeness > 0.15;
     uint64_t patience = state.is_kept ? state.patience : 10 * state.patience;
     uint64_t settled_for = now - state.settled_at;
-    state.strange_looks = is_strange ? state.strange_looks + 1 : 0;
     /* The same code may also come to run in another way. */
-    if (settled_for >= (state.strange_looks > 1 ? patience : 30 * patience)) {
+    if (settled_for >= (is_strange ? patience : 30 * patience)) {
         say("learns again%s", is_strange ? ", since other code runs" : "");
         begin_learning();
     } else {
@@ -165,12 +175,12 @@ static void end_look(uint64_t now)
 static void end_burst_if_due(uint64_t now)
 {
     bool is_late = now - state.since >= LONGEST_BURST;
-    if (state.stage == STAGE_LEARNING && (is_late || profile.seen >= habits->burst))
+    if (state.stage == STAGE_LEARNING && (is_late || profile.in_burst >= habits->burst))
         end_learning_burst(now);
-    else if (state.stage == STAGE_LOOKING && (is_late || profile.seen >= habits->look))
+    else if (state.stage == STAGE_LOOKING && (is_late || profile.in_burst >= habits->burst))
         end_look(now);
     else if (state.stage == STAGE_COLLECTING &&
-             (misses.count >= MOST_REFERENCES || profile.seen >= 100 * habits->burst ||
+             (misses.count >= habits->references || profile.in_burst >= 800 * habits->burst ||
               now - state.since >= LONGEST_COLLECTING))
         build();
 }
@@ -193,7 +203,8 @@ static void go_on_trying(uint64_t now)
 {
     enum verdict verdict = trial_advance(&state.trial, now);
     if (verdict != VERDICT_OPEN)
-        settle(verdict == VERDICT_HELPS, verdict == VERDICT_UNKNOWN ? "its pace has changed" : NULL);
+        settle(verdict == VERDICT_HELPS,
+               verdict == VERDICT_UNKNOWN ? "its pace has changed" : NULL);
 }
 
 static void tick(void *context)
@@ -211,7 +222,8 @@ static void tick(void *context)
         begin_trial(now);
     else if (state.stage == STAGE_TRYING)
         go_on_trying(now);
-    else if (state.stage == STAGE_SETTLED && elapsed >= habits->look_every * (state.is_kept ? 1 : 10))
+    else if (state.stage == STAGE_SETTLED &&
+             elapsed >= habits->look_every * (state.is_kept ? 1 : 10))
         begin_burst(STAGE_LOOKING);
     else
         end_burst_if_due(now);
@@ -235,7 +247,8 @@ static void print_json(void)
     else
         printf("null");
     for (enum pass pass = 0; pass < PASSES; pass++)
-        printf("%s\"%s\": %" PRIu64, pass ? ", " : ", \"changes\": {", pass_names[pass], deeds[pass]);
+        printf("%s\"%s\": %" PRIu64, pass ? ", " : ", \"changes\": {", pass_names[pass],
+               deeds[pass]);
     puts("}}");
 }
 

@@ -50,19 +50,18 @@ struct profile {
     VEC(struct spot *) spots;
     struct map by_start;
     uint64_t total; /* of the counts */
+    uint64_t fresh; /* of that, since it last faded */
     uint32_t bursts;
 
-    /* Of the present burst. */
-    uint64_t seen;
-    uint64_t seen_unplanned;
-    bool is_only_looking; /* so nothing else is counted */
+    uint64_t in_burst;
+    double strangeness; /* the share of blocks with no plan, in the latest bursts */
 };
 
 extern struct profile profile;
 
 void profile_observe(struct perch_block *block);
 void profile_take(const struct perch_batch *batch);
-void profile_begin_burst(bool is_only_looking);
+void profile_begin_burst(void);
 void profile_fade(void); /* before more is learned */
 
 /* NULL unless it has run. */
@@ -112,6 +111,7 @@ struct load_site {
     uint64_t foreseen; /* of those, in a stream */
     perch_addr last;
     uint64_t stride;
+    bool is_collected; /* since it misses often */
 };
 
 struct misses {
@@ -126,6 +126,7 @@ extern struct misses misses;
 
 void misses_observe(struct perch_insn *insn);
 void misses_take(uint64_t site, perch_addr address);
+void misses_begin_collecting(void);
 void misses_forget(void);
 struct load_site *misses_site_at(perch_addr pc); /* or NULL */
 

@@ -1,8 +1,8 @@
 /* The passes that change single instructions.
  *
  * A load from the stack takes its value from a register that has just been stored there, or loaded
- * from there. Nothing else may have touched memory in between but such plain moves. So even a thread
- * that knows the address cannot tell it from a load that came a little earlier. */
+ * from there. Nothing else may have touched memory in between but such plain moves. So even a
+ * thread that knows the address cannot tell it from a load that came a little earlier. */
 #include "optimize.h"
 
 #include <perch/flow.h>

@@ -121,13 +121,15 @@ static bool connect(struct planner *p, size_t from, size_t to_plus_one, double w
 }
 
 /* A copy of a callee takes all that it reaches. The function itself leaves others their code. */
-static bool go_on(struct planner *p, size_t from, size_t scope, const struct spot *to, double weight)
+static bool go_on(struct planner *p, size_t from, size_t scope, const struct spot *to,
+                  double weight)
 {
     if (!to)
         return false;
     bool is_new = !map_get(&p->scopes.items[scope].nodes, to->start);
-    bool is_others = !scope && is_new &&
-                     (is_entered_from_afar(to) || perch_plan_has_code_for(p->sketch.plan, to->start));
+    bool is_others =
+        !scope && is_new &&
+        (is_entered_from_afar(to) || perch_plan_has_code_for(p->sketch.plan, to->start));
     if (is_others && (p->borrowed == MOST_BORROWED || to->length > TINY ||
                       weight < p->sketch.nodes.items[0].weight / 2))
         return false;
@@ -221,15 +223,20 @@ static int compare_counts(const void *a, const void *b)
 void planner_plan_anew(void)
 {
     VEC(const struct spot *) starts = {0};
+    VEC(perch_addr) blocks = {0};
     map_clear(&callee_sizes);
+    profile.strangeness = 0;
     memset(deeds, 0, sizeof deeds);
     vec_each (spot, &profile.spots) {
         (*spot)->is_planned = (*spot)->count;
+        if ((*spot)->count)
+            vec_push(&blocks, (*spot)->start);
         if (is_entered_from_afar(*spot))
             vec_push(&starts, *spot);
     }
     vec_sort(&starts, compare_counts);
-    perch_plan_anew();
+    perch_plan_anew(blocks.items, blocks.count);
+    vec_free(&blocks);
     vec_each (item, &starts) {
         const struct spot *spot = *item;
         if (spot->calls > spot->indirect_jumps)

@@ -62,8 +62,8 @@ void prefetch_add(struct perch_insn *insn)
     if (!address)
         return;
     const struct perch_value *last = perch_thread_address(last_addresses, (site - 1) * sizeof site);
-    const struct perch_value *key =
-        perch_compute(with(perch_load(last, sizeof site), PERCH_MULTIPLY, SALT), PERCH_ADD, address);
+    const struct perch_value *key = perch_compute(
+        with(perch_load(last, sizeof site), PERCH_MULTIPLY, SALT), PERCH_ADD, address);
     const struct perch_value *place =
         with(with(address, PERCH_MULTIPLY, GOLDEN_RATIO), PERCH_SHIFT_RIGHT, 64 - head_bits);
     const struct perch_value *head =

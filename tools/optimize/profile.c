@@ -1,6 +1,8 @@
 /* Counts of blocks and of the ways between them, from the order in which threads ran them. */
 #include "optimize.h"
 
+#define MEMORY 2e5 /* of strangeness, in blocks */
+
 struct profile profile;
 
 static struct map latest; /* each thread's last spot in this burst */
@@ -62,6 +64,7 @@ static void count(struct spot *from, struct spot *spot)
     spot->bursts += spot->last_burst != profile.bursts;
     spot->last_burst = profile.bursts;
     profile.total++;
+    profile.fresh++;
     if (!from || from->classes & PERCH_RETURN)
         return;
     add_way(from, spot);
@@ -76,39 +79,36 @@ void profile_take(const struct perch_batch *batch)
     for (const struct perch_record *record = batch->records; record < batch->records + batch->count;
          record++) {
         const uint64_t *words = record->words;
-        if (record->kind == RECORD_LOAD && record->size == 2 * sizeof *words &&
-            !profile.is_only_looking)
+        if (record->kind == RECORD_LOAD && record->size == 2 * sizeof *words)
             misses_take(words[0], words[1]);
         if (record->kind != RECORD_BLOCK || !record->size || words[0] >= profile.spots.count)
             continue;
         struct spot *spot = profile.spots.items[words[0]];
-        profile.seen++;
-        profile.seen_unplanned += !spot->is_planned;
-        if (!profile.is_only_looking)
-            count(from, spot);
+        profile.in_burst++;
+        profile.strangeness += (!spot->is_planned - profile.strangeness) / MEMORY;
+        count(from, spot);
         from = spot;
     }
     if (from)
         map_set_pointer(&latest, (uint64_t)batch->tid, from);
 }
 
-void profile_begin_burst(bool is_only_looking)
+void profile_begin_burst(void)
 {
     map_clear(&latest);
-    profile.bursts += !is_only_looking;
-    profile.seen = profile.seen_unplanned = 0;
-    profile.is_only_looking = is_only_looking;
+    profile.bursts++;
+    profile.in_burst = 0;
 }
 
 /* What ran earlier stays known, in case it comes back. */
 static uint64_t faded(uint64_t count)
 {
-    return (count + 3) / 4;
+    return (count + 1) / 2;
 }
 
 void profile_fade(void)
 {
-    profile.total = profile.bursts = 0;
+    profile.total = profile.fresh = profile.bursts = 0;
     vec_each (item, &profile.spots) {
         struct spot *spot = *item;
         profile.total += spot->count = faded(spot->count);

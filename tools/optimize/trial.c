@@ -9,8 +9,8 @@
 #define TOLERANCE 0.03
 
 enum {
-    FEWEST_PASSES = 12,  /* in a turn */
-    MOST_PASSES = 4000,  /* in a tick, or the breakpoints would slow the program down */
+    FEWEST_PASSES = 12, /* in a turn */
+    MOST_PASSES = 4000, /* in a tick, or the breakpoints would slow the program down */
     FEWEST_PAIRS = 3,
     MOST_PAIRS = 14,
 };

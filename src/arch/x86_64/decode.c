@@ -30,6 +30,20 @@ static regset_t general_register(ZydisRegister reg)
     return general ? reg_bit(whole - ZYDIS_REGISTER_RAX) : 0;
 }
 
+static bool only_moves(const ZydisDecodedInstruction *insn)
+{
+    switch (insn->mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_MOVZX:
+    case ZYDIS_MNEMONIC_MOVSX:
+    case ZYDIS_MNEMONIC_MOVSXD:
+    case ZYDIS_MNEMONIC_LEA:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static void find_registers(const struct decoded *decoded, struct insn *out)
 {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -39,7 +53,12 @@ static void find_registers(const struct decoded *decoded, struct insn *out)
         out->role = INSN_NATIVE;
         return;
     }
-    for (const ZydisDecodedOperand *operand = operands; operand < operands + count; operand++) {
+    regset_t first = count && only_moves(&decoded->insn) && operands->size >= 32 &&
+                             operands->type == ZYDIS_OPERAND_TYPE_REGISTER
+                         ? general_register(operands->reg.value)
+                         : 0;
+    for (const ZydisDecodedOperand *operand = operands + (first != 0); operand < operands + count;
+         operand++) {
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
             out->uses |= general_register(operand->mem.base) | general_register(operand->mem.index);
         } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
@@ -49,6 +68,9 @@ static void find_registers(const struct decoded *decoded, struct insn *out)
                 out->writes |= reg;
         }
     }
+    out->overwrites = first & ~out->uses;
+    out->uses |= first;
+    out->writes |= first;
 }
 
 regset_t x64_all_registers_used(const struct insn *insn)

@@ -29,7 +29,12 @@ void cpu_copy(struct emitter *e, const struct insn *insn)
 {
     uint8_t bytes[MAX_INSN_SIZE];
     memcpy(bytes, insn->bytes, insn->size);
+    /* What is only overwritten need not be loaded, and stays parked in case of a fault. */
+    regset_t unread = insn->overwrites & e->state.parked & ~reg_bit(e->state.cursor);
+    e->present |= unread;
+    e->shadow_at_hand = unread & reg_bit(SCRATCH) ? 0 : e->shadow_at_hand;
     emit_prepare_for(e, insn);
+    e->state.parked |= unread;
 
     uint8_t relative = insn->detail[DETAIL_RELATIVE];
     if (relative && x64_reaches(e, insn->target)) {
@@ -44,6 +49,7 @@ void cpu_copy(struct emitter *e, const struct insn *insn)
     }
     e->state.pc_place = PLACE_LINEAR;
     emit_instruction(e, bytes, insn->size);
+    e->state.parked &= ~unread;
 }
 
 /* Padding aligns nothing here, and the cache's pages need no landing pads. */
