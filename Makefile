@@ -13,8 +13,8 @@ PYTHON := /usr/bin/python3 -B
 # An x86-64 host also lints and tests the other CPU's code.
 CROSS_BUILD := $(if $(filter x86_64,$(shell uname -m)),$(ARM64_BUILD))
 
-.PHONY: all demo test test-arm64 soak suites bench bench-pgo bench-adapt bench-arm64 pauses \
-	lint format install uninstall deb clean help
+.PHONY: all demo test test-arm64 soak suites csmith bench bench-pgo bench-adapt bench-arm64 \
+	pauses lint format install uninstall deb clean help
 .NOTPARALLEL:
 
 # The lists of hot code that these leave must not reach the user's.
@@ -41,6 +41,9 @@ soak: need-test $(TEST_BUILD)/build.ninja ## Attach to seven busy servers, and k
 
 suites: need-test all ## Run CPython's and stress-ng's tests under fast windows
 	@$(PYTHON) -m tests.suites --perch $(BUILD)/perch $(ARGS)
+
+csmith: need-test all ## Run 500 of Csmith's programs under the optimiser; ARGS=--help
+	@$(PYTHON) -m tests.csmith --perch $(BUILD)/perch $(ARGS)
 
 bench: need-bench all ## Measure perch against its goals; ARGS=--help lists the rows
 	@$(PYTHON) -m bench --perch $(BUILD)/perch --json $(BUILD)/bench.json \

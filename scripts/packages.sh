@@ -15,12 +15,13 @@ runtimes=(default-jdk-headless golang-go nodejs)
 tests=(libcmocka-dev g++ lld musl-tools sqlite3 bolt-19 lua5.4 luajit stress-ng
     xz-utils bzip2 git libpython3.11-testsuite systemtap-sdt-dev bpftrace)
 # What reads each exported format, and what the fleet's and the page's tests talk to.
-consumers=(autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind strace
+consumers=(csmith libcsmith-dev autofdo clang-19 llvm-19 lcov libdevel-nytprof-perl valgrind strace
     clickhouse-server python3-statsmodels "${browser[@]}" zsh man-db)
 packaging=("${manual[@]}" dpkg-dev)
 optimizers=(bolt-19 libbolt-19-dev clang-19 llvm-19 libclang-rt-19-dev linux-perf dpkg-dev bison flex tcl
     postgresql-common postgresql)
 benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gnuplot-nox bpftrace
+    default-jdk-headless nodejs luajit postgresql-common postgresql
     "${browser[@]}")
 cross=(qemu-system-arm g++-aarch64-linux-gnu llvm-19 cpio kmod)
 linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)

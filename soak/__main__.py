@@ -39,6 +39,7 @@ def parse_options() -> argparse.Namespace:
         ("runtime-kills", 600, "the same on the JVM, Node and Go"),
         ("stride", 1, "kill at every Nth step of attach and detach, or at none if 0"),
         ("memchecks", 100, "attachments of memcheck to MariaDB, and to Redis"),
+        ("optimizations", 20, "attachments of the optimiser to each server"),
         ("jobs", 4, "servers at once; use 1 to time rescues"),
     ):
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N",
@@ -48,7 +49,8 @@ def parse_options() -> argparse.Namespace:
         if name not in SPECIES:
             parser.error(f"no server is called {name}; choose from {', '.join(SPECIES)}")
     if options.jobs < 1 or min(options.windows, options.attachments, options.kills,
-                               options.runtime_kills, options.stride, options.memchecks) < 0:
+                               options.runtime_kills, options.stride, options.memchecks,
+                               options.optimizations) < 0:
         parser.error("--jobs must be positive, and no count can be negative")
     return options
 
@@ -63,7 +65,7 @@ def plan(options: argparse.Namespace) -> list[Job]:
                         options.seed, windows=math.ceil(options.windows / len(chosen)),
                         attachments=math.ceil(options.attachments / len(chosen)),
                         kills=math.ceil(kills / alike), stride=options.stride,
-                        memchecks=options.memchecks))
+                        memchecks=options.memchecks, optimizations=options.optimizations))
     return jobs
 
 

@@ -8,7 +8,7 @@ from random import Random
 
 from scripts.perch import Perch
 from scripts.processes import Failure
-from soak import attachments, kills, memchecks, proof, steps, watchdog
+from soak import attachments, kills, memchecks, optimizing, proof, steps, watchdog
 from soak.results import Result
 from soak.servers.base import Species
 from soak.subject import Subject
@@ -25,6 +25,7 @@ class Job:
     kills: int
     stride: int
     memchecks: int
+    optimizations: int
 
     def _random(self, part: str) -> Random:
         """Each part's choices depend neither on the other parts nor on the other servers."""
@@ -38,6 +39,7 @@ class Job:
         kills.run(subject, self._random("kills"), result, self.kills)
         if self.stride and self.species.is_native:
             steps.run(subject, self._random("steps"), result, self.killer, self.stride)
+        optimizing.run(subject, self._random("optimizing"), result, self.optimizations)
         if self.species.is_native and not self.species.has_workers:
             memchecks.run(subject, self._random("memchecks"), result, self.memchecks)
 

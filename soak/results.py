@@ -46,6 +46,8 @@ class Result:
     growth: dict[str, Trend] = field(default_factory=dict)  # by resource
     kills: dict[str, KillTally] = field(default_factory=dict)  # by victim
     steps: dict[str, KillTally] = field(default_factory=dict)  # by stage and victim
+    optimizations: int = 0
+    rebuilds: int = 0
     memchecks: int = 0
     memcheck_errors: int = 0  # leaks and uninitialised values
 

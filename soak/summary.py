@@ -39,6 +39,8 @@ def _rows(result: Result) -> Iterator[tuple[str, str]]:
         yield f"random, {victim}", _describe_kills(kills)
     for sweep, kills in result.steps.items():
         yield sweep, _describe_kills(kills)
+    if result.optimizations:
+        yield "optimize", f"{result.optimizations:,} attachments, {result.rebuilds:,} rebuilds"
     if result.memchecks:
         yield "memcheck", f"{result.memchecks:,} attachments, {result.memcheck_errors:,} errors"
 

@@ -13,7 +13,8 @@ from typing import Any
 from scripts.run_tests import SKIPPED_CASE
 
 USUAL = ["e2e:exact_*", "e2e:oracle", "e2e:threads", "e2e:recovery", "e2e:tools", "e2e:examples",
-         "e2e:library", "e2e:shadow", "e2e:memcheck", "e2e:contention", "programs:*"]
+         "e2e:library", "e2e:shadow", "e2e:memcheck", "e2e:contention", "e2e:jit", "e2e:optimize",
+         "programs:*"]
 JAVA = "/usr/lib/jvm/default-java/bin"  # packages are not configured, so nothing links there
 
 

@@ -111,6 +111,8 @@ e2e_programs = [
   executable('moody', 'programs/moody.c',
     c_args: ['-fno-omit-frame-pointer', '-fno-optimize-sibling-calls'], kwargs: test_program),
   executable('forecast', 'programs/forecast.c', dependencies: judge),
+  executable('fickle', 'programs/fickle.c', dependencies: threads, kwargs: test_program),
+  executable('chase', '../../bench/workloads/chase.c', kwargs: test_program),
   executable('shop', 'programs/shop.c', kwargs: test_program),
   executable('idle', 'programs/idle.c', kwargs: static_program),
   executable('family', 'programs/family.c', kwargs: static_program),
@@ -152,7 +154,7 @@ foreach name : [
   'oracle', 'threads', 'bursts', 'launch', 'attach', 'children', 'several_pids', 'errors', 'help',
   'reading', 'bolt', 'run', 'budget', 'eviction', 'hot_lists', 'sharing', 'edges',
   'forked_workers', 'formats', 'stacks', 'timestamps', 'names', 'views', 'page', 'agent', 'fleet',
-  'packaging', 'triggers', 'probe', 'bpftrace', 'arima', 'jit']
+  'packaging', 'triggers', 'probe', 'bpftrace', 'arima', 'jit', 'optimize']
   test(name, test_python, args: ['-m', 'unittest', '-v', 'test_' + name], kwargs: e2e_test)
 endforeach
 

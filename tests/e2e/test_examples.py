@@ -1,5 +1,6 @@
 """Each example does what it says."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -95,6 +96,20 @@ class Examples(ToolCase):
             samples.setdefault(thread, []).append((int(call), int(argument)))
         self.assertEqual(list(samples.values()),
                          [[(call, 3 * call) for call in range(1024, 5000, 1024)]] * THREADS)
+
+    def test_annotated_jit(self) -> None:
+        total = sum(number * (number if number % 2 else 2) for number in range(1000))
+        self.assertEqual(output_of(self.example("annotated_jit")), f"{total}\n")
+        self.assertEqual(self.record(self.example("annotated_jit")), f"{total}\n")
+        facts = json.loads(perch("info", self.trace, "--json"))
+        self.assertEqual((facts["gaps"], facts["code_versions"]), ({}, 1000))
+
+    def test_annotate_luajit(self) -> None:
+        command = ("luajit", EXAMPLES.parent / "bench/workloads/churn.lua", "1")
+        result = succeed(self.executable(), "run", "--", "env",
+                         f"LD_PRELOAD={self.example('annotate_luajit.so')}", *command)
+        self.assertEqual(result.stdout, output_of(*command))
+        self.assertIn(" 0 gaps", result.stderr)
 
     def test_list_calls(self) -> None:
         self.record(*subject("phases"))

@@ -6,7 +6,7 @@ FILTERS = ["--module", "--function", "--thread", "--from", "--to"]
 OPTIONS: dict[str, list[str]] = {
     "record": ["-p", "-o", "-d", "-q", "--full", "--window", "--every", "--burst", "--skip",
                "--children", "--budget", "--no-bursts", "--edges", "--cache-size", "--cold",
-               "--timestamps"],
+               "--timestamps", "--references", "--jit"],
     "adjust": ["-p", "--budget", "--window", "--every", "--burst", "--skip", "--no-bursts"],
     "run": ["-p", "-d", "-q", "--children", "--cache-size", "--cold"],
     "probe": ["-e", "-c", "-p", "-o", "-d", "--children", "--strlen", "--budget"],
@@ -15,7 +15,7 @@ OPTIONS: dict[str, list[str]] = {
     "clean": ["-p", "--children"],
     "agent": ["--exe", "--pid-file", "--cgroup", "--period", "--max-disk", "--clickhouse"],
     "info": ["--json", *FILTERS],
-    "report": ["--json", "--paths", "--latency", "--annotate", "--html", *FILTERS],
+    "report": ["--json", "--paths", "--latency", "--streams", "--annotate", "--html", *FILTERS],
     "dump": ["--raw", *FILTERS],
     "export": ["--format", "-o", "--unscaled", "--clickhouse", *FILTERS],
     "merge": ["-o", *FILTERS],

@@ -134,6 +134,7 @@ MODES: dict[str, Callable[[Trial], object]] = {
 VARIANTS: dict[str, Callable[[Trial], object]] = {
     "run": Trial.run,
     "run-patched": lambda trial: trial.run("-o", os.devnull, *tallies.tool(BUSY_FUNCTIONS)),
+    "optimize": lambda trial: trial.run("-t", "optimize,restless"),
     "tools": lambda trial: trial.attach((*FAST_WINDOWS, *tallies.tool("[a-z]*[de]", "fussy"))),
     "full-edges": lambda trial: trial.attach((*FULL, "--edges")),
     "timestamps": lambda trial: trial.attach((*FULL, "--timestamps")),

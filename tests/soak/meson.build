@@ -7,6 +7,6 @@ foreach server : ['mariadb', 'postgresql', 'redis', 'nginx', 'jvm', 'node', 'go'
     args: [
       '-B', '-m', 'soak', '--perch', perch, '--killer', kill_at_step, '--seed', '1',
       '--windows', '120', '--attachments', '12', '--kills', '6', '--runtime-kills', '3',
-      '--stride', '200', '--memchecks', '1', server],
+      '--stride', '200', '--memchecks', '1', '--optimizations', '2', server],
     env: {'PYTHONPATH': meson.project_source_root()}, suite: 'soak', timeout: 1200)
 endforeach

@@ -4,4 +4,5 @@ subdir('trace')
 subdir('control') # uses the support of trace
 subdir('translate') # uses the support of control
 subdir('probe')
+subdir('generated')
 subdir('judge') # uses the support of trace

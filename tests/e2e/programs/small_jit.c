@@ -1,9 +1,9 @@
 /* A very small JIT, which changes its code in every way there is and checks what that returns.
  *
  *   small_jit             each way a few times, in one thread
- *   small_jit settled     likewise, but each change waits until perch has had time to drop its checks
- *   small_jit data N      calls a function N times, and writes to data right beside it each time
- *   small_jit map WHEN    makes three functions at one address, and names them `soon` or `late`
+ *   small_jit settled     likewise, but each change waits until perch has had time to drop its
+ * checks small_jit data N      calls a function N times, and writes to data right beside it each
+ * time small_jit map WHEN    makes three functions at one address, and names them `soon` or `late`
  *   small_jit dump FOLDER likewise in a jitdump */
 #include "assembler.h"
 #include "check.h"
@@ -94,7 +94,8 @@ static bool has_barrier(const uint8_t *code)
 static void settle(uint8_t *code, uint32_t version, bool expects_barrier)
 {
     check(code, version);
-    for (int tries = 0; is_patient && expects_barrier && can_have_barrier() && !has_barrier(code);) {
+    for (int tries = 0;
+         is_patient && expects_barrier && can_have_barrier() && !has_barrier(code);) {
         CHECK(tries++ < 10000);
         usleep(5000);
         check(code, version);

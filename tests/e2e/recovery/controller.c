@@ -64,8 +64,9 @@ struct controller *controller_new(struct setup setup)
     memcpy(c->cache->config->interval, setup.interval, sizeof setup.interval);
     cache_guard_code(c->cache, &c->maps, 0);
     c->cache->environment.stamps = setup.has_stamps;
-    c->translator = translator_new(c->cache, &c->modules, setup.tool,
-                                   (struct translation_observer){on_module, on_region, .context = NULL});
+    c->translator =
+        translator_new(c->cache, &c->modules, setup.tool,
+                       (struct translation_observer){on_module, on_region, .context = NULL});
     translator_set_bursts(c->translator, setup.interval[VERSION_RECORDING]);
     while (translator_prepare(c->translator))
         continue;

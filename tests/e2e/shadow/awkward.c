@@ -145,8 +145,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {
         CASE(unreadable_code), CASE(vfork_that_allocates), CASE(write_barrier),
-        CASE(sealed_pointer), CASE(untouched_blocks),     CASE(short_strings),
-        CASE(sized_frees),    CASE(overflow_in_child),    CASE(junk_in_unused_argument),
+        CASE(sealed_pointer),  CASE(untouched_blocks),     CASE(short_strings),
+        CASE(sized_frees),     CASE(overflow_in_child),    CASE(junk_in_unused_argument),
     };
     size_t i = 0;
     while (i < LENGTH(cases) && argc == 2 && strcmp(cases[i].name, argv[1]) != 0)

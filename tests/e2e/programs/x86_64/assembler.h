@@ -1,5 +1,5 @@
-/* The instructions of a very small compiler. A function takes a number, and returns one. Each of these
- * returns where the next instruction goes. */
+/* The instructions of a very small compiler. A function takes a number, and returns one. Each of
+ * these returns where the next instruction goes. */
 #pragma once
 
 #include <stdint.h>

@@ -1,0 +1,4 @@
+test('generated',
+  executable('test-generated', 'generated_test.c',
+    dependencies: [image, profile, dependency('cmocka')]),
+  suite: 'unit', timeout: 300)
