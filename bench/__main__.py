@@ -13,8 +13,8 @@ from bench.modes import MODES
 from bench.programs import PROGRAMS
 from bench.results import Omission, Problem, Results, Samples
 from bench.rig import Choices, Rig, progress
-from bench.rows import (accuracy, budget, contention, controller, first_window, mariadb, memory,
-                        page, probes, reduction, report, suite, threads, workers)
+from bench.rows import (accuracy, budget, contention, controller, first_window, jit, mariadb,
+                        memory, optimize, page, probes, reduction, report, suite, threads, workers)
 from bench.summary import Summary
 from scripts.perch import Perch
 from scripts.processes import Failure, require, run_script, scratch_folder
@@ -31,7 +31,7 @@ class Row(Protocol):
 
 
 ALL_ROWS: list[Row] = [suite, mariadb, budget, reduction, accuracy, first_window, workers, threads,
-                       report, controller, page, probes, memory, contention]
+                       report, controller, page, probes, memory, contention, jit, optimize]
 ROWS = {row.ROW: row for row in ALL_ROWS}
 
 EXAMPLES = """\
@@ -62,7 +62,7 @@ def parse_options() -> argparse.Namespace:
     add("--perch", type=Path, default=Path("build/perch"), help="the executable")
     add("--quick", action="store_true", help="fewer rounds: half an hour in all, not an hour")
     add("--programs", type=some_of(list(PROGRAMS)), metavar="A,B",
-        help=f"for suite, report and memory: {', '.join(PROGRAMS)}")
+        help=f"for suite, report, memory and optimize: {', '.join(PROGRAMS)}")
     add("--modes", type=some_of(MODES), metavar="A,B",
         help=f"for suite and mariadb: {', '.join(MODES)}")
     add("--rounds", type=int, help="of each row")

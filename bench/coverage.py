@@ -86,6 +86,14 @@ def of_command(rig: Rig, subject: str, mode: str, command: Sequence[Word]) -> Co
     return Coverage(subject, len(hits), sum(hits), gaps)
 
 
+def of_family(rig: Rig, subject: str, mode: str, command: Sequence[Word]) -> Coverage:
+    """Likewise for one whose threads have names of their own: all but perch's count."""
+    sample(rig, [*launcher(rig, mode), *command])
+    lines = output_of("perf", "script", "-i", rig.samples, "--fields=comm,ip,dso").splitlines()
+    hits = [CACHE_NAME in line for line in lines if not line.lstrip().startswith("perch")]
+    return Coverage(subject, len(hits), sum(hits), rig.perch.info(rig.trace).gaps)
+
+
 def of_windows(rig: Rig, subject: str, which: slice = slice(None)) -> Coverage:
     """From the last samples and the last trace."""
     windows = windows_of(rig.trace)[which]

@@ -1,6 +1,7 @@
 // Keeps V8 compiling: each round makes new functions, gets them hot on one kind of value, and then
 // gives them other kinds, which throws their code away. Prints a checksum.
 "use strict";
+const {argv} = require("node:process");
 
 const FUNCTIONS = 20;
 const CALLS = 3000;
@@ -23,7 +24,7 @@ const kinds = [list(index => ({weight: index})),
                list(index => ({size: index, weight: index + 0.5})),
                list(index => index % 2 ? {weight: index, left: null} : {right: null, weight: -index})];
 let checksum = 0;
-for (let round = 0; round < Number(process.argv[2]); round++) {
+for (let round = 0; round < Number(argv[2]); round++) {
     for (let number = 0; number < FUNCTIONS; number++) {
         const total = generate(round * FUNCTIONS + number);
         for (const items of kinds)
