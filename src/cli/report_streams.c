@@ -4,6 +4,7 @@
 #include "trace/references.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 enum {
     SHOWN = 4, /* references of a stream, in text */
@@ -11,11 +12,10 @@ enum {
     MOST_IN_JSON = 1000, /* streams, unless the user says */
 };
 
-/* Processes have addresses of their own, so each has its streams. */
+/* Each thread has a sequence of its own. Those of a process may have the same streams. */
 struct survey {
     const struct catalog *catalog;
-    struct map threads; /* by tid */
-    struct map by_process;
+    struct map by_thread;
     uint64_t references;
     uint64_t in_streams;
     VEC(struct found {
@@ -24,17 +24,16 @@ struct survey {
     }) found;
 };
 
-static bool add_reference(void *context, uint32_t tid, addr_t pc, addr_t address)
+static bool add_reference(void *context, uint32_t id, addr_t pc, addr_t address)
 {
     struct survey *survey = context;
-    const struct catalog_thread *thread = map_get_pointer(&survey->threads, tid);
-    if (!thread ||
+    const struct catalog_thread *thread = map_get_pointer(&survey->catalog->thread_ids, id);
+    if (!thread || thread->is_left_out ||
         !location_is_wanted(catalog_locate(survey->catalog, thread->process->space, NULL, pc)))
         return true;
-    struct streams *streams = map_get_pointer(&survey->by_process, (uintptr_t)thread->process);
+    struct streams *streams = map_get_pointer(&survey->by_thread, (uintptr_t)thread);
     if (!streams)
-        map_set_pointer(&survey->by_process, (uintptr_t)thread->process,
-                        streams = NEW(struct streams));
+        map_set_pointer(&survey->by_thread, (uintptr_t)thread, streams = NEW(struct streams));
     streams_add(streams, (struct perch_reference){pc, address});
     return ++survey->references < MOST_REFERENCES;
 }
@@ -52,20 +51,33 @@ static int compare_heat(const void *left, const void *right)
                ?: ORDER(a->stream.references->address, b->stream.references->address);
 }
 
+static void add_found(struct survey *survey, struct map *known, struct found found)
+{
+    const struct stream *stream = &found.stream;
+    uint64_t hash = XXH3_64bits_withSeed(
+        stream->references, stream->length * sizeof *stream->references, (uintptr_t)found.process);
+    uint64_t number = map_get(known, hash);
+    survey->in_streams += heat_of(&found);
+    if (number) {
+        survey->found.items[number - 1].stream.count += stream->count;
+        free(stream->references);
+    } else {
+        vec_push(&survey->found, found);
+        map_set(known, hash, survey->found.count);
+    }
+}
+
 static struct survey survey_of(const struct trace *trace)
 {
     struct survey survey = {.catalog = &trace->catalog};
-    vec_each (thread, &trace->catalog.threads)
-        if (!(*thread)->is_left_out)
-            map_set_pointer(&survey.threads, (*thread)->tid, *thread);
+    AUTO(map_free) struct map known = {0};
     references_read(trace, (struct reference_visitor){add_reference, &survey});
-    map_each (entry, &survey.by_process) {
+    map_each (entry, &survey.by_thread) {
+        const struct catalog_thread *thread = map_pointer(entry->key);
         AUTO(mem_drop) struct streams *streams = map_pointer(entry->value);
         stream_list list = streams_find(streams);
-        vec_each (stream, &list) {
-            vec_push(&survey.found, (struct found){*stream, map_pointer(entry->key)});
-            survey.in_streams += heat_of(vec_last(&survey.found));
-        }
+        vec_each (stream, &list)
+            add_found(&survey, &known, (struct found){*stream, thread->process});
         vec_free(&list);
         streams_free(streams);
     }
@@ -78,8 +90,7 @@ static void survey_free(struct survey *survey)
     vec_each (found, &survey->found)
         free(found->stream.references);
     vec_free(&survey->found);
-    map_free(&survey->threads);
-    map_free(&survey->by_process);
+    map_free(&survey->by_thread);
 }
 
 static struct location place_of(const struct survey *survey, const struct found *found,

@@ -49,6 +49,7 @@ struct error *recorder_close(struct recorder *recorder, const char *reason)
     if (recorder->namer)
         namer_finish(recorder->namer);
     recorder_update_progress(recorder);
+    map_free(&recorder->thread_ids);
     vec_free(&recorder->blocks);
     vec_free(&recorder->stamps.out);
     map_free(&recorder->pids);
@@ -79,6 +80,7 @@ void recorder_name_thread(struct recorder *recorder, struct subject *subject, pi
         return;
     if (!*id)
         recorder->progress->threads = *id = ++recorder->thread_id;
+    map_set(&recorder->thread_ids, (uint64_t)tid, *id);
     struct trace_thread record = {*id, recorder_add_subject(recorder, subject), (uint32_t)tid,
                                   name};
     trace_write_thread(recorder->writer, &record);

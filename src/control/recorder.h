@@ -21,8 +21,9 @@ struct recorder {
     uint32_t thread_id;
     uint32_t module_id;
     struct histogram pauses;
-    struct map pids;    /* a set */
-    struct map regions; /* another, of those written: eviction has some translated again */
+    struct map thread_ids; /* the latest, by tid */
+    struct map pids;       /* a set */
+    struct map regions;    /* another, of those written: eviction has some translated again */
     VEC(struct trace_block) blocks;
     struct ticks ticks;
     struct wire_series stamps; /* of the segment under way */

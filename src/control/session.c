@@ -170,10 +170,13 @@ static struct error *end_tools(const struct settings *settings, struct recorder 
     return error;
 }
 
-static void write_references(void *writer, pid_t tid, const struct perch_reference *references,
+static void write_references(void *context, pid_t tid, const struct perch_reference *references,
                              size_t count)
 {
-    trace_write_references(writer, (uint32_t)tid, references, count);
+    struct recorder *recorder = context;
+    uint32_t thread = (uint32_t)map_get(&recorder->thread_ids, (uint64_t)tid);
+    if (thread && recorder->writer)
+        trace_write_references(recorder->writer, thread, references, count);
 }
 
 static struct error *control(const struct session *session, pid_t front)
@@ -191,7 +194,7 @@ static struct error *control(const struct session *session, pid_t front)
     if (request->settings->tool == TOOL_NONE)
         namer_mute(recorder.namer);
     else
-        toolbox_send_references((struct reference_sink){write_references, recorder.writer});
+        toolbox_send_references((struct reference_sink){write_references, &recorder});
 
     struct tracing tracing = {
         .request =

@@ -1,5 +1,18 @@
 #include "profile/streams.h"
 
+/* A stray is far rarer than the references on both sides, and would break their stream. */
+static void pass_on(struct streams *streams, uint32_t next)
+{
+    const uint32_t *counts = streams->counts.items;
+    uint32_t latest = streams->latest;
+    streams->latest = next;
+    if (!latest || (streams->before && next &&
+                    20 * counts[latest - 1] < MIN(counts[streams->before - 1], counts[next - 1])))
+        return;
+    grammar_add(&streams->grammar, latest - 1);
+    streams->before = latest;
+}
+
 bool streams_add(struct streams *streams, struct perch_reference reference)
 {
     if (streams->count == MOST_REFERENCES)
@@ -8,9 +21,11 @@ bool streams_add(struct streams *streams, struct perch_reference reference)
     uint64_t number = map_get(&streams->symbols, key);
     if (!number || streams->references.items[number - 1].pc != reference.pc) {
         vec_push(&streams->references, reference);
+        vec_push(&streams->counts, 0);
         map_set(&streams->symbols, key, number = streams->references.count);
     }
-    grammar_add(&streams->grammar, (uint32_t)number - 1);
+    streams->counts.items[number - 1]++;
+    pass_on(streams, (uint32_t)number);
     return ++streams->count < MOST_REFERENCES;
 }
 
@@ -19,7 +34,8 @@ void streams_free(struct streams *streams)
     grammar_free(&streams->grammar);
     vec_free(&streams->references);
     map_free(&streams->symbols);
-    streams->count = 0;
+    vec_free(&streams->counts);
+    *streams = (struct streams){0};
 }
 
 struct search {
@@ -44,8 +60,9 @@ static int compare_heat(const void *left, const void *right)
                ?: ORDER(a->references->address, b->references->address);
 }
 
-stream_list streams_find(const struct streams *streams)
+stream_list streams_find(struct streams *streams)
 {
+    pass_on(streams, 0);
     struct search search = {.streams = streams};
     grammar_find_repeats(&streams->grammar, SHORTEST_STREAM, keep, &search);
     vec_sort(&search.found, compare_heat);

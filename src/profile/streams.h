@@ -15,6 +15,8 @@ struct streams {
     struct grammar grammar;
     VEC(struct perch_reference) references; /* by their symbols */
     struct map symbols;                     /* plus one */
+    VEC(uint32_t) counts;                   /* likewise */
+    uint32_t before, latest;                /* plus one; the latest is not yet in the grammar */
     uint64_t count;
 };
 
@@ -31,5 +33,5 @@ bool streams_add(struct streams *streams, struct perch_reference reference);
 void streams_free(struct streams *streams);
 
 /* The hottest first: by length times count. */
-stream_list streams_find(const struct streams *streams);
+stream_list streams_find(struct streams *streams);
 void stream_list_free(stream_list *list);

@@ -4,11 +4,11 @@
 
 static bool read_record(struct wire_in *in, struct reference_visitor visitor)
 {
-    uint32_t tid = wire_get_u32(in);
+    uint32_t thread = wire_get_u32(in);
     for (addr_t pc = 0, address = 0; in->rest.size && !in->bad;) {
         pc = wire_get_near(in, pc);
         address = wire_get_near(in, address);
-        if (!in->bad && !visitor.visit(visitor.context, tid, pc, address))
+        if (!in->bad && !visitor.visit(visitor.context, thread, pc, address))
             return false;
     }
     return true;

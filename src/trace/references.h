@@ -5,7 +5,7 @@
 
 struct reference_visitor {
     /* Returns whether to go on. */
-    bool (*visit)(void *context, uint32_t tid, addr_t pc, addr_t address);
+    bool (*visit)(void *context, uint32_t thread, addr_t pc, addr_t address);
     void *context;
 };
 

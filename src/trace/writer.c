@@ -260,13 +260,13 @@ void trace_write_work(struct trace_writer *writer, const struct trace_work *work
     end_bulk_record(writer, &writer->tree, RECORD_WORK);
 }
 
-void trace_write_references(struct trace_writer *writer, uint32_t tid,
+void trace_write_references(struct trace_writer *writer, uint32_t thread,
                             const struct perch_reference *references, size_t count)
 {
     const size_t most_in_record = 1 << 16;
     for (size_t first = 0; first < count; first += most_in_record) {
         struct perch_reference last = {0};
-        wire_put_number(&writer->bulk_fields, tid);
+        wire_put_number(&writer->bulk_fields, thread);
         for (size_t i = first; i < MIN(count, first + most_in_record); last = references[i++]) {
             wire_put_near(&writer->bulk_fields, references[i].pc, last.pc);
             wire_put_near(&writer->bulk_fields, references[i].address, last.address);

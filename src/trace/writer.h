@@ -60,7 +60,7 @@ void trace_write_work(struct trace_writer *writer, const struct trace_work *work
 /* The counts, calls and work that follow are its estimates. */
 void trace_write_estimates(struct trace_writer *writer);
 
-void trace_write_references(struct trace_writer *writer, uint32_t tid,
+void trace_write_references(struct trace_writer *writer, uint32_t thread,
                             const struct perch_reference *references, size_t count);
 
 /* For judge/journal.h. */
