@@ -70,6 +70,7 @@ struct perch_access {
     uint8_t anchor;
     bool is_fixed; /* it is the anchor plus `offset` and no more; never from a pointer */
     int64_t offset;
+    bool is_ordered; /* it may acquire or release, though it only reads or only writes */
 };
 
 /* Its memory operands, those of pushes and pops too. NULL after the last. */

@@ -24,6 +24,7 @@ struct memory_operand {
     bool is_unknown;         /* no such sum gives the address */
     bool reads;
     bool writes;
+    bool is_ordered; /* more than this CPU's plain accesses are */
 };
 
 struct insn_view {

@@ -138,7 +138,8 @@ static struct perch_access access_of(const struct memory_operand *operand)
                                  operand->writes,
                                  (uint8_t)anchor,
                                  is_fixed,
-                                 (int64_t)operand->displacement};
+                                 (int64_t)operand->displacement,
+                                 operand->is_ordered};
 }
 
 bool tool_find_access(const struct perch_process *process, addr_t pc, struct perch_access *out)

@@ -167,7 +167,7 @@ void perch_plan_place(struct perch_plan *plan, struct perch_block *block)
         block->number = plan->placed++;
 }
 
-/* What is at a fixed address is not on a stack. */
+/* A stack may be anywhere, so any store could reach it. */
 static bool keeps_return_address(struct perch_block *block)
 {
     vec_each (insn, &block->insns) {
@@ -179,8 +179,7 @@ static bool keeps_return_address(struct perch_block *block)
              view->writes & reg_bit(arch->sp)))
             return false;
         for (size_t i = 0; i < view->operand_count && arch->link == NO_REGISTER; i++)
-            if (view->operands[i].writes &&
-                (view->operands[i].base != NO_REGISTER || view->operands[i].index != NO_REGISTER))
+            if (view->operands[i].writes)
                 return false;
     }
     return block->is_copy;

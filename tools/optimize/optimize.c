@@ -258,8 +258,8 @@ static void summarise(void)
     if (!state.settled_at)
         (void)fprintf(stderr, "the run was too short to come to a verdict\n");
     else if (state.doubt)
-        (void)fprintf(stderr, "it could not tell whether it helps, since %s; `stay` does not ask\n",
-                      state.doubt);
+        (void)fprintf(stderr, "it could not tell whether it helps, since %s%s\n", state.doubt,
+                      stays ? "" : "; add `stay` to keep the rebuilt code anyway");
     else if (!state.trial.pairs)
         (void)fprintf(stderr, "the hot code was rebuilt %u time%s\n", state.rounds,
                       state.rounds == 1 ? "" : "s");

@@ -18,28 +18,40 @@ struct move {
     size_t size; /* 0 for none */
 };
 
+/* It may pass through a temporary. All zero if the instruction does anything else. */
+static struct perch_flow only_copy_in(struct perch_insn *insn)
+{
+    const struct perch_flow *first = perch_insn_flow(insn, 0);
+    if (!first || first->deed != PERCH_FLOW_COPY || perch_insn_flow(insn, 2))
+        return (struct perch_flow){0};
+    struct perch_flow whole = *first;
+    const struct perch_flow *second = perch_insn_flow(insn, 1);
+    if (!second)
+        return whole;
+    if (second->deed != PERCH_FLOW_COPY || whole.to.holder != PERCH_IN_TEMPORARY ||
+        memcmp(&whole.to, &second->from[0], sizeof whole.to))
+        return (struct perch_flow){0};
+    whole.to = second->to;
+    return whole;
+}
+
 /* Between a whole word of the stack and a register, with no other effect. */
 static struct move move_in(struct perch_insn *insn)
 {
     const struct perch_access *access = perch_insn_access(insn, 0);
     unsigned sp = perch_register_with(PERCH_STACK_POINTER);
-    if (!access || access->anchor != PERCH_FROM_STACK || !access->is_fixed ||
+    if (!access || access->anchor != PERCH_FROM_STACK || !access->is_fixed || access->is_ordered ||
         access->reads == access->writes || (access->size != 4 && access->size != 8) ||
         perch_insn_access(insn, 1) || perch_insn_writes(insn) >> sp & 1)
         return (struct move){0};
-    struct move move = {access->reads, 0, access->offset, 0};
-    const struct perch_flow *flow;
-    for (size_t i = 0; (flow = perch_insn_flow(insn, i)); i++) {
-        struct perch_datum memory = move.is_load ? flow->from[0] : flow->to;
-        struct perch_datum reg = move.is_load ? flow->to : flow->from[0];
-        if (i || flow->deed != PERCH_FLOW_COPY || memory.holder != PERCH_IN_MEMORY ||
-            reg.holder != PERCH_IN_REGISTER || reg.number == sp || reg.offset || memory.offset ||
-            memory.size != access->size || reg.size != (move.is_load ? 8 : access->size))
-            return (struct move){0};
-        move.reg = reg.number;
-        move.size = access->size;
-    }
-    return move;
+    struct perch_flow flow = only_copy_in(insn);
+    struct perch_datum memory = access->reads ? flow.from[0] : flow.to;
+    struct perch_datum reg = access->reads ? flow.to : flow.from[0];
+    if (memory.holder != PERCH_IN_MEMORY || reg.holder != PERCH_IN_REGISTER || reg.number == sp ||
+        reg.offset || memory.offset || memory.size != access->size ||
+        reg.size != (access->reads ? 8 : access->size))
+        return (struct move){0};
+    return (struct move){access->reads, reg.number, access->offset, access->size};
 }
 
 static bool overlap(struct move a, struct move b)

@@ -123,6 +123,10 @@ void a64_view(const struct insn *insn, struct insn_view *out)
     uint32_t word = word_at(insn->bytes);
     bool is_access = IS(word, LOADS_AND_STORES);
     struct operand_roles roles = is_access ? a64_view_access(insn, out) : roles_of(word);
+    /* Exclusive or ordered, with an unscaled offset, or atomic. */
+    out->operands[0].is_ordered = IS(word, 0x3f000000, 0x08000000) ||
+                                  IS(word, 0x3b000000, 0x19000000) ||
+                                  IS(word, 0x3f200c00, 0x38200000);
     if (IS(word, FLOATS_AND_VECTORS))
         out->uses_vectors = true;
     else if (IS(word, SCALABLE_VECTORS))

@@ -6,8 +6,8 @@
     _Static_assert(sizeof(struct type) == (size) && offsetof(struct type, last) == (offset), #type)
 #define IS(name, number) _Static_assert((name) == (number), #name)
 
-PIN(perch_access, 24, anchor, 14);
-PIN(perch_access, 24, offset, 16);
+PIN(perch_access, 32, anchor, 14);
+PIN(perch_access, 32, is_ordered, 24);
 PIN(perch_batch, 32, records, 24);
 PIN(perch_datum, 4, size, 3);
 PIN(perch_event, 64, backtrace, 56);
