@@ -15,7 +15,7 @@ from scripts.processes import Failure, Word, output_of, require
 
 ROW = "jit"
 ROOT = Path(__file__).resolve().parents[2]
-MODES = ("pages", "check", "infer", "annotated", "dynamorio")
+MODES = ("pages", "check", "infer", "barrier", "annotated", "dynamorio")
 MOST_SLOWDOWN = 2
 SAMPLED_SCALE = 0.25
 WINDOWS = ("--window", "5ms", "--every", "15ms")

@@ -30,7 +30,7 @@ static void add(struct intervals *intervals, struct range range, void *value)
         abort();
 }
 
-void intervals_set(struct intervals *intervals, struct range range, void *value)
+void intervals_remove(struct intervals *intervals, struct range range)
 {
     for (struct interval *old; (old = find_any(intervals, range));) {
         tdelete(old, &intervals->root, compare);
@@ -38,6 +38,11 @@ void intervals_set(struct intervals *intervals, struct range range, void *value)
         add(intervals, (struct range){range.end, old->range.end}, old->value);
         free(old);
     }
+}
+
+void intervals_set(struct intervals *intervals, struct range range, void *value)
+{
+    intervals_remove(intervals, range);
     add(intervals, range, value);
 }
 

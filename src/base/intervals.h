@@ -14,6 +14,7 @@ struct interval {
 };
 
 void intervals_set(struct intervals *intervals, struct range range, void *value);
+void intervals_remove(struct intervals *intervals, struct range range);
 void intervals_free(struct intervals *intervals);
 
 /* The lowest that overlaps the range, or NULL. */

@@ -32,12 +32,14 @@ static struct error *parse_cache_size(const char *text, uint64_t *out)
 
 static struct error *parse_jit_mode(const char *text, enum jit_mode *out)
 {
-    static const char *const names[] = {
-        [JIT_INFER] = "infer", [JIT_CHECK] = "check", [JIT_PAGES] = "pages"};
+    static const char *const names[] = {[JIT_INFER] = "infer",
+                                        [JIT_CHECK] = "check",
+                                        [JIT_BARRIER] = "barrier",
+                                        [JIT_PAGES] = "pages"};
     for (*out = 0; *out < COUNT_OF(names); ++*out)
         if (!strcmp(text, names[*out]))
             return NULL;
-    return advise(fail("bad mode '%s' for --jit", text), "give infer, check or pages");
+    return advise(fail("bad mode '%s' for --jit", text), "give infer, check, barrier or pages");
 }
 
 /* Commas part the options; two stand for one. */

@@ -76,7 +76,7 @@ enum {
     "                       The most memory for translations in a cache, from 1M to 1G\n"  \
     "      --cold           Neither use nor save the list of hot code in ~/.cache/perch\n" \
     "      --jit MODE       How to find changes to generated code: infer (the default),\n" \
-    "                       check, which protects no page, or pages, for comparison\n"     \
+    "                       check, barrier (faster, less safe) or pages (to compare)\n"    \
     "  -q, --quiet          No status line and no summary\n"                               \
     "  -h, --help           Print this help\n"
 

@@ -15,7 +15,7 @@ enum {
 
 void jit_begin(struct attachment *a, struct injection *injection)
 {
-    if (!a->settings->window && a->settings->jit != JIT_CHECK)
+    if (!a->settings->window && a->settings->jit >= JIT_BARRIER)
         a->space.base->barrier = barrier_open(injection);
 }
 
@@ -42,7 +42,7 @@ static void review_promises(struct attachment *a)
 {
     struct codebase *base = codebase_through(a);
     promise_list promises = {0};
-    if (hears_everyone(a))
+    if (a->settings->jit != JIT_CHECK && hears_everyone(a))
         vec_each (module, &base->modules.list)
             read_promises(a, (*module)->layout.code_regions, &promises);
     generated_set_promises(base->translator, promises);
@@ -115,7 +115,7 @@ static void examine_descriptor(struct attachment *a, int folder, const char *nam
     if (readlinkat(folder, name, link, sizeof link - 1) < 0 || fnmatch("*/[0-9]*/mem", link, 0))
         return;
     a->space.cache->config->memory_descriptors[fd % DESCRIPTOR_BITS / 8] |= (uint8_t)(1 << fd % 8);
-    generated_give_up_barrier(codebase_through(a)->translator);
+    generated_expect_forced_writes(codebase_through(a)->translator);
     space_halt_if_needed(a);
 }
 

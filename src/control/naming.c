@@ -115,10 +115,29 @@ static bool read_names(struct attachment *a, jit_name_list *out)
            jit_files_read(&base->naming.files, a->process, &a->space.maps, out);
 }
 
+/* An empty name ends all that lay there. */
+static void end_names(struct attachment *a)
+{
+    struct codebase *base = a->space.base;
+    struct code_change gone;
+    while (base->translator && generated_take_unmapped(base->translator, &gone)) {
+        struct range range = gone.range;
+        if (!intervals_first(&base->naming.present, range))
+            continue;
+        struct code_name *name = NEW(struct code_name);
+        *name = (struct code_name){{range, text_copy(""), 0}, gone.generation, false};
+        vec_push(&base->naming.all, name);
+        intervals_set(&base->naming.present, range, name);
+        if (a->tooled)
+            tool_process_name_code(a->tooled, range, NULL);
+    }
+}
+
 /* The code is compared first, so that a name finds the change that it came with. */
 void naming_catch_up(struct attachment *a)
 {
     AUTO(jit_name_list_free) jit_name_list names = {0};
+    end_names(a);
     read_names(a, &names);
     if (!names.count)
         return;

@@ -82,9 +82,11 @@ uint64_t jit_names_parse_map(struct bytes bytes, jit_name_list *out)
         const char *at = (const char *)line;
         uint64_t start;
         uint64_t size;
-        if (take_number(&at, &start) && take_number(&at, &size))
-            add(out, start, size,
-                (struct bytes){(const uint8_t *)at, (size_t)(end - (const uint8_t *)at)});
+        if (!take_number(&at, &start) || !take_number(&at, &size))
+            continue;
+        struct bytes name = {(const uint8_t *)at, (size_t)(end - (const uint8_t *)at)};
+        name.size -= name.size && end[-1] == '\r';
+        add(out, start, size, name);
     }
     return last - line > 2 * (ptrdiff_t)LONGEST_NAME ? bytes.size : (uint64_t)(line - bytes.data);
 }

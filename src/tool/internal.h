@@ -207,6 +207,7 @@ void semaphore_add(const struct process *process, addr_t address, int amount);
 
 /* jit_module.c: likewise for the generated code that has a name so far. */
 void jit_places_find(struct perch_process *process, uint32_t probe);
+void jit_places_notice_return(struct perch_process *process, addr_t pc); /* as it is translated */
 
 /* probes.c */
 uint64_t probes_advance(uint64_t now);

@@ -42,6 +42,20 @@ void jit_places_find(struct perch_process *process, uint32_t probe)
                            &(struct search){process, probe});
 }
 
+/* The name may have come before the code. */
+void jit_places_notice_return(struct perch_process *process, addr_t pc)
+{
+    const struct perch_function *function = perch_function_at(process->jit, pc);
+    for (uint32_t probe = 1; function && probe < process->probes_seen; probe++) {
+        const char *pattern = pattern_of(process, probe);
+        if (toolbox.probes.items[probe].options.place == PERCH_AT_RETURN && pattern &&
+            jit_function_fits(pattern, function))
+            site_add(process, pc,
+                     (struct hook){HOOK_RESPONSE, probe, {function->start, function->end}},
+                     (struct surroundings){0});
+    }
+}
+
 static struct perch_module *jit_of(struct perch_process *process)
 {
     if (!process->jit)
@@ -57,14 +71,18 @@ void tool_process_name_code(struct perch_process *process, struct range range, c
     if (mapped_module_at(process, range.start))
         return;
     struct perch_module *module = jit_of(process);
+    if (intervals_first(&module->named, range))
+        sites_drop_within(process, range);
+    if (!name) {
+        intervals_remove(&module->named, range);
+        return;
+    }
     struct texts *texts = &module->file->texts;
     AUTO(mem_drop) char *short_name = jit_name_shorten(name);
     struct perch_function *function = NEW(struct perch_function);
     *function = (struct perch_function){range.start, range.end, texts_keep(texts, name),
                                         texts_keep(texts, short_name)};
     map_set_pointer(&module->functions, (uintptr_t)function, function);
-    if (intervals_first(&module->named, range))
-        sites_drop_within(process, range);
     intervals_set(&module->named, range, function);
     for (uint32_t probe = 1; probe < process->probes_seen; probe++) {
         const char *pattern = pattern_of(process, probe);

@@ -92,6 +92,8 @@ static void add_responses(struct perch_insn *insn, const struct site *site, enum
 void responses_add(struct perch_insn *insn, bool is_gate)
 {
     static const struct site none;
+    if (insn->insn->branch == BRANCH_RETURN)
+        jit_places_notice_return(insn->process, insn->insn->pc);
     const struct site *site = map_get_pointer(&insn->process->sites, insn->insn->pc);
     bool ends_tail_calls = add_for_everywhere(insn);
     addr_t returning = 0;

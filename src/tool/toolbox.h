@@ -110,7 +110,7 @@ void tool_process_review(struct perch_process *process, const struct maps *maps)
 /* Fills in a new cache's piece for tools. The slots must stay until the process's end. */
 void tool_process_furnish(struct perch_process *process, const struct slots *slots);
 
-/* jit_module.c: a compiler has given this name to code. */
+/* jit_module.c: a compiler has given this name to code, or with NULL that is gone. */
 void tool_process_name_code(struct perch_process *process, struct range range, const char *name);
 
 /* What handlers ask for. */

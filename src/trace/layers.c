@@ -44,7 +44,8 @@ static void add_name(struct sorting *sorting, struct layered_name *name)
     intervals_set(&sorting->present, range, name);
     struct binary *binary = module_of(sorting, name->layer)->binary;
     binary_add_mapping(binary, range, 0);
-    spans_add(&binary->symbols, range, name->name.text, 0);
+    if (name->name.text[0])
+        spans_add(&binary->symbols, range, name->name.text, 0);
 }
 
 static void add_block(struct sorting *sorting, const struct layered_block *own)
@@ -56,7 +57,7 @@ static void add_block(struct sorting *sorting, const struct layered_block *own)
         linked->module = module_of(sorting, name->layer);
     struct binary *binary = linked->module->binary;
     spans_add(&binary->functions, (struct range){linked->start, linked->end}, NULL,
-              name ? name->name.range.start : own->function);
+              name && name->name.text[0] ? name->name.range.start : own->function);
     if (block->bytes)
         binary_add_block(binary, block);
 }

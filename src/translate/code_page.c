@@ -1,11 +1,18 @@
 #include "translate/code_page.h"
 
+#include <string.h>
 #include <unistd.h>
 
 bool code_can_run_in(const struct mapping *mapping)
 {
     return mapping && mapping->executable && !mapping_is_ours(mapping) &&
            (mapping->readable || code_is_read_only_in(mapping));
+}
+
+bool code_can_be_guarded_in(const struct mapping *mapping)
+{
+    return !mapping->shared && !mapping->inode &&
+           (!mapping->name[0] || !strncmp(mapping->name, "[anon:", 6));
 }
 
 struct code_page *code_page_read(const struct process *process, const struct mapping *mapping,
@@ -18,7 +25,6 @@ struct code_page *code_page_read(const struct process *process, const struct map
     page->range = (struct range){start, start + size};
     page->copy = copy;
     page->inode = mapping->inode;
-    page->guard = code_is_read_only_in(mapping) ? GUARD_PERMISSION : GUARD_NONE;
     page->can_run = true;
     return page;
 }

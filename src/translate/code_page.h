@@ -50,10 +50,13 @@ void code_page_free(struct code_page *page);
 /* Code that may change must be readable, to check itself. */
 bool code_can_run_in(const struct mapping *mapping);
 
-/* A file can be written in many ways. */
+/* A file can be written in many ways, and the heap or a stack can shrink with no call that perch
+ * sees. */
+bool code_can_be_guarded_in(const struct mapping *mapping);
+
 static inline bool code_is_read_only_in(const struct mapping *mapping)
 {
-    return !mapping->writable && !mapping->shared && !mapping->inode;
+    return !mapping->writable && code_can_be_guarded_in(mapping);
 }
 
 static inline bool code_page_is_guarded(const struct code_page *page)

@@ -25,6 +25,7 @@ void generated_configure(struct translator *t, enum jit_mode mode, struct barrie
     t->generated.mode = mode;
     t->generated.barrier = barrier;
     t->generated.may_raise_barrier = barrier;
+    t->modules->distrusts_permissions = mode == JIT_CHECK;
 }
 
 bool generated_exists(const struct translator *t)
@@ -54,13 +55,11 @@ static void lower_barrier(const struct translator *t, struct code_page *page)
     page->has_barrier = page->is_written = page->is_on_trial = false;
 }
 
-/* The heap and the stack can shrink with no call that perch sees. */
 static bool raise_barrier(struct translator *t, struct code_page *page,
                           const struct mapping *mapping)
 {
-    bool is_plain = !mapping->inode && (!mapping->name[0] || !strncmp(mapping->name, "[anon:", 6));
     uint8_t makes_it_present;
-    if (!page->has_barrier && t->generated.may_raise_barrier && is_plain &&
+    if (!page->has_barrier && t->generated.may_raise_barrier && code_can_be_guarded_in(mapping) &&
         !t->modules->is_shared &&
         process_read(t->modules->process, page->range.start, &makes_it_present, 1))
         page->has_barrier = barrier_raise(t->generated.barrier, mapping->range, page->range);
@@ -163,7 +162,7 @@ static bool guard_holds(struct translator *t, struct code_page *page, const stru
 {
     switch (page->guard) {
     case GUARD_PERMISSION:
-        return code_is_read_only_in(mapping);
+        return modules_trust_permission(t->modules, mapping);
     case GUARD_BARRIER:
         return raise_barrier(t, page, mapping);
     case GUARD_PROMISE:
@@ -199,8 +198,11 @@ static void forget(struct translator *t, struct code_page *page)
     vec_each (module, &t->modules->list)
         if (module_find_page(*module, page->range.start) == page)
             map_remove(&(*module)->pages, page->range.start);
-    code_page_free(page);
     t->generation++;
+    if (t->generated.unmapped.count < MOST_CHANGES)
+        vec_push(&t->generated.unmapped,
+                 (struct code_change){.range = page->range, .generation = t->generation});
+    code_page_free(page);
     t->modules->revision++;
 }
 
@@ -279,6 +281,10 @@ static void give_guard(struct translator *t, struct code_page *page, enum guard 
 static void promote(struct translator *t, struct code_page *page, uint64_t now)
 {
     const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
+    if (page->guard == GUARD_BARRIER && is_promised(t, page) && !page->is_queued) {
+        page->must_loosen = true;
+        queue(t, page);
+    }
     if (page->guard || page->is_ajar || page->is_queued || t->modules->is_shared ||
         !code_can_run_in(mapping))
         return;
@@ -286,7 +292,7 @@ static void promote(struct translator *t, struct code_page *page, uint64_t now)
         give_guard(t, page, GUARD_PROMISE);
     } else if (now < page->due_at) {
         return;
-    } else if (code_is_read_only_in(mapping)) {
+    } else if (modules_trust_permission(t->modules, mapping)) {
         give_guard(t, page, GUARD_PERMISSION);
     } else if (!raise_barrier(t, page, mapping)) {
         postpone_guard(page);
@@ -456,6 +462,23 @@ void generated_give_up_barrier(struct translator *t)
 {
     t->generated.may_raise_barrier = false;
     generated_lower_barrier(t);
+}
+
+void generated_expect_forced_writes(struct translator *t)
+{
+    generated_give_up_barrier(t);
+    t->modules->distrusts_permissions = true;
+    each_page (page, t)
+        if (page->guard == GUARD_PERMISSION)
+            queue(t, page);
+}
+
+bool generated_take_unmapped(struct translator *t, struct code_change *out)
+{
+    if (!t->generated.unmapped.count)
+        return false;
+    *out = t->generated.unmapped.items[--t->generated.unmapped.count];
+    return true;
 }
 
 const struct code_page *generated_page_at(const struct translator *t, addr_t address)

@@ -38,9 +38,14 @@ void generated_refuse(struct translator *translator, addr_t address);
 /* The regions that are marked now, which it takes over. */
 void generated_set_promises(struct translator *translator, promise_list promises);
 
-/* At the next halt. After the second, it is raised no more. */
+/* At the next halt. After the second it is raised no more, and after the third a permission is no
+ * guard either. */
 void generated_lower_barrier(struct translator *translator);
 void generated_give_up_barrier(struct translator *translator);
+void generated_expect_forced_writes(struct translator *translator);
+
+/* Gives each page once that has gone since code ran there. False if none is left. */
+bool generated_take_unmapped(struct translator *translator, struct code_change *out);
 
 /* Gives guards to the pages that are due for one. */
 void generated_promote(struct translator *translator, uint64_t now);

@@ -155,6 +155,7 @@ struct translator {
         bool may_raise_barrier;
         promise_list promises;
         VEC(struct code_page *) queue; /* for the next halt */
+        VEC(struct code_change) unmapped;
         bool is_halted;
         bool has_guarded; /* any page, ever */
     } generated;

@@ -72,6 +72,12 @@ struct code_page *module_find_page(const struct module *module, addr_t address)
     return map_get_pointer(&module->pages, align_down(address, (uint64_t)getpagesize()));
 }
 
+/* What cannot be read cannot check itself. */
+bool modules_trust_permission(const struct modules *modules, const struct mapping *mapping)
+{
+    return code_is_read_only_in(mapping) && !(modules->distrusts_permissions && mapping->readable);
+}
+
 struct code_page *module_page_at(const struct modules *modules, struct module *module,
                                  addr_t address)
 {
@@ -83,8 +89,10 @@ struct code_page *module_page_at(const struct modules *modules, struct module *m
     if (code_can_run_in(mapping))
         page = code_page_read(modules->process, mapping, start,
                               module->copy + (start - module->mapping.range.start));
-    if (page)
-        map_set_pointer(&module->pages, start, page);
+    if (!page)
+        return NULL;
+    page->guard = modules_trust_permission(modules, mapping) ? GUARD_PERMISSION : GUARD_NONE;
+    map_set_pointer(&module->pages, start, page);
     return page;
 }
 

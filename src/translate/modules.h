@@ -42,8 +42,9 @@ struct modules {
     /* What is new is read from here. Of processes that have the same code, any one will do. */
     const struct process *process;
     const struct maps *maps;
-    bool is_shared;   /* so only pages of files may be read */
-    bool *is_patched; /* set if this process turns out to have a copy of its own */
+    bool is_shared;             /* so only pages of files may be read */
+    bool *is_patched;           /* set if this process turns out to have a copy of its own */
+    bool distrusts_permissions; /* of generated code */
 
     uint32_t rseq_signature; /* an unusual one that some thread has registered, or 0 */
     VEC(struct module *) list;
@@ -101,3 +102,6 @@ void modules_doubt_all(struct modules *modules);
 
 /* Compares up to so many doubted pages. Returns whether none is left. */
 bool modules_verify(struct modules *modules, size_t pages);
+
+/* Whether generated code there may do without checks while it is read-only. */
+bool modules_trust_permission(const struct modules *modules, const struct mapping *mapping);

@@ -88,6 +88,7 @@ void translator_free(struct translator *t)
     vec_free(&t->expected);
     vec_free(&t->generated.promises);
     vec_free(&t->generated.queue);
+    vec_free(&t->generated.unmapped);
     vec_free(&t->list);
     vec_free(&t->spare_list);
     free(t->chain_epochs);

@@ -20,9 +20,10 @@ class Jit(TestCase):
         self.assertIn(" 0 gaps", succeed(*command).stderr)
 
     def test_every_way_of_changing_settled_code(self) -> None:
-        for options in (("run",), ("run", "--jit=pages"), ("run", "-t", "mix")):
-            with self.subTest(options=options):
-                self.assert_no_gaps(perch_path(), *options, "--", self.jit, "settled")
+        for option, manner in (("--jit=infer", "settled"), ("--jit=barrier", "barred"),
+                               ("--jit=pages", "barred"), ("--tool=mix", "settled")):
+            with self.subTest(option=option):
+                self.assert_no_gaps(perch_path(), "run", option, "--", self.jit, manner)
 
     def test_trace_of_settled_code(self) -> None:
         for options in (FULL, (*FULL, "--edges")):
@@ -32,7 +33,7 @@ class Jit(TestCase):
 
     def test_without_the_right_to_a_barrier(self) -> None:
         require_root()
-        self.assert_no_gaps(*AS_NOBODY, self.copy(perch_path()), "run", "--cold", "--",
+        self.assert_no_gaps(*AS_NOBODY, self.copy(perch_path()), "run", "--cold", "--jit=barrier", "--",
                             self.copy(self.jit), "settled")
 
     def test_changes_between_windows(self) -> None:
@@ -43,7 +44,7 @@ class Jit(TestCase):
         self.record(self.jit, "data", 10_000)
         self.assertEqual(json.loads(perch("info", self.trace, "--json"))["code_versions"], 1)
         self.remove(self.record(self.jit, "map", "soon"))
-        self.assertEqual(json.loads(perch("info", self.trace, "--json"))["code_versions"], 3)
+        self.assertEqual(json.loads(perch("info", self.trace, "--json"))["code_versions"], 4)
 
     def remove(self, output: str) -> None:
         """The program's first line names its file."""
@@ -68,11 +69,12 @@ class Jit(TestCase):
 
     def test_probes_on_functions_that_are_still_to_come(self) -> None:
         script = """u:jit:first { @first = count(); } ur:jit:A.second { @second = sum(retval); }
-                    u:jit:"th*" { @third[func] = count(); }"""
-        output = output_of(perch_path(), "probe", "-q", "-e", script, "--", self.jit, "map", "soon")
-        self.remove(output)
-        for line in ("@first: 300", "@second: 3000", r"@third[third\x1b[m]: 900"):
-            self.assertIn(line, output.splitlines())
+                    u:jit:"th*" { @third = count(); }"""
+        for when in ("soon", "early"):
+            output = output_of(perch_path(), "probe", "-q", "-e", script, "--", self.jit, "map", when)
+            self.remove(output)
+            for line in ("@first: 300", "@second: 3000", "@third: 900"):
+                self.assertIn(line, output.splitlines())
 
     def test_bad_mode(self) -> None:
         self.assert_error(run(perch_path(), "run", "--jit=fast", "true"), "infer, check", status=2)

@@ -1,10 +1,12 @@
 /* A very small JIT, which changes its code in every way there is and checks what that returns.
  *
- *   small_jit             each way a few times, in one thread
- *   small_jit settled     likewise, but each change waits until perch has had time to drop its
- * checks small_jit data N      calls a function N times, and writes to data right beside it each
- * time small_jit map WHEN    makes three functions at one address, and names them `soon` or `late`
- *   small_jit dump FOLDER likewise in a jitdump */
+ *   small_jit              each way a few times, in one thread
+ *   small_jit settled      likewise, but each change waits until perch may have dropped its checks
+ *   small_jit barred       likewise, and until there is a barrier
+ *   small_jit data N       calls a function N times, and writes to data right beside it each time
+ *   small_jit map WHEN     makes three functions at one address, named `soon`, `late` or `early`,
+ *                          and then a fourth with no name
+ *   small_jit dump FOLDER  likewise in a jitdump */
 #include "assembler.h"
 #include "check.h"
 
@@ -30,6 +32,7 @@ enum {
 
 static size_t page;
 static bool is_patient;
+static bool is_barred;
 
 static uint8_t *map(size_t size, int rights)
 {
@@ -94,8 +97,7 @@ static bool has_barrier(const uint8_t *code)
 static void settle(uint8_t *code, uint32_t version, bool expects_barrier)
 {
     check(code, version);
-    for (int tries = 0;
-         is_patient && expects_barrier && can_have_barrier() && !has_barrier(code);) {
+    for (int tries = 0; is_barred && expects_barrier && can_have_barrier() && !has_barrier(code);) {
         CHECK(tries++ < 10000);
         usleep(5000);
         check(code, version);
@@ -144,8 +146,10 @@ static void write_through_proc(uint8_t *code, uint32_t version)
 {
     uint8_t bytes[ROOM] = {0};
     int fd = open("/proc/self/mem", O_RDWR);
+    int copy = fcntl(fd, F_DUPFD, 100);
     compile(bytes, version);
-    CHECK(pwrite(fd, bytes, ROOM, (off_t)(uintptr_t)code) == ROOM && close(fd) == 0);
+    CHECK(pwrite(copy, bytes, ROOM, (off_t)(uintptr_t)code) == ROOM);
+    CHECK(close(fd) == 0 && close(copy) == 0);
 }
 
 static void write_through_twin(uint8_t *code, uint32_t version)
@@ -174,7 +178,8 @@ static void try_promise(void)
     uint8_t *code = map(page, RWX);
     CHECK(perch_code_mark(code, page));
     try_versions(code, write_with_notice, false);
-    CHECK(!has_barrier(code));
+    for (int tries = 0; has_barrier(code); usleep(5000))
+        CHECK(tries++ < 10000);
     perch_code_unmark(code);
     try_versions(code, compile, false);
 }
@@ -270,18 +275,30 @@ static void name_in_dump(FILE *out, const uint8_t *code, const char *name)
 
 /* The first is called 300 times, the second 600, and the third 900. */
 static void name_functions(FILE *out, void (*name)(FILE *, const uint8_t *, const char *),
-                           bool is_prompt)
+                           const char *when)
 {
     static const char *const names[] = {"JS:*first a.js:1:2", "int A.second(int)", "third\x1b[m"};
     uint8_t *code = map(page, RWX);
     for (uint32_t i = 0; i < LENGTH(names); i++) {
-        compile(code, 4 * i);
+        bool is_early = !strcmp(when, "early");
+        if (!is_early)
+            compile(code, 4 * i);
         name(out, code, names[i]);
-        CHECK(!is_prompt || fflush(out) == 0);
+        CHECK(!strcmp(when, "late") || fflush(out) == 0);
+        if (is_early) {
+            memset(code, 0, ROOM);
+            usleep(200000);
+            compile(code, 4 * i);
+        }
         for (uint32_t round = 0; round < 100 * (i + 1); round++)
             check(code, 4 * i);
     }
     CHECK(fclose(out) == 0);
+    usleep(strcmp(when, "late") ? 0 : 200000);
+    CHECK(munmap(code, page) == 0);
+    CHECK(mmap(code, page, RWX, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == code);
+    compile(code, 12);
+    check(code, 12);
 }
 
 static FILE *create(const char *folder, const char *start, const char *ending)
@@ -306,13 +323,14 @@ int main(int argc, char **argv)
 {
     page = (size_t)getpagesize();
     is_patient = argc == 2;
+    is_barred = is_patient && !strcmp(argv[1], "barred");
     if (argc < 3)
         try_every_way();
     else if (!strcmp(argv[1], "data"))
         count_beside_code(strtoul(argv[2], NULL, 10));
     else if (!strcmp(argv[1], "map"))
-        name_functions(create("/tmp", "perf", "map"), name_in_map, !strcmp(argv[2], "soon"));
+        name_functions(create("/tmp", "perf", "map"), name_in_map, argv[2]);
     else
-        name_functions(create_dump(argv[2]), name_in_dump, true);
+        name_functions(create_dump(argv[2]), name_in_dump, "soon");
     return 0;
 }
