@@ -95,6 +95,13 @@ class Streams(TestCase):
         self.assertRegex(perch("report", self.trace, "--streams", "--function", "walk"),
                          r"100 in a row.*\n.* walk\+")
 
+    def test_streams_of_an_earlier_program_keep_its_names(self) -> None:
+        self.record("env", program("chase"), 1, 1, 1, options=(*FULL, "--references"))
+        streams = json.loads(perch("report", self.trace, "--streams", "--json"))["streams"]
+        modules = {reference["module"] for each in streams for reference in each["references"]}
+        self.assertTrue(modules)
+        self.assertNotIn("[unknown]", modules)
+
     def test_trace_without_references(self) -> None:
         self.record("true")
         self.assert_error(run(perch_path(), "report", self.trace, "--streams"), "--references")
