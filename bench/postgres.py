@@ -41,7 +41,8 @@ def postgres() -> Iterator[Postgres]:
         command = [*as_user, *ONE_CPU, program("postgres"), "-D", folder / "data", "-k", folder,
                    "--listen_addresses=", "--fsync=off", "--autovacuum=off"]
         pgbench: list[Word] = [*ONE_CPU, program("pgbench"), "-h", folder, "-U", USER]
-        with launched(command, folder, "ready to accept", "PANIC|terminated by", signal.SIGINT) as server:
+        with launched(command, folder, "ready to accept", "PANIC|terminated by",
+                      signal.SIGINT) as server:
             output_of(*pgbench, "--initialize", "--quiet", "--scale=2", "postgres")
             with background(*pgbench, "--select-only", "--no-vacuum", f"--time={MAX_SECONDS}",
                             "--progress=1", "--progress-timestamp", "postgres", stdout=log,

@@ -13,6 +13,7 @@ page=src/cli/page
 mapfile -t c_files < <(sources '*.[ch]' && sources '*.cc')
 mapfile -t python_files < <(sources '*.py')
 mapfile -t shell_files < <(sources '*.sh' && sources '*.bash' && echo .ci/run && echo scripts/arm64-vm)
+mapfile -t lua_files < <(sources '*.lua')
 mapfile -t go_files < <(sources '*.go')
 mapfile -t java_files < <(sources '*.java')
 mapfile -t javascript_files < <(sources '*.js' | grep -v "^./$page/" && sources '*.d.ts')
@@ -92,6 +93,7 @@ check)
     lint go check_go "$build"
     lint javac check_java "$build"
     lint tsc check_javascript
+    lint luacheck luacheck --quiet --globals sysbench event -- "${lua_files[@]}"
     lint clang-tidy tidy "$build"
     lint clang-tidy-cross tidy_other_cpu "${3-}"
     lint clang-tidy-clients tidy_clients

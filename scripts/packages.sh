@@ -24,7 +24,7 @@ benchmarks=(xz-utils bzip2 lua5.4 sqlite3 linux-perf valgrind nginx zstd time gn
     default-jdk-headless nodejs luajit postgresql-common postgresql
     "${browser[@]}")
 cross=(qemu-system-arm g++-aarch64-linux-gnu llvm-19 cpio kmod)
-linters=(clang-format clang-tidy shellcheck flake8 mypy node-typescript)
+linters=(clang-format clang-tidy shellcheck lua-check flake8 mypy node-typescript)
 # The services that come with packages. The tests use none of them.
 declare -A services=([postgresql-common]=postgresql [nginx]=nginx
     [clickhouse-server]=clickhouse-server)

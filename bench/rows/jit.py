@@ -65,7 +65,8 @@ def _round(rig: Rig, name: str, command: Command, modes: list[str]) -> Samples:
             ratios[mode] = run.seconds / native.seconds
         except Failure as failure:
             yield Problem(f"{name}, {mode}: {failure}")
-    progress(f"{name}: {native.seconds:.2f} s" + "".join(f", {m} {r:.2f}" for m, r in ratios.items()))
+    progress(f"{name}: {native.seconds:.2f} s"
+             + "".join(f", {m} {r:.2f}" for m, r in ratios.items()))
     yield Round(name, native.seconds, ratios)
 
 

@@ -121,7 +121,8 @@ def summarise(results: Results, summary: Summary) -> None:
     gains = [[stay / base for stay, base in zip(own["stay"], own["base"])]
              for name, own in speeds.items() if name in (*PROGRAMS, "mariadb")]
     if gains:
-        summary.at_least("plans over the base, suite and MariaDB", LEAST_GAIN, geometric_mean(*gains))
+        summary.at_least("plans over the base, suite and MariaDB", LEAST_GAIN,
+                         geometric_mean(*gains))
     for name in (name for name in SERVERS if name in speeds):
         summary.at_least(f"{name}, settled", LEAST_SETTLED_SPEED,
                          geometric_mean(speeds[name]["optimize"]))

@@ -32,4 +32,4 @@ for (let round = 0; round < Number(argv[2]); round++) {
                 checksum = (checksum + Math.floor(total(items))) % 1000003;
     }
 }
-console.log(checksum);
+console.log(String(checksum));

@@ -330,15 +330,19 @@ bool toolbox_plan(struct perch_process *process, const struct planning *planning
     free_blocks(&plan.blocks);
     plan = (struct perch_plan){planning, process, plan.blocks, 0, 0};
     values_begin_region();
-    each_tool(tool) if (tool->on_plan && !toolbox.error) tool->on_plan(&plan, planning->start);
+    each_tool (tool)
+        if (tool->on_plan && !toolbox.error)
+            tool->on_plan(&plan, planning->start);
     bool is_wanted = plan.blocks.count && !toolbox.error;
     vec_each (block, &plan.blocks)
         perch_plan_place(&plan, *block);
     vec_sort(&plan.blocks, compare_places);
     if (is_wanted) {
+        const struct perch_block *first = plan.blocks.items[0];
+        uint32_t weight = first->weight;
         if (out->count)
-            out->items[0].weight = plan.blocks.items[0]->weight;
-        go_on(out, planning->start, plan.blocks.items[0]);
+            out->items[0].weight = weight;
+        go_on(out, planning->start, first);
         vec_each (block, &plan.blocks)
             list_block(*block, &owned, out);
     }

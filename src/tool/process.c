@@ -178,8 +178,7 @@ void tool_process_furnish(struct perch_process *process, const struct slots *slo
     process->data = slots->data + BOARD_SIZE;
     shadows_furnish(process);
     config->clock = read_clock();
-    each_tool(tool)
-    {
+    each_tool (tool) {
         config->tools[tool->index] = (struct tool_config){
             tool->shared_offset, tool->process_data_offset, tool->on_hidden_return};
         tool_image_copy(tool->image, piece + tool->image_offset,

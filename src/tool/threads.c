@@ -138,8 +138,7 @@ static void pass_on(struct tool_thread *thread, uint32_t end, uint32_t next_tail
     if (!sort_records(copy, size / sizeof *copy))
         toolbox_fail(advise(fail("thread %d has overwritten its records", thread->tid),
                             "look for a stray store, in the target or in a handler"));
-    each_tool(tool)
-    {
+    each_tool (tool) {
         struct perch_batch batch = {thread->process, thread->tid, batches[tool->index].count,
                                     batches[tool->index].items};
         if (batch.count && tool->on_records)

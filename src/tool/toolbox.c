@@ -229,8 +229,9 @@ void perch_stop(void)
 
 void toolbox_announce(struct perch_event event)
 {
-    each_tool(tool) if (tool->on_event && (event.kind <= PERCH_EVENT_END || tool->needs_everything))
-        tool->on_event(&event);
+    each_tool (tool)
+        if (tool->on_event && (event.kind <= PERCH_EVENT_END || tool->needs_everything))
+            tool->on_event(&event);
 }
 
 /* Output is flushed here, so that a pipe's reader gets it soon. */

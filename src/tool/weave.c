@@ -30,15 +30,17 @@ static void add_after_syscall(struct perch_insn *insn)
 {
     if (toolbox.shadow_count)
         insn_add_call(insn, OWN_AFTER_SYSCALL, handler_name(SHADOWS_TOOL, 0), 0);
-    each_tool(tool) if ((uint32_t)tool->after_syscall)
-        insn_add_call(insn, OWN_AFTER_SYSCALL, tool->after_syscall, 0);
+    each_tool (tool)
+        if ((uint32_t)tool->after_syscall)
+            insn_add_call(insn, OWN_AFTER_SYSCALL, tool->after_syscall, 0);
 }
 
 static void add_before_syscall(struct perch_insn *insn)
 {
     insn->condition = NULL;
-    each_tool(tool) if (tool->sees_syscalls)
-        insn_add_call(insn, OWN_BEFORE_SYSCALL, tool->before_syscall, insn_end(insn->insn));
+    each_tool (tool)
+        if (tool->sees_syscalls)
+            insn_add_call(insn, OWN_BEFORE_SYSCALL, tool->before_syscall, insn_end(insn->insn));
     if (toolbox.shadow_count)
         insn_add_call(insn, OWN_BEFORE_SYSCALL, handler_name(SHADOWS_TOOL, 0),
                       insn_end(insn->insn));
@@ -57,7 +59,9 @@ static void gather_statements(struct range module, bool is_hidden)
         else if (insn != first || !block.copy)
             responses_add(insn, false);
     }
-    each_tool(tool) if (!is_hidden) show_to(tool);
+    each_tool (tool)
+        if (!is_hidden)
+            show_to(tool);
     if (last->insn->role == INSN_SYSCALL)
         add_before_syscall(last);
 }

@@ -21,14 +21,20 @@ static void add_to_page(struct region *region, struct code_page *page, struct ra
 void footprint_take(struct translator *t, struct region *region)
 {
     struct footprint *footprint = region->footprint = NEW(struct footprint);
+    struct range last = {0};
     vec_each (op, &t->list) {
         const struct insn *insn = op->insn;
-        struct range *last = footprint->code.count ? vec_last(&footprint->code) : NULL;
-        if (insn && last && last->start <= insn->pc && insn->pc <= last->end)
-            last->end = MAX(last->end, insn_end(insn));
-        else if (insn && insn->size)
-            vec_push(&footprint->code, (struct range){insn->pc, insn_end(insn)});
+        if (!insn || !insn->size)
+            continue;
+        if (!last.end || insn->pc < last.start || insn->pc > last.end) {
+            if (last.end)
+                vec_push(&footprint->code, last);
+            last = (struct range){insn->pc, insn->pc};
+        }
+        last.end = MAX(last.end, insn_end(insn));
     }
+    if (last.end)
+        vec_push(&footprint->code, last);
     vec_each (code, &footprint->code) {
         for (addr_t at = code->start; at < code->end;) {
             struct code_page *page = module_find_page(region->module, at);

@@ -439,8 +439,9 @@ void generated_set_promises(struct translator *t, promise_list promises)
 {
     promise_list before = t->generated.promises;
     t->generated.promises = promises;
-    if (before.count && (before.count != promises.count ||
-                         memcmp(before.items, promises.items, before.count * sizeof *before.items)))
+    if (before.count &&
+        (before.count != promises.count ||
+         memcmp(before.items, promises.items, before.count * sizeof *before.items) != 0))
         each_page (page, t)
             if (page->guard == GUARD_PROMISE && !is_promised(t, page)) {
                 page->must_loosen = true;

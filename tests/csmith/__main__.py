@@ -43,7 +43,8 @@ def check(perch: Path, seed: int) -> bool:
         if not (expected := native_checksum(executable)):
             return False
         output, messages = folder / "output", folder / "messages"
-        command: list[Word] = [perch, "run", "--cold", "-t", "optimize,restless,verbose", executable]
+        command: list[Word] = [perch, "run", "--cold", "-t", "optimize,restless,verbose",
+                               executable]
         with (output.open("w") as out, messages.open("w") as errors,
               background(*command, stdout=out, stderr=errors) as process):
             deadline = time.monotonic() + HANG_SECONDS
@@ -72,7 +73,8 @@ def main() -> None:
             tried += len(batch)
         pool.close()
         pool.join()
-    print(f"{passed} programs gave their native checksums; {tried - passed} more ran too long natively.")
+    print(f"{passed} programs gave their native checksums; "
+          f"{tried - passed} more ran too long natively.")
 
 
 if __name__ == "__main__":

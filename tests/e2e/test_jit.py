@@ -1,11 +1,11 @@
-"""Generated code: that it is never stale, and its versions, names and probes. exact_small_jit compares its
-trace with the oracle's."""
+"""Generated code: that it is never stale, and its versions, names and probes. exact_small_jit
+compares its trace with the oracle's."""
 
 import json
 from pathlib import Path
 
-from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, Word, output_of, perch, perch_path,
-                     program, require_root, run, sound_info, succeed)
+from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, Word, perch, perch_path, program,
+                     require_root, run, sound_info, succeed)
 
 NAMES = ("JS:*first a.js:1:2", "int A.second(int)", r"third\x1b[m")
 CALLS = (300, 600, 900)
@@ -33,8 +33,8 @@ class Jit(TestCase):
 
     def test_without_the_right_to_a_barrier(self) -> None:
         require_root()
-        self.assert_no_gaps(*AS_NOBODY, self.copy(perch_path()), "run", "--cold", "--jit=barrier", "--",
-                            self.copy(self.jit), "settled")
+        self.assert_no_gaps(*AS_NOBODY, self.copy(perch_path()), "run", "--cold", "--jit=barrier",
+                            "--", self.copy(self.jit), "settled")
 
     def test_changes_between_windows(self) -> None:
         self.record(*AS_NOBODY, self.copy(self.jit), "settled", options=FAST_WINDOWS)
@@ -52,12 +52,12 @@ class Jit(TestCase):
 
     def test_names_across_reuse_of_an_address(self) -> None:
         for arguments, options in ((("map", "soon"), FULL), (("map", "late"), FULL),
-                                   (("dump", self.folder), FULL),
+                                   (("dump", str(self.folder)), FULL),
                                    (("map", "soon"), (*FULL, "--edges"))):
             with self.subTest(arguments=arguments, options=options):
                 self.remove(self.record(self.jit, *arguments, options=options))
-                functions = json.loads(perch("report", self.trace, "--json", "--top=0"))["functions"]
-                branches = {each["symbol"]: each["branches"] for each in functions}
+                report = json.loads(perch("report", self.trace, "--json", "--top=0"))
+                branches = {each["symbol"]: each["branches"] for each in report["functions"]}
                 self.assertEqual([branches.get(name) for name in NAMES], list(CALLS))
                 self.assertNotIn("\x1b", perch("report", self.trace, "--top=0"))
 
@@ -71,7 +71,7 @@ class Jit(TestCase):
         script = """u:jit:first { @first = count(); } ur:jit:A.second { @second = sum(retval); }
                     u:jit:"th*" { @third = count(); }"""
         for when in ("soon", "early"):
-            output = output_of(perch_path(), "probe", "-q", "-e", script, "--", self.jit, "map", when)
+            output = perch("probe", "-q", "-e", script, "--", self.jit, "map", when)
             self.remove(output)
             for line in ("@first: 300", "@second: 3000", "@third: 900"):
                 self.assertIn(line, output.splitlines())

@@ -42,7 +42,8 @@ class Optimize(TestCase):
 
     def test_real_program(self) -> None:
         command = ("sqlite3", ":memory:", """with n(i) as (values (1) union all
-                   select i + 1 from n where i < 300000) select sum(i * i % 7), max(hex(i)) from n""")
+                   select i + 1 from n where i < 300000)
+                   select sum(i * i % 7), max(hex(i)) from n""")
         output, told = self.optimized("restless", *command)
         self.assertEqual(output, output_of(*command))
         self.assertTrue(told["rebuilds"])
@@ -53,7 +54,7 @@ class Optimize(TestCase):
               background(perch_path(), "run", "-t", "optimize,verbose", "-p", target.pid,
                          stderr=subprocess.PIPE) as running):
             assert running.stderr
-            lines = []
+            lines: list[str] = []
             while not lines or " runs " not in lines[-1]:
                 lines.append(running.stderr.readline())
                 self.assertTrue(lines[-1], lines)
@@ -65,8 +66,8 @@ class Optimize(TestCase):
 
     def test_refusals(self) -> None:
         for words in (("run", "--budget", "1%"), ("run", "-t", "mix"),
-                      ("record", "-o", self.trace, "--full")):
-            self.assert_error(run(perch_path(), *words, "-t", "optimize", "--", "true"), "by itself")
+                      ("record", "-o", str(self.trace), "--full")):
+            self.assert_error(run(perch_path(), *words, "-t", "optimize", "true"), "by itself")
         self.assert_error(run(perch_path(), "run", "-t", "optimize,fast", "--", "true"), "fast")
 
     def test_short_run_says_so(self) -> None:

@@ -28,7 +28,7 @@ void misses_observe(struct perch_insn *insn)
     perch_addr pc = perch_insn_address(insn);
     if (!address)
         return;
-    if (!misses_site_at(pc)) {
+    if (!map_get(&misses.by_pc, pc)) {
         vec_push(&misses.sites, (struct load_site){.pc = pc});
         map_set(&misses.by_pc, pc, misses.sites.count);
     }

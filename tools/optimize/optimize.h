@@ -125,7 +125,7 @@ struct misses {
 extern struct misses misses;
 
 void misses_observe(struct perch_insn *insn);
-void misses_take(uint64_t site, perch_addr address);
+void misses_take(uint64_t number, perch_addr address);
 void misses_begin_collecting(void);
 void misses_forget(void);
 struct load_site *misses_site_at(perch_addr pc); /* or NULL */

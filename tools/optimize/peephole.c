@@ -29,7 +29,7 @@ static struct perch_flow only_copy_in(struct perch_insn *insn)
     if (!second)
         return whole;
     if (second->deed != PERCH_FLOW_COPY || whole.to.holder != PERCH_IN_TEMPORARY ||
-        memcmp(&whole.to, &second->from[0], sizeof whole.to))
+        memcmp(&whole.to, &second->from[0], sizeof whole.to) != 0)
         return (struct perch_flow){0};
     whole.to = second->to;
     return whole;
