@@ -21,7 +21,10 @@ def run(subject: Subject, random: Random, result: Result, attachments: int) -> N
         tool = "optimize,verbose" + ("" if is_usual else ",restless")
         with started([subject.perch.path, "run", "-t", tool, *subject.selection]) as recorder:
             subject.wait_until_attached(recorder)
-            time.sleep(USUAL_SECONDS if is_usual else random.uniform(0.1, 1.5))
+            if number % 2 == 0:
+                recorder.wait_until_it_says("runs from the rebuilt code")
+                result.rebuilds += 1
+            time.sleep(USUAL_SECONDS if is_usual else random.uniform(0.05, 1))
             subject.server.check()
             (recorder.kill_controller if is_killed else recorder.interrupt)()
             status, complaints = recorder.wait()
@@ -32,4 +35,3 @@ def run(subject: Subject, random: Random, result: Result, attachments: int) -> N
         subject.require_released()
         result.optimizations += 1
         result.rebuilds += len(re.findall("has seen", complaints))
-    require(not attachments or result.rebuilds, "the optimiser never rebuilt anything")

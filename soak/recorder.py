@@ -22,6 +22,16 @@ class Recorder:
         return self._front.poll() is not None and (
             self._controller is None or bool(select.select([self._controller], [], [], 0)[0]))
 
+    def wait_until_it_says(self, words: str) -> None:
+        """What is read here is missing from the result of wait()."""
+        assert self._front.stderr
+        said = b""
+        while words.encode() not in said:
+            is_ready = select.select([self._front.stderr], [], [], HANG_SECONDS)[0]
+            more = os.read(self._front.stderr.fileno(), 4096) if is_ready else b""
+            require(more, f"perch never said '{words}':\n{said!r}")
+            said += more
+
     def interrupt(self) -> None:
         self._front.send_signal(signal.SIGINT)
 

@@ -33,7 +33,8 @@ struct code_page {
     bool is_queued;
     bool is_written; /* and the writer waits */
     bool must_loosen;
-    bool must_renew; /* all its code is to be translated again, in a new generation */
+    bool must_renew;      /* all its code is to be translated again, in a new generation */
+    uint32_t idle_writes; /* since its bytes last changed */
     uint64_t refused_until;
     uint64_t debt_until; /* runs ahead with each write */
     uint64_t due_at;     /* when to try for a guard */

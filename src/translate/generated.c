@@ -136,6 +136,7 @@ static bool refresh(struct translator *t, struct code_page *page)
             page->translated[word] &= (uint8_t)~changed[word];
     }
     memcpy(page->copy, now, size);
+    page->idle_writes = 0;
     t->modules->revision++;
     page->due_at = clock_now() + MAX(page->wait, FIRST_WAIT);
     return true;
@@ -206,13 +207,14 @@ static void forget(struct translator *t, struct code_page *page)
     t->modules->revision++;
 }
 
-/* Each write costs a halt, and a page can afford about a hundred a second. */
+/* Each write costs a halt, and a page can afford about a hundred a second. A store on the page
+ * that it writes would never be made, since the page is shut again before it runs. */
 static bool affords_write(const struct translator *t, struct code_page *page)
 {
     uint64_t price = t->generated.mode == JIT_PAGES ? MILLISECOND / 10 : 10 * MILLISECOND;
     uint64_t now = clock_now();
     page->debt_until = MAX(page->debt_until, now) + price;
-    return page->debt_until <= now + MOST_DEBT;
+    return page->debt_until <= now + MOST_DEBT && ++page->idle_writes < 3;
 }
 
 static void settle(struct translator *t, struct code_page *page)
