@@ -29,7 +29,6 @@ struct code_page {
     bool can_run;
     bool is_ajar; /* its guard is down for now, and its regions are suspended */
     bool has_barrier;
-    bool is_on_trial; /* for a barrier, which is up already */
     bool is_queued;
     bool is_written; /* and the writer waits */
     bool must_loosen;

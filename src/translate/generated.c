@@ -52,7 +52,7 @@ static void lower_barrier(const struct translator *t, struct code_page *page)
 {
     if (page->has_barrier || page->is_written)
         barrier_lower(t->generated.barrier, page->range);
-    page->has_barrier = page->is_written = page->is_on_trial = false;
+    page->has_barrier = page->is_written = false;
 }
 
 static bool raise_barrier(struct translator *t, struct code_page *page,
@@ -207,11 +207,11 @@ static void forget(struct translator *t, struct code_page *page)
     t->modules->revision++;
 }
 
-/* Each write costs a halt, and a page can afford about a hundred a second. A store on the page
+/* Each write costs a halt, and a page can afford some thousands a second. A store on the page
  * that it writes would never be made, since the page is shut again before it runs. */
-static bool affords_write(const struct translator *t, struct code_page *page)
+static bool affords_write(struct code_page *page)
 {
-    uint64_t price = t->generated.mode == JIT_PAGES ? MILLISECOND / 10 : 10 * MILLISECOND;
+    const uint64_t price = MILLISECOND / 4;
     uint64_t now = clock_now();
     page->debt_until = MAX(page->debt_until, now) + price;
     return page->debt_until <= now + MOST_DEBT && ++page->idle_writes < 3;
@@ -227,7 +227,7 @@ static void settle(struct translator *t, struct code_page *page)
         return;
     }
     page->can_run = code_can_run_in(mapping) && clock_now() >= page->refused_until;
-    if (page->must_loosen || (is_written && !affords_write(t, page)))
+    if (page->must_loosen || (is_written && !affords_write(page)))
         loosen(t, page);
     if (page->must_renew) {
         page_drop_regions(t, page, NULL);
@@ -277,7 +277,6 @@ static void give_guard(struct translator *t, struct code_page *page, enum guard 
         return;
     page_drop_regions(t, page, NULL);
     page->guard = guard;
-    page->is_on_trial = false;
 }
 
 static void promote(struct translator *t, struct code_page *page, uint64_t now)
@@ -296,13 +295,10 @@ static void promote(struct translator *t, struct code_page *page, uint64_t now)
         return;
     } else if (modules_trust_permission(t->modules, mapping)) {
         give_guard(t, page, GUARD_PERMISSION);
-    } else if (!raise_barrier(t, page, mapping)) {
-        postpone_guard(page);
-    } else if (page->is_on_trial || t->generated.mode == JIT_PAGES) {
+    } else if (raise_barrier(t, page, mapping)) {
         give_guard(t, page, GUARD_BARRIER);
     } else {
-        page->is_on_trial = true;
-        page->due_at = now + MAX(page->wait, FIRST_WAIT);
+        postpone_guard(page);
     }
 }
 
@@ -319,7 +315,7 @@ static bool bring_up_to_date(struct translator *t, struct code_page *page)
     if (page->is_queued || !(page->is_ajar ? shut(t, page) : page->guard || refresh(t, page)))
         return false;
     if (!page->regions.count && !page->wait &&
-        (t->generated.mode == JIT_PAGES || is_promised(t, page)))
+        (t->generated.may_raise_barrier || is_promised(t, page)))
         promote(t, page, NEVER);
     return !page->is_queued;
 }
@@ -373,10 +369,7 @@ void generated_find_writers(struct translator *t)
         bool must_wait = false;
         vec_each (module, &t->modules->list) {
             struct code_page *page = module_find_page(*module, address);
-            if (page && page->is_on_trial) {
-                page->has_barrier = page->is_on_trial = false;
-                postpone_guard(page);
-            } else if (page && page->has_barrier) {
+            if (page && page->has_barrier) {
                 must_wait = page->is_written = true;
                 queue(t, page);
             }
