@@ -34,7 +34,7 @@ static void serve_miss(struct attachment *a, struct thread *thread)
         .version = is_checking ? VERSION_CHECKING : VERSION_RECORDING,
         .arrival = slot->reason == EXIT_CALL_MISS ? ARRIVAL_CALL : ARRIVAL_JUMP,
         .is_stale = slot->reason == EXIT_STALE,
-        .foresight = a->settings->window ? 0 : FORESIGHT,
+        .foresight = a->settings->window || a->settings->is_paced ? 0 : FORESIGHT,
     };
     const struct module *module = modules_find(&base->modules, copy_pc(miss.pc));
     if (!module || module->is_generated)
