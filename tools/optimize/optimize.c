@@ -32,6 +32,7 @@ struct habits {
     uint64_t references; /* in which streams are sought */
     uint64_t warming;
     uint64_t look_every;
+    uint64_t thrift;   /* it rests at least this many times as long as a look has taken */
     uint64_t patience; /* at first, before it learns again; natively ten times that */
 };
 
@@ -42,6 +43,7 @@ static const struct habits usual = {
     .references = MOST_REFERENCES,
     .warming = 200 * MILLISECOND,
     .look_every = 200 * MILLISECOND,
+    .thrift = 100,
     .patience = 2 * SECOND,
 };
 static const struct habits restless = {
@@ -68,6 +70,7 @@ static struct {
     uint64_t learning_since;
     uint64_t settled_at;
     uint64_t patience;
+    uint64_t rest; /* until the next look */
     bool has_beacons;
     bool is_kept;
     unsigned rounds;
@@ -108,8 +111,9 @@ static void begin_learning(void)
     begin_burst(STAGE_LEARNING);
 }
 
-static void rest(void)
+static void rest(uint64_t spent)
 {
+    state.rest = MAX(habits->look_every * (state.is_kept ? 1 : 10), habits->thrift * spent);
     enter(STAGE_SETTLED, state.is_kept ? PERCH_PLANNED : PERCH_NATIVE);
 }
 
@@ -126,7 +130,7 @@ static void settle(bool is_kept, const char *doubt)
         say("%.3f times the native speed, in %u turns each", trial_speed(&state.trial),
             state.trial.pairs);
     say("runs %s", is_kept ? "from the rebuilt code" : "natively");
-    rest();
+    rest(0);
 }
 
 static void build(void)
@@ -168,7 +172,7 @@ static void end_look(uint64_t now)
         say("learns again%s", is_strange ? ", since other code runs" : "");
         begin_learning();
     } else {
-        rest();
+        rest(now - state.since);
     }
 }
 
@@ -183,6 +187,13 @@ static void end_burst_if_due(uint64_t now)
              (misses.count >= habits->references || profile.in_burst >= 800 * habits->burst ||
               now - state.since >= LONGEST_COLLECTING))
         build();
+}
+
+/* Learning takes as long as translating does, which for a large program is seconds. */
+static void begin_warming(uint64_t now)
+{
+    state.patience = MAX(state.patience, habits->thrift * (now - state.learning_since) / 20);
+    enter(STAGE_WARMING, PERCH_PLANNED);
 }
 
 static void begin_trial(uint64_t now)
@@ -217,13 +228,12 @@ static void tick(void *context)
     else if (state.stage == STAGE_WAITING && elapsed >= habits->first_wait)
         begin_learning();
     else if (state.stage == STAGE_BUILDING && perch_plans_are_ready())
-        enter(STAGE_WARMING, PERCH_PLANNED);
+        begin_warming(now);
     else if (state.stage == STAGE_WARMING && elapsed >= habits->warming)
         begin_trial(now);
     else if (state.stage == STAGE_TRYING)
         go_on_trying(now);
-    else if (state.stage == STAGE_SETTLED &&
-             elapsed >= habits->look_every * (state.is_kept ? 1 : 10))
+    else if (state.stage == STAGE_SETTLED && elapsed >= state.rest)
         begin_burst(STAGE_LOOKING);
     else
         end_burst_if_due(now);

@@ -1,7 +1,7 @@
 /* Counts of blocks and of the ways between them, from the order in which threads ran them. */
 #include "optimize.h"
 
-#define MEMORY 2e5 /* of strangeness, in blocks */
+#define MEMORY 1e5 /* of strangeness, in blocks */
 
 struct profile profile;
 
