@@ -129,6 +129,7 @@ struct translator {
     bool is_full;         /* no segment was free when one was needed */
     bool must_start_over; /* all regions must go */
     bool has_forgotten;
+    struct map hot_blocks; /* a set; only a plan or their own miss translates them */
     bool wants_huge_pages;
 
     struct pool entry_pool;

@@ -20,7 +20,9 @@ bool planning_has_code_for(const struct planning *planning, addr_t pc)
 void translator_forget_plans(struct translator *t, const addr_t *blocks, size_t count)
 {
     t->has_forgotten = true;
+    map_clear(&t->hot_blocks);
     for (size_t i = 0; i < count; i++) {
+        map_set(&t->hot_blocks, blocks[i], true);
         const struct entry *entry = entry_translated(t, VERSION_RECORDING, blocks[i]);
         if (entry)
             entry->region->is_forgotten = true;

@@ -35,12 +35,15 @@ static struct range region_bounds(const struct module *module, struct range func
 struct lookup_context {
     const struct translator *translator;
     enum version version;
+    addr_t start;
 };
 
 static bool is_translated(const void *context, addr_t pc)
 {
     const struct lookup_context *lookup = context;
-    return entry_translated(lookup->translator, lookup->version, pc);
+    bool is_kept_for_plan = lookup->version == VERSION_RECORDING && pc != lookup->start &&
+                            map_get(&lookup->translator->hot_blocks, pc);
+    return is_kept_for_plan || entry_translated(lookup->translator, lookup->version, pc);
 }
 
 static bool is_plain(const struct translator *t, enum version version)
@@ -89,7 +92,7 @@ static void weave(struct translator *t, const struct module *module, enum versio
 static void list_region(struct translator *t, struct module *module, enum version version,
                         addr_t start, enum arrival arrival)
 {
-    struct lookup_context context = {t, version};
+    struct lookup_context context = {t, version, start};
     struct region_request request = request_for(t, module, start, !is_plain(t, version));
     if (translator_is_observing(t, version))
         request.usual_insns = MIN(request.usual_insns, (size_t)OBSERVED_REGION_INSNS);

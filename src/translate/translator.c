@@ -89,6 +89,7 @@ void translator_free(struct translator *t)
     vec_free(&t->generated.promises);
     vec_free(&t->generated.queue);
     vec_free(&t->generated.unmapped);
+    map_free(&t->hot_blocks);
     vec_free(&t->list);
     vec_free(&t->spare_list);
     free(t->chain_epochs);
