@@ -60,7 +60,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("rows", nargs="*", type=some_of(list(ROWS)), metavar="ROW", help="default: all")
     add("--perch", type=Path, default=Path("build/perch"), help="the executable")
-    add("--quick", action="store_true", help="fewer rounds: half an hour in all, not an hour")
+    add("--quick", action="store_true", help="fewer rounds: an hour in all, not two")
     add("--programs", type=some_of(list(PROGRAMS)), metavar="A,B",
         help=f"for suite, report, memory and optimize: {', '.join(PROGRAMS)}")
     add("--modes", type=some_of(MODES), metavar="A,B",
