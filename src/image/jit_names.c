@@ -149,7 +149,8 @@ char *jit_name_shorten(const char *text)
         return length ? text_format("%.*s", (int)length, name) : text_copy(text);
     }
     const char *end = strchr(text, '(');
-    const char *space = end ? memrchr(text, ' ', (size_t)(end - text)) : NULL;
-    const char *name = space ? space + 1 : text;
+    const char *name = end;
+    while (name && name > text && name[-1] != ' ')
+        name--;
     return end && end > name ? text_format("%.*s", (int)(end - name), name) : text_copy(text);
 }

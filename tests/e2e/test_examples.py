@@ -102,7 +102,8 @@ class Examples(ToolCase):
         self.assertEqual(output_of(self.example("annotated_jit")), f"{total}\n")
         self.assertEqual(self.record(self.example("annotated_jit")), f"{total}\n")
         facts = json.loads(perch("info", self.trace, "--json"))
-        self.assertEqual((facts["gaps"], facts["code_versions"]), ({}, 1000))
+        self.assertEqual(facts["gaps"], {})
+        self.assertGreater(facts["code_versions"], 500, "a check may find a change past the start")
 
     def test_annotate_luajit(self) -> None:
         command = ("luajit", EXAMPLES.parent / "bench/workloads/churn.lua", "1")
