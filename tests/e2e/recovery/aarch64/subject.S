@@ -167,6 +167,7 @@ round:
     mov x8, SYS_prctl           /* runs natively, and fails */
     mov x0, -1
     svc 0
+    eor xzr, x0, x1, ror 43     /* the notice of perch/annotate.h */
     sub sp, sp, 256             /* where no call has been made */
     mov x30, 0                  /* zero is also what an empty mirror holds */
     ret

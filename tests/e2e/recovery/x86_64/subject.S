@@ -195,6 +195,7 @@ round:
     mov eax, SYS_prctl          /* runs natively, and fails */
     mov edi, -1
     syscall
+    .quad 0x6863727037841f0f    /* the notice of perch/annotate.h */
     call return_to_zero
     ud2
 end
