@@ -68,6 +68,16 @@ static bool has_run(const struct codebase *base, struct range range)
     return false;
 }
 
+static struct code_name *keep_name(struct naming *naming, struct range range, const char *text,
+                                   uint32_t generation)
+{
+    struct code_name *name = NEW(struct code_name);
+    *name = (struct code_name){{range, text_copy(text), 0}, generation, false};
+    vec_push(&naming->all, name);
+    intervals_set(&naming->present, range, name);
+    return name;
+}
+
 /* Whatever has been translated there and is still the same must not keep the old name. */
 static void add_name(struct attachment *a, struct jit_name *given, uint64_t later)
 {
@@ -81,11 +91,8 @@ static void add_name(struct attachment *a, struct jit_name *given, uint64_t late
         (before && !memcmp(&old->range, &given->range, sizeof old->range) &&
          !strcmp(before->name.text, text)))
         return;
-    struct code_name *name = NEW(struct code_name);
-    *name = (struct code_name){
-        {given->range, text_copy(text), 0}, date(base, given->range, before, later), false};
-    vec_push(&naming->all, name);
-    intervals_set(&naming->present, given->range, name);
+    struct code_name *name =
+        keep_name(naming, given->range, text, date(base, given->range, before, later));
     if (has_run(base, given->range))
         write_name(base, name);
     if (before || name->generation)
@@ -124,10 +131,7 @@ static void end_names(struct attachment *a)
         struct range range = gone.range;
         if (!intervals_first(&base->naming.present, range))
             continue;
-        struct code_name *name = NEW(struct code_name);
-        *name = (struct code_name){{range, text_copy(""), 0}, gone.generation, false};
-        vec_push(&base->naming.all, name);
-        intervals_set(&base->naming.present, range, name);
+        keep_name(&base->naming, range, "", gone.generation);
         if (a->tooled)
             tool_process_name_code(a->tooled, range, NULL);
     }
