@@ -82,6 +82,13 @@ void cpu_read_at(struct emitter *e, unsigned to, addr_t address, size_t size);
 void cpu_check_ring(struct emitter *e, bool flags_dead, enum exit_reason reason);
 void cpu_count(struct emitter *e, size_t offset, bool flags_dead);
 
+/* False if the instruction writes nothing, or only through the thread pointer. */
+bool cpu_find_store(const struct insn *insn, struct store *out);
+bool cpu_can_screen(void);
+
+/* For a store of a fixed size. It borrows the helper. */
+void cpu_jump_if_marked(struct emitter *e, const struct store *store, addr_t destination);
+
 /* With `last`, the flags are dead, and the runtime is to be entered after that instruction. */
 void cpu_count_down(struct emitter *e, const struct insn *last, enum exit_reason reason);
 

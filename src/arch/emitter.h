@@ -26,6 +26,7 @@ struct routines {
     addr_t lookup[VERSIONS][ARRIVALS];
     addr_t miss[VERSIONS][ARRIVALS]; /* what an empty table entry holds */
     addr_t mismatch[VERSIONS];       /* for a return that the mirror does not know */
+    addr_t screen[VERSIONS];         /* with a struct store's address in the helper */
     addr_t handler_in_gate;
     addr_t returning; /* in code that writes steps */
 };
@@ -51,6 +52,7 @@ struct environment {
     bool has_self_pointers; /* new gates may take each thread pointer from the word it points to */
     bool is_triggered;      /* bursts begin and end with a function, and not by count */
     bool is_paced;          /* the recording version is planned, and the other is observed */
+    bool screens;           /* stores, in new regions */
     bool hides_calls;       /* which run as if between bursts, and count nothing */
 };
 

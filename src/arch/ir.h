@@ -44,6 +44,7 @@ struct insn {
     uint8_t branch;   /* enum branch_kind */
     uint8_t role;     /* enum insn_role */
     bool kills_flags; /* writes all of them, reads none and cannot fault: they are dead here */
+    bool spares_heap; /* it is known to write no memory but the stack */
     bool pops_more;   /* a return that takes arguments off the stack */
     bool begins_transaction; /* a conditional branch, taken if the CPU aborts that */
     bool is_page;            /* `target` is only the page of what the code goes on to address */
@@ -90,6 +91,7 @@ enum ir_kind {
     IR_COUNT_NOT_TAKEN,
     IR_COUNT_PAIR, /* likewise for the indirect branch to come, and the value */
     IR_CHECK_CODE, /* enters the runtime unless `number` bytes at `target` are as expected */
+    IR_SCREEN,     /* enters the runtime if the mark of `store` is set, and comes back */
     IR_STATEMENT,  /* a tool's; the numbers of an instruction's ascend */
 };
 
@@ -114,6 +116,7 @@ struct ir_op {
     const struct statement *statement;
     union {
         const uint8_t *expected; /* of IR_CHECK_CODE */
+        const struct store *store;
         addr_t foreseen;
     };
 };

@@ -21,6 +21,7 @@ arch_directory = meson.current_source_dir() / cpu
 
 arch = declare_dependency(
   link_with: static_library('arch',
-    'borrow.c', 'emitter.c', 'gate.c', 'ir.c', 'routines.c', 'sequences.c', 'statement.c', 'ticks.c',
+    'borrow.c', 'emitter.c', 'gate.c', 'ir.c', 'routines.c', 'screen.c', 'sequences.c',
+    'statement.c', 'ticks.c',
     arch_sources, dependencies: isa),
   dependencies: isa)

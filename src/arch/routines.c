@@ -75,6 +75,14 @@ static addr_t emit_miss(struct emitter *e, enum arrival arrival)
     return start;
 }
 
+static addr_t emit_screen_routine(struct emitter *e)
+{
+    addr_t start = emit_begin_routine(e, cpu_lookup_layout(e));
+    cpu_store(e, IN_SLOT(retry), arch->helper);
+    emit_exit(e, EXIT_STORE);
+    return start;
+}
+
 static void emit_for_version(struct emitter *e, addr_t service, struct routines *out)
 {
     e->layout = e->standard = standard_layout_of(e->environment->tool, e->version);
@@ -91,6 +99,7 @@ static void emit_for_version(struct emitter *e, addr_t service, struct routines 
         out->miss[e->version][arrival] = emit_miss(e, arrival);
     }
     out->runtime.lookup[e->version] = out->lookup[e->version][ARRIVAL_JUMP];
+    out->screen[e->version] = emit_screen_routine(e);
     cpu_emit_return_routines(e, out);
 }
 

@@ -225,6 +225,9 @@ static void emit_inserted(struct emitter *e, const struct ir_op *op)
     case IR_CHECK_CODE:
         check_code(e, op);
         break;
+    case IR_SCREEN:
+        emit_screen(e, op);
+        break;
     default:
         abort();
     }

@@ -32,6 +32,9 @@ void emit_exit(struct emitter *e, enum exit_reason reason);
 /* The same out of line. Returns its address. */
 addr_t emit_exit_aside(struct emitter *e, enum exit_reason reason);
 
+/* screen.c */
+void emit_screen(struct emitter *e, const struct ir_op *op);
+
 /* routines.c: the code that all regions of an arena share. Each routine is entered in the standard
  * layout, with a native address in the scratch register. */
 void emit_routines(struct emitter *e, struct routines *out);

@@ -3,12 +3,7 @@
 #pragma once
 
 #include "arch/ir.h"
-
-enum index_form {
-    INDEX_WHOLE,
-    INDEX_UNSIGNED_32,
-    INDEX_SIGNED_32,
-};
+#include "runtime/screen_abi.h"
 
 /* The address is base + (index << shift) + displacement, from the registers as they are in front of
  * the instruction. So a push has a negative displacement, and a PC-relative operand no base. */
@@ -42,6 +37,19 @@ struct insn_view {
     bool overwrites_flags; /* all of them, unless it faults */
     bool steps_stack;      /* it changes the stack pointer by a constant */
 };
+
+static inline struct store store_to(const struct memory_operand *memory)
+{
+    return (struct store){
+        .displacement = memory->displacement,
+        .size = (uint16_t)memory->size,
+        .base = memory->base,
+        .index = memory->index,
+        .shift = memory->shift,
+        .index_form = memory->index_form,
+        .extent = memory->is_unknown || memory->is_narrow ? EXTENT_UNKNOWN : EXTENT_FIXED,
+    };
+}
 
 /* Of an instruction that might do anything. */
 static inline struct insn_view view_of_unknown(unsigned register_count)

@@ -392,6 +392,7 @@ void cache_free(struct cache *cache)
     if (cache->config)
         owner_unmap(cache->config, code_size(&cache->geometry));
     fd_drop(&cache->file);
+    free(cache->marks);
     free(cache);
 }
 

@@ -18,6 +18,8 @@ struct cache {
     struct environment environment;
     uint32_t code_range_count;
     uint32_t huge_pages; /* of hot code */
+    uint32_t mark_count; /* that are set */
+    uint8_t *marks;      /* or NULL; a thread gets a copy when it enters */
 };
 
 /* The data file, which is always one address space's own. */

@@ -50,6 +50,7 @@ void cache_lay_out(struct cache *cache)
     cache_sync_code(cache->code + CODE_RUNTIME_OFFSET, runtime.size);
     cache->config->cpu_features = arch->features ? arch->features() : 0;
     memcpy(cache->config->syscall_kinds, arch->syscall_kinds, SYSCALL_NUMBERS);
+    cache->config->sheets = geometry->code + CODE_SHEETS_OFFSET;
     cache->config->board = geometry->data;
 }
 

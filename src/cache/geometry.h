@@ -1,7 +1,7 @@
 /* Where the cache's parts lie, in their files and in the target.
  *
- * The code file holds the configuration, the runtime and the lookup tables, then the segments. The
- * target maps all segments once for each arena, near the modules that it serves, and the first
+ * The code file holds the configuration, the runtime, the lookup tables and the sheets, then the
+ * segments. The target maps all segments once for each arena, near the modules that it serves, and the first
  * mapping starts with the rest. A segment is filled for one arena at a time. It has code, and the
  * recovery points for that code, so that anyone can rescue a thread from what is in the target. */
 #pragma once
@@ -14,8 +14,11 @@ enum {
     HUGE_PAGE_SIZE = 2 << 20,
     CODE_RUNTIME_OFFSET = 0x10000,
     CODE_TABLES_OFFSET = HUGE_PAGE_SIZE,
-    CODE_ARENAS_OFFSET = CODE_TABLES_OFFSET + VERSIONS * ARRIVALS * TABLE_SIZE,
+    CODE_SHEETS_OFFSET = CODE_TABLES_OFFSET + VERSIONS * ARRIVALS * TABLE_SIZE,
+    CODE_ARENAS_OFFSET = CODE_SHEETS_OFFSET + 4 * HUGE_PAGE_SIZE,
 };
+
+_Static_assert(sizeof(struct sheets) <= CODE_ARENAS_OFFSET - CODE_SHEETS_OFFSET, "they must fit");
 
 /* What all segments may take together. */
 #define SMALLEST_CACHE MIB(1)

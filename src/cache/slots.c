@@ -64,6 +64,11 @@ void slot_prepare(const struct cache *cache, struct slot_handle *slot, pid_t tid
     shared->recall = false;
     shared->request = REQUEST_NONE;
     shared->wants_room = false;
+    shared->is_leaving = false;
+    slot_claim(shared, (struct range){0});
+    if (slot->mark_count != cache->mark_count)
+        memcpy(slot_memory(slot, SLOT_MARKS), cache->marks, MARKS);
+    slot->mark_count = cache->mark_count;
     if (slot->is_frugal && slot->tail)
         slot_clear_ring(slot);
     for (size_t i = 0; i < sizeof shared->places; i++)
@@ -132,5 +137,5 @@ bool slot_recall(const struct slot_handle *slot, struct syscall *call)
 
 void slot_clear_ring(const struct slot_handle *slot)
 {
-    madvise(slot_memory(slot, SLOT_RING), SLOT_END - SLOT_RING, MADV_REMOVE);
+    madvise(slot_memory(slot, SLOT_RING), SLOT_MARKS - SLOT_RING, MADV_REMOVE);
 }

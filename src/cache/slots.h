@@ -9,6 +9,7 @@ struct slot_handle {
     addr_t address;      /* in the target */
     uint32_t index;
     uint32_t tail;
+    uint32_t mark_count; /* in its copy */
     bool is_frugal;
 };
 

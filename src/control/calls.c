@@ -37,8 +37,10 @@ static void serve_miss(struct attachment *a, struct thread *thread)
         .foresight = a->settings->window || a->settings->is_paced ? 0 : FORESIGHT,
     };
     const struct module *module = modules_find(&base->modules, copy_pc(miss.pc));
-    if (!module || module->is_generated)
+    if (!module || module->is_generated) {
         naming_catch_up(a);
+        jit_note_stack(a, slot->regs[arch->sp]);
+    }
     if (thread->state != THREAD_CACHED)
         return;
     struct translation translation = translator_serve_miss(base->translator, &miss);
@@ -121,6 +123,8 @@ static void serve_call(struct attachment *a, struct thread *thread)
         serve_miss(a, thread);
     else if (request == REQUEST_NOTICE && is_welcome)
         jit_serve_notice(a, thread);
+    else if (request == REQUEST_STORE && is_welcome)
+        jit_serve_store(a, thread);
     else if (request != REQUEST_NONE)
         thread_interrupt(thread);
     else if (thread->state == THREAD_CACHED)

@@ -386,8 +386,10 @@ void jit_do_chores(struct attachment *a, uint64_t now);
 bool jit_work(struct attachment *a); /* a step */
 void jit_serve_writers(struct attachment *a);
 void jit_serve_notice(struct attachment *a, struct thread *thread);
+void jit_serve_store(struct attachment *a, struct thread *thread);
 void jit_note_gap(struct attachment *a);
-void jit_after_open(struct attachment *a, const struct regs *regs); /* after any call */
+void jit_note_stack(struct attachment *a, addr_t sp);
+void jit_after_call(struct attachment *a, const struct regs *regs);
 void jit_close_window(struct attachment *a);
 
 /* pacing.c */

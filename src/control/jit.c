@@ -1,8 +1,10 @@
 /* Generated code: what its guards need of the process. See translate/generated.h.
  *
- * Barriers and promises are only for runs without windows. Between windows perch must not hold
+ * Barriers, promises and the screen are only for runs without windows. Between windows perch must not hold
  * anything up, and would hear no notices. */
+#include "arch/backend.h"
 #include "control/internal.h"
+#include "runtime/written.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -48,11 +50,36 @@ static void review_promises(struct attachment *a)
     generated_set_promises(base->translator, promises);
 }
 
+/* Shadows need the scratch register from one instruction to the next. */
+static void review_screen(struct attachment *a)
+{
+    const struct cache *cache = a->space.cache;
+    bool is_allowed = a->settings->jit == JIT_INFER && a->space.knows_descriptors &&
+                      !a->settings->is_paced && !cache->environment.shadow_tables &&
+                      !cache->geometry.is_frugal && cpu_can_screen() && hears_everyone(a);
+    generated_allow_screen(codebase_through(a)->translator, is_allowed ? a->space.slots : NULL);
+}
+
+static void stop_hearing(struct attachment *a)
+{
+    struct translator *translator = codebase_through(a)->translator;
+    generated_set_promises(translator, (promise_list){0});
+    generated_allow_screen(translator, NULL);
+    space_halt_if_needed(a);
+}
+
 void jit_note_gap(struct attachment *a)
 {
-    if (a->phase != PHASE_OPEN || !a->space.cache || !a->space.cache->config->wants_notices)
+    if (a->phase == PHASE_OPEN && a->space.cache)
+        stop_hearing(a);
+}
+
+void jit_note_stack(struct attachment *a, addr_t sp)
+{
+    const struct mapping *mapping = maps_find(&a->space.maps, sp - 1);
+    if (!mapping || !mapping->executable)
         return;
-    generated_set_promises(a->space.base->translator, (promise_list){0});
+    generated_give_up_screen(codebase_through(a)->translator);
     space_halt_if_needed(a);
 }
 
@@ -63,6 +90,7 @@ void jit_do_chores(struct attachment *a, uint64_t now)
     struct translator *translator = codebase_through(a)->translator;
     if (generated_exists(translator) || a->space.is_patching)
         naming_catch_up(a);
+    review_screen(a);
     if (!generated_exists(translator))
         return;
     review_promises(a);
@@ -95,6 +123,17 @@ void jit_serve_notice(struct attachment *a, struct thread *thread)
         slot_answer(&thread->slot, 0);
 }
 
+void jit_serve_store(struct attachment *a, struct thread *thread)
+{
+    const struct slot *slot = thread->slot.shared;
+    struct translator *translator = codebase_through(a)->translator;
+    generated_take_store(translator, (struct range){slot->claim_start, slot->claim_end});
+    if (generated_needs_halt(translator) || translator_needs_purge(translator))
+        space_purge_if_needed(a);
+    else
+        slot_answer(&thread->slot, 0);
+}
+
 void jit_close_window(struct attachment *a)
 {
     struct space *space = &a->space;
@@ -104,8 +143,7 @@ void jit_close_window(struct attachment *a)
         closedir(TAKE(space->descriptors));
     space->knows_descriptors = false;
     generated_lower_barrier(codebase_through(a)->translator);
-    generated_set_promises(space->base->translator, (promise_list){0});
-    space_halt_if_needed(a);
+    stop_hearing(a);
 }
 
 /* A write to /proc/PID/mem passes any permission, and fails at a barrier. */
@@ -119,14 +157,38 @@ static void examine_descriptor(struct attachment *a, int folder, const char *nam
     space_halt_if_needed(a);
 }
 
-void jit_after_open(struct attachment *a, const struct regs *regs)
+static bool read_target(void *attachment, addr_t address, void *out, size_t size)
+{
+    return process_read(((struct attachment *)attachment)->process, address, out, size);
+}
+
+static bool hear_of_write(void *attachment, struct range written)
+{
+    generated_hear(codebase_through(attachment)->translator, written);
+    return false;
+}
+
+static void screen_call(struct attachment *a, const struct syscall *call, int64_t result)
+{
+    if (syscall_may_write_anywhere(call))
+        generated_give_up_screen(codebase_through(a)->translator);
+    else
+        written_by((struct written_search){read_target, hear_of_write, a}, call, result);
+    space_halt_if_needed(a);
+}
+
+void jit_after_call(struct attachment *a, const struct regs *regs)
 {
     struct syscall call = regs_syscall(regs);
-    int64_t fd = regs_syscall_result(regs);
-    if (!a->space.cache || a->phase > PHASE_OPEN || !syscall_opens_for_writing(&call) || fd < 0)
+    int64_t result = regs_syscall_result(regs);
+    if (!a->space.cache || a->phase > PHASE_OPEN || regs->syscall == NO_SYSCALL)
         return;
-    AUTO(mem_drop) char *name = text_format("fd/%d", (int)fd);
-    examine_descriptor(a, a->process->directory, name, (uint64_t)fd);
+    if (a->space.cache->config->screens)
+        screen_call(a, &call, result);
+    if (!syscall_opens_for_writing(&call) || result < 0)
+        return;
+    AUTO(mem_drop) char *name = text_format("fd/%d", (int)result);
+    examine_descriptor(a, a->process->directory, name, (uint64_t)result);
 }
 
 /* In windows that is only worth its cost once there is generated code. */

@@ -334,7 +334,7 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
     if (has_regs)
         witness_stop(a, thread, &regs);
     if (has_regs && stop.kind != STOP_SYSCALL_ENTRY)
-        jit_after_open(a, &regs);
+        jit_after_call(a, &regs);
     if (!has_regs) {
         /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
         if (a->phase == PHASE_GATHERING)

@@ -272,12 +272,13 @@ static struct translation find_way_in(struct attachment *a, struct thread *threa
     const struct module *module = modules_find(&a->space.base->modules, regs->pc);
     if (!module || module->is_generated)
         naming_catch_up(a);
+    jit_note_stack(a, regs->gpr[arch->sp]);
     struct bookmark mark;
     bool is_in_block = bookmark_take(thread, regs, &mark);
 
     /* This very translation may be the one that finds no room, or changed code. */
     struct translation way = {.obstacle = "shared_cache"};
-    for (int tries = 0; tries < 3 && !way.address && !a->space.is_estranged; tries++) {
+    for (int tries = 0; tries < 5 && !way.address && !a->space.is_estranged; tries++) {
         space_purge_if_needed(a);
         struct translator *translator = codebase_through(a)->translator;
         way = is_in_block ? foothold_resume(translator, *version, mark.at)

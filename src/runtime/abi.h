@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 /* Changes with any layout in this file, and with the recovery tables'. */
-#define RUNTIME_MAGIC UINT64_C(0x0700006863726570)
+#define RUNTIME_MAGIC UINT64_C(0x0800006863726570)
 
 /* What threads do in the cache, besides running the program. */
 enum tool {
@@ -59,6 +59,7 @@ enum exit_reason {
     EXIT_INSTRUCTION, /* one that only runs natively */
     EXIT_STALE,       /* the code here is not what was translated */
     EXIT_NOTICE,      /* at a perch_code_changed */
+    EXIT_STORE,       /* its mark is set */
     EXIT_HANDLER,
     EXIT_REASONS
 };
@@ -69,6 +70,7 @@ enum request {
     REQUEST_TRANSLATION,
     REQUEST_LEAVE,
     REQUEST_NOTICE, /* the first two arguments are a range of code that has changed */
+    REQUEST_STORE,  /* the claim has translated code in it */
 
     /* For handlers. */
     REQUEST_CALLERS, /* the answer is how many the slot has */
@@ -81,7 +83,7 @@ enum handling {
     HANDLING_NONE,
     HANDLING_DUE,
     HANDLING_UNDER_WAY,
-    HANDLING_DONE, /* and it is on its way back */
+    HANDLING_DONE, /* and it is on its way back; also all along with EXIT_STORE */
 };
 
 /* A countdown that does not come to an end. */
@@ -114,7 +116,8 @@ enum mark {
  *
  * The ring is a row of chunks, which are zero until written, so that STEP_TAKEN needs no store.
  * A chunk is full once the cursor has the CHUNK_FULL bit; the rest of it takes the steps up to the
- * next check. The chunk after the ring takes the steps that are being dropped.
+ * next check. The chunk after the ring takes the steps that are being dropped. Then come
+ * the marks of screen_abi.h.
  *
  * Under TOOL_EDGES there is more: a table of pairs, and the counters of direct branches. Tools have
  * the same room: see tools_abi.h. */
@@ -131,7 +134,9 @@ enum {
     CHUNK_FULL = 0x8000,
     RING_CHUNKS = 32,
     SLOT_VOID = SLOT_RING + RING_CHUNKS * CHUNK_SIZE,
-    SLOT_END = SLOT_VOID + CHUNK_SIZE,
+    SLOT_MARKS = SLOT_VOID + CHUNK_SIZE,
+    MARKS = 0x10000,
+    SLOT_END = SLOT_MARKS + MARKS,
     SLOT_SIZE = MIRRORS_SIZE + SLOT_END,
 
     PAIR_SITES = 1 << 17,
@@ -213,7 +218,7 @@ struct slot {
     addr_t resume;
     uint64_t held; /* slot_held, for that */
     addr_t target; /* of the branch that has a new pair */
-    addr_t retry;  /* where that is counted */
+    addr_t retry;  /* where that is counted; or a struct store */
     uint32_t site; /* its number */
     uint32_t dice;
     addr_t syscall_pc; /* of the system call that it made last */
@@ -282,7 +287,19 @@ struct slot {
 
     /* Checks to be skipped after the countdown. In slices, a thread soon sees that perch died. */
     _Alignas(64) uint64_t checks_deferred;
+
+    /* What the thread may be about to write, past the screen. */
+    _Atomic addr_t claim_start;
+    _Atomic addr_t claim_end;
+    _Atomic uint32_t is_leaving; /* since perch is dead */
 };
+
+/* Whoever sees that a claim has ended also sees what was written under it. */
+static inline void slot_claim(struct slot *slot, struct range range)
+{
+    atomic_store_explicit(&slot->claim_start, range.start, memory_order_release);
+    atomic_store_explicit(&slot->claim_end, range.end, memory_order_release);
+}
 
 /* What a thread that goes on in a region has in the cursor's register. */
 static inline uint64_t slot_held(const struct slot *slot)
@@ -378,6 +395,8 @@ struct runtime_config {
     _Atomic uint8_t has_shadow[SHADOW_UNITS / 8]; /* a set of the units at low addresses */
 
     _Atomic uint32_t wants_notices;
+    _Atomic uint32_t screens; /* all regions do */
+    addr_t sheets;
     /* The descriptors that may write to the process's own memory, modulo their number. */
     _Atomic uint8_t memory_descriptors[DESCRIPTOR_BITS / 8];
 

@@ -43,6 +43,13 @@ void read_call(const struct slot *slot, uint64_t number, uint64_t first, struct 
 /* handlers.c */
 addr_t handle(struct slot *slot);
 
+/* screen.c */
+addr_t screen_store(struct slot *slot);
+bool screen_catches_call(struct slot *slot, const struct syscall *call, int64_t result);
+
+/* With perch dead, a native thread's stores would pass the screen. So threads leave together. */
+void screen_await_others(struct slot *slot);
+
 /* services.c */
 void records_make_room(struct slot *slot);
 

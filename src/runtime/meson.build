@@ -1,10 +1,12 @@
 # The compiler is called directly, so that no sanitizer, hardening or coverage flag can reach
 # code that runs in a target.
 runtime_elf = custom_target('runtime.elf',
-  input: ['runtime.ld', 'runtime.c', 'handlers.c', 'services.c', 'backtrace.c', 'shadows.c'],
+  input: ['runtime.ld', 'runtime.c', 'handlers.c', 'services.c', 'backtrace.c', 'shadows.c',
+    'screen.c'],
   output: 'runtime.elf',
   depend_files: [
     'abi.h', 'imports.h', 'internal.h', 'syscalls.h', 'tools_abi.h', 'transfer.h', 'way_out.h',
+    'screen_abi.h', 'written.h',
     arch_directory / 'mirror.h',
     arch_directory / 'registers.h', arch_directory / 'runtime_cpu.h'],
   depfile: 'runtime.d',
@@ -17,7 +19,7 @@ runtime_elf = custom_target('runtime.elf',
     '-fno-asynchronous-unwind-tables', '-mgeneral-regs-only',
     '-nostdlib', '-static', '-no-pie', '-Wl,--build-id=none', '-T', '@INPUT0@',
     '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT1@', '@INPUT2@', '@INPUT3@',
-    '@INPUT4@', '@INPUT5@'])
+    '@INPUT4@', '@INPUT5@', '@INPUT6@'])
 
 objcopy = find_program('objcopy')
 runtime_binary = custom_target('runtime.bin',

@@ -56,6 +56,7 @@ addr_t leave_alone(struct slot *slot)
                     sizeof slot->own_mask);
     slot->holds_signals = false;
     slot->pc = copy_pc(slot->pc);
+    screen_await_others(slot);
     return cpu_leave(slot);
 }
 
@@ -246,7 +247,8 @@ static addr_t end_syscall(struct slot *slot)
     int64_t result = (int64_t)slot->regs[CPU_SYSCALL_RESULT];
     struct syscall call;
     read_call(slot, slot->syscall_number, slot->first_argument, &call);
-    return may_have_woken_in_vain(&call, result) || may_have_opened_memory(&call, result)
+    return may_have_woken_in_vain(&call, result) || may_have_opened_memory(&call, result) ||
+                   screen_catches_call(slot, &call, result)
                ? ask(slot, REQUEST_LEAVE)
                : carry_on(slot);
 }
@@ -312,6 +314,9 @@ static addr_t serve(struct slot *slot)
         return leave_alone(slot);
     if (atomic_load(&slot->recall))
         return ask(slot, REQUEST_LEAVE);
+    if (slot->reason == EXIT_STORE)
+        return screen_store(slot);
+    slot_claim(slot, (struct range){0});
     /* A chunk's path starts where a block does, and none starts at these two. */
     if (slot->cursor & CHUNK_FULL && slot->reason != EXIT_SYSCALL && slot->reason != EXIT_NOTICE)
         next_chunk(slot);

@@ -192,6 +192,20 @@ bool maps_read_layout(const struct process *process, const struct maps *maps,
     return false;
 }
 
+bool maps_is_part_of_module(const struct process *process, const struct maps *maps,
+                            const struct mapping *mapping)
+{
+    vec_each (other, &maps->list) {
+        struct image_layout layout;
+        if (other == mapping || !other->executable || !mapping->inode ||
+            !mapping_same_file(other, mapping) || !maps_read_layout(process, maps, other, &layout))
+            continue;
+        image_layout_free(&layout);
+        return true;
+    }
+    return false;
+}
+
 size_t maps_read_stack(const struct process *process, const struct maps *maps, addr_t sp,
                        addr_t *words, size_t most)
 {

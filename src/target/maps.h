@@ -58,6 +58,10 @@ bool maps_may_change_unseen(const struct maps *maps, const struct mapping *mappi
 bool maps_read_layout(const struct process *process, const struct maps *maps,
                       const struct mapping *mapping, struct image_layout *out);
 
+/* Whether its file is loaded elsewhere as a module. V8 maps its builtins again, near its own code. */
+bool maps_is_part_of_module(const struct process *process, const struct maps *maps,
+                            const struct mapping *mapping);
+
 /* Reads words from the stack pointer up, and returns how many. It stays in that mapping: the next
  * may be a device's. */
 size_t maps_read_stack(const struct process *process, const struct maps *maps, addr_t sp,

@@ -63,7 +63,7 @@ static void mark_block(struct translator *t, const struct emitter *e, const stru
     struct foothold at =
         is_cut ? assembly->foothold : (struct foothold){block->pc, copy_pc(block->pc), 0, false};
     addr_t start = copy_pc(at.block);
-    vec_push(&assembly->marks,
+    vec_push(&assembly->marks[SECTION_HOT],
              (struct progress_mark){is_cut ? assembly->arrival : emit_address(e), at.block,
                                     (uint32_t)(end_of_block(&t->list, block) - start),
                                     (uint32_t)(at.pc - start), at.done, 0});
@@ -71,12 +71,25 @@ static void mark_block(struct translator *t, const struct emitter *e, const stru
 
 static void emit_marked(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
 {
-    struct progress_mark mark = *vec_last(&assembly->marks);
+    struct progress_mark mark = *vec_last(&assembly->marks[SECTION_HOT]);
     mark.address = emit_address(e);
     mark.offset = (uint32_t)(op->pc - copy_pc(mark.block));
     mark.done = op->number;
     mark.statement_size = (uint32_t)(emit_operation(e, op, aim_at(0)) - mark.address);
-    vec_push(&assembly->marks, mark);
+    vec_push(&assembly->marks[SECTION_HOT], mark);
+}
+
+/* On its way through the runtime, a thread is as far as in the hot code. */
+static void emit_marked_screen(struct assembly *assembly, struct emitter *e, const struct ir_op *op)
+{
+    struct emitter cold = emit_aside(e);
+    struct progress_mark mark = *vec_last(&assembly->marks[SECTION_HOT]);
+    mark.address = emit_address(&cold);
+    mark.done += mark.statement_size != 0;
+    mark.statement_size = 0;
+    vec_push(&assembly->marks[SECTION_COLD], mark);
+    emit_operation(e, op, aim_at(0));
+    vec_push(&assembly->marks[SECTION_COLD], (struct progress_mark){.address = emit_address(&cold)});
 }
 
 static void emit_op(struct translator *t, struct emitter *e, size_t index)
@@ -90,6 +103,8 @@ static void emit_op(struct translator *t, struct emitter *e, size_t index)
             mark_block(t, e, op);
     } else if (op->kind == IR_STATEMENT) {
         emit_marked(assembly, e, op);
+    } else if (op->kind == IR_SCREEN && assembly->wants_marks) {
+        emit_marked_screen(assembly, e, op);
     } else if (falls_through(&t->list, op)) {
         emit_settle(e, e->layout);
     } else if (op->kind == IR_CALL || op->kind == IR_GUARD ||
@@ -116,7 +131,7 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
     struct assembly *assembly = &t->assembly;
     addr_t start = t->list.items[0].pc;
     assembly->blocks.count = assembly->exits.count = assembly->inner_sites.count = 0;
-    assembly->marks.count = 0;
+    assembly->marks[SECTION_HOT].count = assembly->marks[SECTION_COLD].count = 0;
     if (!has_room(e, t->list.items))
         return false;
     emit_assume_arrival(e, prologue.arrival, e->standard, start);
@@ -133,8 +148,8 @@ static bool emit_all(struct translator *t, struct emitter *e, struct prologue pr
             return false;
         emit_op(t, e, i);
     }
-    if (assembly->marks.count)
-        vec_push(&assembly->marks, (struct progress_mark){.address = emit_address(e)});
+    if (assembly->marks[SECTION_HOT].count)
+        vec_push(&assembly->marks[SECTION_HOT], (struct progress_mark){.address = emit_address(e)});
     return true;
 }
 
@@ -185,7 +200,8 @@ void assembly_free(struct assembly *assembly)
 {
     vec_free(&assembly->blocks);
     vec_free(&assembly->exits);
-    vec_free(&assembly->marks);
+    vec_free(&assembly->marks[SECTION_HOT]);
+    vec_free(&assembly->marks[SECTION_COLD]);
     vec_free(&assembly->inner_sites);
     vec_free(&assembly->is_near);
 }

@@ -14,10 +14,10 @@ static void link_returns(ir_list *list)
             op[1].number = NO_BLOCK;
 }
 
-static bool is_guarded(const struct module *module, const struct insn *insn)
+static bool is_guarded_on(const struct code_page *page, struct range code)
 {
-    return code_page_is_guarded(module_find_page(module, insn->pc)) &&
-           code_page_is_guarded(module_find_page(module, insn_end(insn) - 1));
+    return code_page_is_guarded(page) &&
+           !(page->loose && code_page_set_has_any(page, page->loose, code));
 }
 
 /* Then it may change the very next instruction. */
@@ -65,8 +65,10 @@ static void add_checks(const struct insn *first, addr_t end, ir_list *out)
 /* A sequence is checked as a whole, since it may end on a page with no guard. */
 static bool needs_check(const struct module *module, const struct insn *insn)
 {
-    const struct insn *last = insn + insn->sequence_rest;
-    return insn->role != INSN_NATIVE && !(is_guarded(module, insn) && is_guarded(module, last));
+    struct range code = {insn->pc, insn_end(insn + insn->sequence_rest)};
+    return insn->role != INSN_NATIVE &&
+           !(is_guarded_on(module_find_page(module, code.start), code) &&
+             is_guarded_on(module_find_page(module, code.end - 1), code));
 }
 
 /* A check comes before the statements of its first instruction. */

@@ -33,5 +33,30 @@ void code_page_free(struct code_page *page)
 {
     vec_free(&page->regions);
     vec_free(&page->changes);
+    free(page->screened);
     free(page);
+}
+
+static struct range offsets_of(const struct code_page *page, struct range range)
+{
+    addr_t start = page->range.start;
+    if (!range_overlaps(range, page->range))
+        return (struct range){0};
+    return (struct range){MAX(range.start, start) - start, MIN(range.end, page->range.end) - start};
+}
+
+void code_page_add_to_set(const struct code_page *page, uint8_t *set, struct range range)
+{
+    struct range part = offsets_of(page, range);
+    for (uint64_t i = part.start; i < part.end; i++)
+        set[i / 8] |= (uint8_t)(1 << i % 8);
+}
+
+bool code_page_set_has_any(const struct code_page *page, const uint8_t *set, struct range range)
+{
+    struct range part = offsets_of(page, range);
+    for (uint64_t i = part.start; i < part.end; i++)
+        if (set[i / 8] >> i % 8 & 1)
+            return true;
+    return false;
 }

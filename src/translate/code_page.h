@@ -10,6 +10,11 @@ enum guard {
     GUARD_PERMISSION, /* it is not writable */
     GUARD_BARRIER,
     GUARD_PROMISE, /* of perch/annotate.h */
+    GUARD_SCREEN,
+};
+
+enum {
+    LARGEST_PAGE = 64 << 10
 };
 
 struct code_change {
@@ -29,6 +34,7 @@ struct code_page {
     bool can_run;
     bool is_ajar; /* its guard is down for now, and its regions are suspended */
     bool has_barrier;
+    bool wants_marks;
     bool is_queued;
     bool is_written; /* and the writer waits */
     bool must_loosen;
@@ -39,13 +45,25 @@ struct code_page {
     uint64_t due_at;     /* when to try for a guard */
     uint64_t wait;       /* before that, the next time */
 
-    uint8_t translated[]; /* a bit for each byte that has been, since it last changed */
+    /* Sets, with a bit for each byte. The first two are NULL unless the guard is the screen. */
+    uint8_t *screened; /* as in its sheets */
+    uint8_t *loose;
+    uint8_t translated[]; /* since it last changed */
 };
 
 /* NULL if it cannot be read. */
 struct code_page *code_page_read(const struct process *process, const struct mapping *mapping,
                                  addr_t start, uint8_t *copy);
 void code_page_free(struct code_page *page);
+
+static inline size_t code_page_set_size(const struct code_page *page)
+{
+    return range_size(page->range) / 8;
+}
+
+/* These take the part of the range that is in the page. */
+void code_page_add_to_set(const struct code_page *page, uint8_t *set, struct range range);
+bool code_page_set_has_any(const struct code_page *page, const uint8_t *set, struct range range);
 
 /* Code that may change must be readable, to check itself. */
 bool code_can_run_in(const struct mapping *mapping);

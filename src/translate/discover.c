@@ -72,12 +72,21 @@ static const struct insn *decode_sequence(const struct walk *walk, struct insn *
     return last;
 }
 
+static bool is_blank(const struct insn *insn)
+{
+    static const uint8_t zeros[MAX_INSN_SIZE];
+    return !memcmp(insn->bytes, zeros, insn->size);
+}
+
 /* Such bytes may yet become code, or go on in another module. So they are left to a miss. */
 static bool is_undecided(const struct region_request *request, const struct insn *insn)
 {
     const struct module *module = request->module;
-    return insn->role == INSN_NATIVE && insn->pc != request->start &&
-           (module->is_generated || module->mapping.range.end - insn->pc < MAX_INSN_SIZE);
+    if (insn->pc == request->start)
+        return false;
+    if (module->is_generated)
+        return insn->role == INSN_NATIVE || is_blank(insn);
+    return insn->role == INSN_NATIVE && module->mapping.range.end - insn->pc < MAX_INSN_SIZE;
 }
 
 static bool is_call(const struct insn *insn)

@@ -19,8 +19,8 @@ static const struct progress_mark *mark_in(const progress_marks *marks, addr_t a
 
 bool foothold_find(const struct translator *t, addr_t address, addr_t pc, struct foothold *out)
 {
-    for (size_t i = 0; i < MAX_SEGMENTS; i++) {
-        const progress_marks *marks = &t->marks[i];
+    for (size_t i = 0; i < (size_t)MAX_SEGMENTS * SECTIONS; i++) {
+        const progress_marks *marks = &t->marks[i / SECTIONS][i % SECTIONS];
         if (!marks->count || address < marks->items[0].address ||
             address >= vec_last(marks)->address)
             continue;

@@ -1,40 +1,30 @@
 /* Which regions are made from which bytes of generated code. */
 #include "translate/internal.h"
 
-static struct range part_in(const struct code_page *page, struct range range)
-{
-    addr_t start = page->range.start;
-    return (struct range){MAX(range.start, start) - start, MIN(range.end, page->range.end) - start};
-}
-
 static void add_to_page(struct region *region, struct code_page *page, struct range code)
 {
-    struct range part = part_in(page, code);
-    for (uint64_t i = part.start; i < part.end; i++)
-        page->translated[i / 8] |= (uint8_t)(1 << i % 8);
+    code_page_add_to_set(page, page->translated, code);
     if (page->regions.count && *vec_last(&page->regions) == region)
         return;
     vec_push(&page->regions, region);
     vec_push(&region->footprint->pages, page);
 }
 
+static void add_instruction(struct footprint *footprint, const struct insn *insn)
+{
+    struct range *last = footprint->code.count ? vec_last(&footprint->code) : NULL;
+    if (last && last->start <= insn->pc && insn->pc <= last->end)
+        last->end = MAX(last->end, insn_end(insn));
+    else
+        vec_push(&footprint->code, (struct range){insn->pc, insn_end(insn)});
+}
+
 void footprint_take(struct translator *t, struct region *region)
 {
     struct footprint *footprint = region->footprint = NEW(struct footprint);
-    struct range last = {0};
-    vec_each (op, &t->list) {
-        const struct insn *insn = op->insn;
-        if (!insn || !insn->size)
-            continue;
-        if (!last.end || insn->pc < last.start || insn->pc > last.end) {
-            if (last.end)
-                vec_push(&footprint->code, last);
-            last = (struct range){insn->pc, insn->pc};
-        }
-        last.end = MAX(last.end, insn_end(insn));
-    }
-    if (last.end)
-        vec_push(&footprint->code, last);
+    vec_each (op, &t->list)
+        if (op->insn && op->insn->size)
+            add_instruction(footprint, op->insn);
     vec_each (code, &footprint->code) {
         for (addr_t at = code->start; at < code->end;) {
             struct code_page *page = module_find_page(region->module, at);
@@ -76,13 +66,9 @@ void region_drop(struct translator *t, struct region *region)
 static bool is_made_from(const struct region *region, const struct code_page *page,
                          const uint8_t *bytes)
 {
-    vec_each (code, &region->footprint->code) {
-        struct range part =
-            range_overlaps(*code, page->range) ? part_in(page, *code) : (struct range){0};
-        for (uint64_t i = part.start; i < part.end; i++)
-            if (bytes[i / 8] >> i % 8 & 1)
-                return true;
-    }
+    vec_each (code, &region->footprint->code)
+        if (code_page_set_has_any(page, bytes, *code))
+            return true;
     return false;
 }
 

@@ -10,7 +10,6 @@
 #define MOST_DEBT (40 * MILLISECOND)
 
 enum {
-    LARGEST_PAGE = 64 << 10,
     LONGEST_CHECKED = 512, /* from a thread's PC */
     MOST_CHANGES = 1 << 16,
 };
@@ -50,7 +49,7 @@ static void queue(struct translator *t, struct code_page *page)
 
 static void lower_barrier(const struct translator *t, struct code_page *page)
 {
-    if (page->has_barrier || page->is_written)
+    if (page->has_barrier)
         barrier_lower(t->generated.barrier, page->range);
     page->has_barrier = page->is_written = false;
 }
@@ -104,14 +103,23 @@ static void begin_generation(struct translator *t, struct code_page *page,
     vec_push(&page->changes, change);
 }
 
+/* Whether a thread may be in code that is made from any of these bytes, and has no checks. */
+static bool is_trusted(const struct code_page *page, const uint8_t *bytes)
+{
+    for (size_t i = 0; code_page_is_guarded(page) && i < code_page_set_size(page); i++)
+        if (bytes[i] & (page->screened ? page->screened[i] : UINT8_MAX))
+            return true;
+    return false;
+}
+
 /* A process that shares its cache must get its own, or the two would change it back and forth. */
-static bool may_change_now(struct translator *t, struct code_page *page)
+static bool may_change_now(struct translator *t, struct code_page *page, const uint8_t *changed)
 {
     if (t->modules->is_shared) {
         *t->modules->is_patched = true;
         return false;
     }
-    bool needs_halt = code_page_is_guarded(page) || t->cache->environment.tool != TOOL_NONE;
+    bool needs_halt = is_trusted(page, changed) || t->cache->environment.tool != TOOL_NONE;
     if (needs_halt && !t->generated.is_halted)
         queue(t, page);
     return !needs_halt || t->generated.is_halted;
@@ -128,10 +136,11 @@ static bool refresh(struct translator *t, struct code_page *page)
         return true;
     struct code_change change = compare(page, now, changed);
     if (change.size) {
-        if (!may_change_now(t, page))
+        if (!may_change_now(t, page, changed))
             return false;
         page_drop_regions(t, page, changed);
         begin_generation(t, page, change);
+        screen_note_change(page);
         for (size_t word = 0; word < size / 8; word++)
             page->translated[word] &= (uint8_t)~changed[word];
     }
@@ -156,6 +165,7 @@ static void loosen(struct translator *t, struct code_page *page)
     page->guard = GUARD_NONE;
     page->must_loosen = false;
     lower_barrier(t, page);
+    screen_remove_page(t, page);
     postpone_guard(page);
 }
 
@@ -168,6 +178,8 @@ static bool guard_holds(struct translator *t, struct code_page *page, const stru
         return raise_barrier(t, page, mapping);
     case GUARD_PROMISE:
         return is_promised(t, page);
+    case GUARD_SCREEN:
+        return screen_suits(t, mapping);
     default:
         return true;
     }
@@ -178,7 +190,9 @@ static bool shut(struct translator *t, struct code_page *page)
 {
     if (!guard_holds(t, page, maps_find(t->modules->maps, page->range.start)))
         loosen(t, page);
-    if (!refresh(t, page))
+    if (page->screened && !screen_lower(t, page))
+        queue(t, page);
+    if (page->is_queued || !refresh(t, page))
         return false;
     page_resume(t, page);
     return true;
@@ -190,12 +204,14 @@ static void set_ajar(struct translator *t, struct code_page *page)
         page_drop_regions(t, page, NULL);
     page_suspend(t, page);
     lower_barrier(t, page);
+    screen_lift(t, page);
 }
 
 static void forget(struct translator *t, struct code_page *page)
 {
     page_drop_regions(t, page, NULL);
     lower_barrier(t, page);
+    screen_remove_page(t, page);
     vec_each (module, &t->modules->list)
         if (module_find_page(*module, page->range.start) == page)
             map_remove(&(*module)->pages, page->range.start);
@@ -227,8 +243,9 @@ static void settle(struct translator *t, struct code_page *page)
         return;
     }
     page->can_run = code_can_run_in(mapping) && clock_now() >= page->refused_until;
-    if (page->must_loosen || (is_written && !affords_write(page)))
+    if (page->must_loosen || (is_written && page->has_barrier && !affords_write(page)))
         loosen(t, page);
+    screen_use_halt(t, page);
     if (page->must_renew) {
         page_drop_regions(t, page, NULL);
         t->generation++;
@@ -262,8 +279,10 @@ void generated_forget_module(struct translator *t, struct module *module)
         if (module_find_page(module, page->range.start) == page)
             vec_remove(&t->generated.queue, i);
     }
-    map_each (entry, &module->pages)
+    map_each (entry, &module->pages) {
         lower_barrier(t, map_pointer(entry->value));
+        screen_remove_page(t, map_pointer(entry->value));
+    }
 }
 
 /* Its regions have checks, and threads may stay in them. */
@@ -275,6 +294,10 @@ static void give_guard(struct translator *t, struct code_page *page, enum guard 
     }
     if (!refresh(t, page))
         return;
+    if (guard == GUARD_SCREEN && !screen_add_page(t, page)) {
+        postpone_guard(page);
+        return;
+    }
     page_drop_regions(t, page, NULL);
     page->guard = guard;
 }
@@ -282,7 +305,8 @@ static void give_guard(struct translator *t, struct code_page *page, enum guard 
 static void promote(struct translator *t, struct code_page *page, uint64_t now)
 {
     const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
-    if (page->guard == GUARD_BARRIER && is_promised(t, page) && !page->is_queued) {
+    if ((page->guard == GUARD_BARRIER || page->screened) && is_promised(t, page) &&
+        !page->is_queued) {
         page->must_loosen = true;
         queue(t, page);
     }
@@ -297,8 +321,13 @@ static void promote(struct translator *t, struct code_page *page, uint64_t now)
         give_guard(t, page, GUARD_PERMISSION);
     } else if (raise_barrier(t, page, mapping)) {
         give_guard(t, page, GUARD_BARRIER);
-    } else {
+    } else if (!screen_suits(t, mapping)) {
         postpone_guard(page);
+    } else if (screen_is_ready(t, page)) {
+        give_guard(t, page, GUARD_SCREEN);
+    } else {
+        page->wants_marks = true;
+        queue(t, page);
     }
 }
 
@@ -312,10 +341,11 @@ void generated_promote(struct translator *t, uint64_t now)
 /* Only a page with nothing to lose gets a guard as soon as it can have one. */
 static bool bring_up_to_date(struct translator *t, struct code_page *page)
 {
-    if (page->is_queued || !(page->is_ajar ? shut(t, page) : page->guard || refresh(t, page)))
+    bool is_read = page->guard && !page->screened;
+    if (page->is_queued || !(page->is_ajar ? shut(t, page) : is_read || refresh(t, page)))
         return false;
     if (!page->regions.count && !page->wait &&
-        (t->generated.may_raise_barrier || is_promised(t, page)))
+        (t->generated.may_raise_barrier || t->generated.screen.is_allowed || is_promised(t, page)))
         promote(t, page, NEVER);
     return !page->is_queued;
 }
@@ -336,6 +366,21 @@ const char *generated_prepare(struct translator *t, struct module *module, addr_
     if (next && next != page && next->can_run)
         is_current &= bring_up_to_date(t, next);
     return is_current ? NULL : "changing_code";
+}
+
+bool generated_admit(struct translator *t, struct region *region)
+{
+    bool is_sound = true;
+    footprint_take(t, region);
+    vec_each (page, &region->footprint->pages) {
+        if ((*page)->screened && !(*page)->is_ajar && !screen_cover(t, *page, region)) {
+            queue(t, *page);
+            is_sound = false;
+        }
+    }
+    if (!is_sound)
+        footprint_free(region);
+    return is_sound;
 }
 
 static void doubt(struct translator *t, struct code_page *page)
@@ -382,23 +427,24 @@ void generated_find_writers(struct translator *t)
 
 /* A small range is quicker to walk than all pages are. */
 static void visit_pages(struct translator *t, struct range range,
-                        void (*visit)(struct translator *, struct code_page *))
+                        void (*visit)(struct translator *, struct code_page *, struct range))
 {
     uint64_t size = (uint64_t)getpagesize();
     if (range_size(range) > 64 * size) {
         each_page (page, t)
             if (range_overlaps(range, page->range))
-                visit(t, page);
+                visit(t, page, range);
         return;
     }
     for (addr_t at = align_down(range.start, size); at < range.end && at + size; at += size)
         vec_each (module, &t->modules->list)
             if (module_find_page(*module, at))
-                visit(t, module_find_page(*module, at));
+                visit(t, module_find_page(*module, at), range);
 }
 
-static void hear(struct translator *t, struct code_page *page)
+static void hear(struct translator *t, struct code_page *page, struct range range)
 {
+    (void)range;
     if (page->can_run && !page->is_queued)
         refresh(t, page);
 }
@@ -408,8 +454,48 @@ void generated_hear(struct translator *t, struct range range)
     visit_pages(t, range, hear);
 }
 
-static void renew(struct translator *t, struct code_page *page)
+static void hit(struct translator *t, struct code_page *page, struct range store)
 {
+    if (!page->screened || !code_page_set_has_any(page, page->screened, store))
+        return;
+    screen_take_hit(t, page, store);
+    page->is_written = true;
+    queue(t, page);
+}
+
+void generated_take_store(struct translator *t, struct range store)
+{
+    if (range_size(store) == UINT64_MAX)
+        generated_give_up_screen(t);
+    else
+        visit_pages(t, store, hit);
+}
+
+void generated_allow_screen(struct translator *t, const struct slots *slots)
+{
+    bool ends = t->generated.screen.is_allowed && !slots;
+    t->generated.screen.is_allowed = slots;
+    t->generated.screen.slots = slots;
+    if (!ends)
+        return;
+    each_page (page, t) {
+        page->must_loosen |= page->guard == GUARD_SCREEN;
+        if (page->must_loosen)
+            queue(t, page);
+    }
+}
+
+void generated_give_up_screen(struct translator *t)
+{
+    generated_allow_screen(t, NULL);
+    t->generated.screen.is_given_up = true;
+    t->must_start_over |= t->cache->environment.screens;
+    t->cache->environment.screens = false;
+}
+
+static void renew(struct translator *t, struct code_page *page, struct range range)
+{
+    (void)range;
     page->must_renew = true;
     queue(t, page);
 }
@@ -419,8 +505,9 @@ void generated_renew(struct translator *t, struct range range)
     visit_pages(t, range, renew);
 }
 
-static void refuse(struct translator *t, struct code_page *page)
+static void refuse(struct translator *t, struct code_page *page, struct range range)
 {
+    (void)range;
     page->refused_until = clock_now() + SECOND;
     queue(t, page);
 }
@@ -463,6 +550,7 @@ void generated_give_up_barrier(struct translator *t)
 void generated_expect_forced_writes(struct translator *t)
 {
     generated_give_up_barrier(t);
+    generated_give_up_screen(t);
     t->modules->distrusts_permissions = true;
     each_page (page, t)
         if (page->guard == GUARD_PERMISSION)

@@ -32,14 +32,22 @@ void generated_find_writers(struct translator *translator);
 /* The program says that this has changed. */
 void generated_hear(struct translator *translator, struct range range);
 
+/* A thread waits at the screen. If no halt is needed then, it may go on. */
+void generated_take_store(struct translator *translator, struct range store);
+
+/* While all threads run from the cache, with these slots; otherwise NULL. Either may need a halt.
+ */
+void generated_allow_screen(struct translator *translator, const struct slots *slots);
+void generated_give_up_screen(struct translator *translator);
+
 /* A check has faulted there, so that code is to run natively for a while. */
 void generated_refuse(struct translator *translator, addr_t address);
 
 /* The regions that are marked now, which it takes over. */
 void generated_set_promises(struct translator *translator, promise_list promises);
 
-/* At the next halt. After the second it is raised no more, and after the third a permission is no
- * guard either. */
+/* At the next halt. After the second it is raised no more, and after the third the screen and
+ * permissions are no guards either. */
 void generated_lower_barrier(struct translator *translator);
 void generated_give_up_barrier(struct translator *translator);
 void generated_expect_forced_writes(struct translator *translator);

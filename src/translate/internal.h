@@ -109,7 +109,7 @@ struct assembly {
         addr_t stub;
     }) exits;
     bool wants_marks;
-    progress_marks marks;     /* only with tools */
+    progress_marks marks[SECTIONS]; /* only with tools */
     struct foothold foothold; /* where its first block was cut, if it was */
 
     /* Working memory. */
@@ -145,7 +145,7 @@ struct translator {
     struct map callees;     /* small ones, by address */
     struct map dead_ends;   /* addresses from which taken branches lead to an indirect one */
     struct counters counters;
-    progress_marks marks[MAX_SEGMENTS];
+    progress_marks marks[MAX_SEGMENTS][SECTIONS];
     struct map remainders; /* of blocks, by their footholds; of this epoch */
     uint32_t remainders_epoch;
     VEC(struct expectation) expected; /* the last comes first */
@@ -159,6 +159,11 @@ struct translator {
         VEC(struct code_change) unmapped;
         bool is_halted;
         bool has_guarded; /* any page, ever */
+        struct screen {
+            const struct slots *slots;
+            bool is_allowed; /* for now */
+            bool is_given_up;
+        } screen;
     } generated;
 
     /* Working memory. */
@@ -166,6 +171,7 @@ struct translator {
     struct discovery *spare_discovery;
     ir_list list;
     ir_list spare_list;
+    VEC(struct store) stores; /* of the list */
     struct assembly assembly;
 };
 
@@ -182,8 +188,24 @@ static inline bool translator_is_observing(const struct translator *t, enum vers
     return t->cache->environment.is_paced && version == VERSION_CHECKING;
 }
 
-/* checks.c: changes the translator's list. */
+/* checks.c and stores.c: these change the translator's list. */
 void checks_insert(struct translator *t, const struct module *module);
+void stores_screen(struct translator *t, struct module *module);
+
+/* screen.c: a page that suits may need a halt before the screen is ready for it. */
+bool screen_suits(const struct translator *t, const struct mapping *mapping);
+void screen_use_halt(struct translator *t, struct code_page *page);
+bool screen_is_ready(const struct translator *t, const struct code_page *page);
+bool screen_add_page(struct translator *t, struct code_page *page); /* false if there is no room */
+void screen_remove_page(struct translator *t, struct code_page *page);
+void screen_lift(struct translator *t, struct code_page *page);
+void screen_take_hit(struct translator *t, struct code_page *page, struct range store);
+void screen_note_change(struct code_page *page);
+
+/* Over all regions of a page that is ajar, and over a new one. False if a store may have slipped
+ * through. */
+bool screen_lower(struct translator *t, struct code_page *page);
+bool screen_cover(struct translator *t, struct code_page *page, const struct region *region);
 
 /* footprints.c: the first is for a region that has been built from the translator's list. */
 void footprint_take(struct translator *t, struct region *region);
@@ -196,6 +218,8 @@ void region_drop(struct translator *t, struct region *region);
 
 /* generated.c: brings the code at the address up to date. Returns NULL, or the obstacle. */
 const char *generated_prepare(struct translator *t, struct module *module, addr_t pc);
+/* Takes the footprint of a new region. False if that must not run, and a halt is needed. */
+bool generated_admit(struct translator *t, struct region *region);
 void generated_forget_module(struct translator *t, struct module *module);
 
 /* cycles.c */

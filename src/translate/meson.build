@@ -4,6 +4,6 @@ translate = declare_dependency(
     'footprints.c', 'generated.c', 'gate_pages.c',
     'gates.c', 'hot_list.c', 'inline.c', 'links.c',
     'modules.c', 'passes.c', 'plan.c', 'planning.c',
-    'recover.c', 'region.c', 'rseq.c', 'segments.c', 'stubs.c', 'translator.c',
+    'recover.c', 'region.c', 'rseq.c', 'screen.c', 'segments.c', 'stores.c', 'stubs.c', 'translator.c',
     dependencies: cache),
   dependencies: cache)

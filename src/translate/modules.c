@@ -172,8 +172,9 @@ static struct module *add_whole(struct modules *modules, const struct mapping *m
     }
     module->layout = *layout;
     module->is_elf = layout->code.count;
-    module->is_generated =
-        maps_may_change_unseen(modules->maps, mapping) || (!module->is_elf && mapping->readable);
+    module->is_generated = maps_may_change_unseen(modules->maps, mapping) ||
+                           (!module->is_elf && mapping->readable &&
+                            !maps_is_part_of_module(modules->process, modules->maps, mapping));
     rseq_find_sections(modules->process, modules->maps, mapping, modules->rseq_signature,
                        &module->rseq);
     if (!module->is_generated)

@@ -64,7 +64,8 @@ static bool passes_control_on(const ir_list *list)
 static size_t end_of_body(const ir_list *list, size_t index)
 {
     while (list->items[index].kind == IR_COPY || list->items[index].kind == IR_SUBSTITUTE ||
-           list->items[index].kind == IR_STATEMENT || list->items[index].kind == IR_CHECK_CODE)
+           list->items[index].kind == IR_STATEMENT || list->items[index].kind == IR_CHECK_CODE ||
+           list->items[index].kind == IR_SCREEN)
         index++;
     return index;
 }

@@ -194,13 +194,15 @@ static struct range span_of(const ir_list *list)
     return span;
 }
 
-/* From the translator's list. NULL if the cache is full. */
+/* From the translator's list. NULL if the cache is full, or the code is changing. */
 static struct region *build(struct translator *t, struct module *module, enum version version,
                             struct prologue prologue)
 {
     const struct environment *environment = &t->cache->environment;
     if (module->is_generated)
         checks_insert(t, module);
+    if (environment->screens)
+        stores_screen(t, module);
     bool needs_scratch =
         environment->shadow_tables && arch->emit_quickly && version == VERSION_RECORDING;
     struct region plan = {
@@ -223,13 +225,18 @@ static struct region *build(struct translator *t, struct module *module, enum ve
     cache_publish(t->cache, segment);
 
     ptrdiff_t index = segment - t->cache->segments;
-    vec_each (mark, &t->assembly.marks)
-        vec_push(&t->marks[index], *mark);
+    for (enum section_kind kind = 0; kind < SECTIONS; kind++)
+        vec_each (mark, &t->assembly.marks[kind])
+            vec_push(&t->marks[index][kind], *mark);
     plan.next = t->segments.regions[index];
     struct region *region = memcpy(pool_alloc(&t->region_pool, sizeof plan), &plan, sizeof plan);
-    if (module->is_generated)
-        footprint_take(t, region);
-    return t->segments.regions[index] = region;
+    t->segments.regions[index] = region;
+    return !module->is_generated || generated_admit(t, region) ? region : NULL;
+}
+
+static const char *obstacle_to_building(const struct translator *t)
+{
+    return generated_needs_halt(t) ? "changing_code" : "cache_full";
 }
 
 const char *region_translate(struct translator *t, struct module *module, enum version version,
@@ -240,7 +247,7 @@ const char *region_translate(struct translator *t, struct module *module, enum v
         list_region(t, module, version, start, prologue.arrival);
     struct region *region = build(t, module, version, prologue);
     if (!region)
-        return "cache_full";
+        return obstacle_to_building(t);
     region->is_planned = is_planned;
     link_region(t, region, start, prologue);
     return NULL;
@@ -256,7 +263,7 @@ const char *region_translate_copy(struct translator *t, struct module *module, e
     foothold_stand_apart(&t->list, key);
     struct region *region = build(t, module, version, prologue);
     if (!region)
-        return "cache_full";
+        return obstacle_to_building(t);
     link_region(t, region, key, prologue);
     return NULL;
 }

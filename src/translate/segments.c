@@ -32,7 +32,7 @@ struct segment *segment_open(struct translator *t, size_t arena)
     size_t index = (size_t)__builtin_ctzll(segments->free);
     segments->free &= ~bit(index);
     segments->filled[segments->filled_count++] = (uint8_t)index;
-    t->marks[index].count = 0;
+    t->marks[index][SECTION_HOT].count = t->marks[index][SECTION_COLD].count = 0;
     segments->open[arena] = cache_open_segment(t->cache, index, arena);
     if (t->wants_huge_pages)
         cache_use_huge_pages(t->cache, segments->open[arena]);

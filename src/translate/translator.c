@@ -83,7 +83,8 @@ void translator_free(struct translator *t)
     forget_native_code(t);
     assembly_free(&t->assembly);
     for (size_t i = 0; i < MAX_SEGMENTS; i++)
-        vec_free(&t->marks[i]);
+        for (enum section_kind kind = 0; kind < SECTIONS; kind++)
+            vec_free(&t->marks[i][kind]);
     map_free(&t->remainders);
     vec_free(&t->expected);
     vec_free(&t->generated.promises);
@@ -92,6 +93,7 @@ void translator_free(struct translator *t)
     map_free(&t->hot_blocks);
     vec_free(&t->list);
     vec_free(&t->spare_list);
+    vec_free(&t->stores);
     free(t->chain_epochs);
     free(t);
 }
@@ -230,6 +232,7 @@ static void start_over(struct translator *t)
     forget_all_code(t);
     segments_free_all(t);
     t->is_full = t->must_start_over = false;
+    t->cache->config->screens = t->cache->environment.screens;
 }
 
 static void free_stale_modules(struct translator *t)

@@ -1,5 +1,5 @@
 arch_sources = files(
-  'gate.c', 'statement.c',
+  'gate.c', 'statement.c', 'stores.c',
   'arch.c', 'encode.c', 'inserted.c', 'relocate.c', 'routines.c', 'sequences.c', 'stops.c',
   'stubs.c', 'thread.c')
 # The runtime keeps the base, and has no library for atomics and no use for keys.

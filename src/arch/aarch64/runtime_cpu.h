@@ -43,6 +43,12 @@ static inline bool cpu_condition_holds(uint64_t flags, unsigned condition)
     return condition / 2 >= COUNT_OF(holds) || holds[condition / 2] != condition % 2;
 }
 
+static inline bool cpu_repeats_downward(const struct slot *slot)
+{
+    (void)slot;
+    return false;
+}
+
 static inline uint64_t cpu_ticks(void)
 {
     uint64_t ticks;

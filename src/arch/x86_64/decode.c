@@ -222,6 +222,47 @@ static bool kills_flags(const ZydisDecodedInstruction *insn)
     }
 }
 
+static bool is_on_stack(const ZydisDecodedInstruction *insn)
+{
+    const uint8_t none_or_rsp = 4;
+    return insn->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+           insn->attributes & ZYDIS_ATTRIB_HAS_SIB && insn->raw.sib.base == none_or_rsp &&
+           insn->raw.sib.index == none_or_rsp && !insn->raw.rex.B && !insn->raw.rex.X;
+}
+
+/* The common cases, which then need no operands decoded. */
+static bool spares_heap(const ZydisDecodedInstruction *insn)
+{
+    const uint8_t to_register = 2;
+    switch (insn->mnemonic) {
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_LEA:
+    case ZYDIS_MNEMONIC_MOVSX:
+    case ZYDIS_MNEMONIC_MOVSXD:
+    case ZYDIS_MNEMONIC_MOVZX:
+    case ZYDIS_MNEMONIC_NOP:
+    case ZYDIS_MNEMONIC_PUSH:
+    case ZYDIS_MNEMONIC_TEST:
+        return true;
+    case ZYDIS_MNEMONIC_MOV:
+        if (!has_memory_operand(insn))
+            return !insn->raw.disp.size;
+        return (insn->opcode < 0xc0 && insn->opcode & to_register) || is_on_stack(insn);
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_OR:
+    case ZYDIS_MNEMONIC_POP:
+    case ZYDIS_MNEMONIC_SAR:
+    case ZYDIS_MNEMONIC_SHL:
+    case ZYDIS_MNEMONIC_SHR:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_XOR:
+        return !has_memory_operand(insn);
+    default:
+        return false;
+    }
+}
+
 void x64_decode(struct bytes code, addr_t pc, struct insn *out)
 {
     *out = (struct insn){.pc = pc, .bytes = code.data, .role = INSN_NATIVE};
@@ -242,6 +283,7 @@ void x64_decode(struct bytes code, addr_t pc, struct insn *out)
     out->branch = (uint8_t)branch_of(insn);
     out->pops_more = out->branch == BRANCH_RETURN && insn->raw.imm[0].size;
     out->kills_flags = kills_flags(insn);
+    out->spares_heap = spares_heap(insn);
     out->begins_transaction = insn->mnemonic == ZYDIS_MNEMONIC_XBEGIN;
     out->detail[DETAIL_MODRM] = insn->raw.modrm.offset;
     out->detail[DETAIL_EXTENSION] = extension_of(insn);

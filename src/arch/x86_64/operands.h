@@ -28,6 +28,10 @@ uint8_t x64_number_of(ZydisRegister reg);
 /* Whether the view has the operand. */
 bool x64_is_access(const decoded_insn *insn, const decoded_operand *operand);
 
+/* `end` is the instruction's. */
+struct memory_operand x64_memory_of(const decoded_insn *insn, const decoded_operand *operand,
+                                    addr_t end);
+
 /* An instruction's operands as terms, without the mask of AVX-512. The visible ones come first. */
 struct x64_terms {
     const decoded_insn *insn;

@@ -47,6 +47,11 @@ static inline bool cpu_condition_holds(uint64_t flags, unsigned condition)
                                         : holds[condition / 2 % 8] != condition % 2;
 }
 
+static inline bool cpu_repeats_downward(const struct slot *slot)
+{
+    return cpu_condition_holds(slot->flags, X64_IF_BACKWARD);
+}
+
 static inline uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();

@@ -254,6 +254,7 @@ uint32_t cpu_usual_size(const struct emitter *e, const struct ir_op *op)
         [IR_COUNT] = 22,
         [IR_COUNT_NOT_TAKEN] = 22,
         [IR_COUNT_PAIR] = 69,
+        [IR_SCREEN] = 36,
         [IR_GUARD] = 35,
         [IR_SUBSTITUTE] = 8,
         [IR_STATEMENT] = UINT8_MAX,

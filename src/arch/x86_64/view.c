@@ -116,7 +116,7 @@ static bool reaches_elsewhere(const decoded_insn *insn, const decoded_operand *o
     }
 }
 
-static struct memory_operand memory_from(const decoded_insn *insn, const decoded_operand *operand,
+struct memory_operand x64_memory_of(const decoded_insn *insn, const decoded_operand *operand,
                                          addr_t end)
 {
     const ZydisDecodedOperandMem *mem = &operand->mem;
@@ -159,7 +159,7 @@ static void add_register(const decoded_operand *operand, struct insn_view *out)
 static void add_memory(const decoded_insn *insn, const decoded_operand *operand, addr_t end,
                        struct insn_view *out)
 {
-    struct memory_operand memory = memory_from(insn, operand, end);
+    struct memory_operand memory = x64_memory_of(insn, operand, end);
     out->reads |= reg_bit(memory.base) | reg_bit(memory.index);
     if (insn->meta.category == ZYDIS_CATEGORY_STRINGOP)
         out->writes |= reg_bit(memory.base);
