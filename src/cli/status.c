@@ -164,6 +164,8 @@ void status_summarise_run(const struct progress *progress)
             totals);
     if (progress->patchings > 1)
         fprintf(stderr, "  patches were changed %" PRIu64 " times\n", progress->patchings);
+    if (progress->hits)
+        fprintf(stderr, "  stores that hit translated code: %" PRIu64 "\n", progress->hits);
     if (progress->gaps)
         fputs("  a gap ran natively; `perch record --full` and `perch info` say why\n", stderr);
 }

@@ -128,6 +128,7 @@ void jit_serve_store(struct attachment *a, struct thread *thread)
     const struct slot *slot = thread->slot.shared;
     struct translator *translator = codebase_through(a)->translator;
     generated_take_store(translator, (struct range){slot->claim_start, slot->claim_end});
+    a->recorder->progress->hits += generated_needs_halt(translator);
     if (generated_needs_halt(translator) || translator_needs_purge(translator))
         space_purge_if_needed(a);
     else
@@ -209,5 +210,6 @@ bool jit_work(struct attachment *a)
             closedir(TAKE(space->descriptors));
     }
     space->knows_descriptors = !space->descriptors;
+    review_screen(a);
     return true;
 }

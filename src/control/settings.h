@@ -61,6 +61,7 @@ struct progress {
     _Atomic uint64_t faults;    /* of tools' operations */
     _Atomic uint64_t patchings; /* changes to the patches of a process */
     _Atomic uint64_t fallbacks; /* from patches to the cache */
+    _Atomic uint64_t hits;      /* of stores, on translated code */
     _Atomic uint64_t calls;     /* of the trigger */
     _Atomic uint64_t calls_kept;
     _Atomic uint64_t longest_call;

@@ -54,6 +54,7 @@ exact_sources = {
   'plugins.c': plugin_user,
   'recursion.c': static_program,
   'returns.S': static_program,
+  'screened_jit.c': static_program,
   'signals.c': static_program,
   'vdso.c': static_program,
   test_cpu / 'busy_registers.S': static_program,

@@ -1,11 +1,17 @@
 """Generated code: that it is never stale, and its versions, names and probes. exact_small_jit
 compares its trace with the oracle's."""
 
+import itertools
 import json
+import os
+import re
+import signal
+import subprocess
 from pathlib import Path
 
 from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, Word, perch, perch_path, program,
                      require_root, run, sound_info, succeed)
+from recorder import attached
 
 NAMES = ("JS:*first a.js:1:2", "int A.second(int)", r"third\x1b[m")
 CALLS = (300, 600, 900)
@@ -24,6 +30,42 @@ class Jit(TestCase):
                                ("--jit=pages", "barred"), ("--tool=mix", "settled")):
             with self.subTest(option=option):
                 self.assert_no_gaps(perch_path(), "run", option, "--", self.jit, manner)
+
+    def run_screened(self, *arguments: str, tool: str | None = None) -> tuple[str, int]:
+        """Returns the output, and how many stores hit code."""
+        result = succeed(perch_path(), "run", *([f"--tool={tool}"] if tool else []), "--",
+                         program("screened_jit"), *arguments)
+        found = re.search(r"stores that hit translated code: (\d+)", result.stderr)
+        return result.stdout, int(found[1]) if found else 0
+
+    def test_screen_catches_every_kind_of_store(self) -> None:
+        output, hits = self.run_screened()
+        self.assertGreater(hits, int(output))
+
+    def test_writes_that_the_screen_cannot_see(self) -> None:
+        for way in ("unseen", "native", "outside", "stack", "blocked"):
+            with self.subTest(way=way):
+                self.assertGreaterEqual(self.run_screened(way)[1], 3)
+
+    def test_tools_count_the_same_with_the_screen(self) -> None:
+        counts = [perch("run", "-q", f"--jit={mode}", "--tool=mix", "--", program("screened_jit"))
+                  for mode in ("infer", "check")]
+        self.assertEqual(counts[0], counts[1])
+        self.assertGreater(self.run_screened(tool="mix")[1], 3)
+
+    def test_threads_leave_together_when_perch_is_killed(self) -> None:
+        with subprocess.Popen([program("screened_jit"), "orphans"], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, bufsize=0) as target:
+            assert target.stdin and target.stdout
+            with attached(target.pid, self.trace, FULL) as recorder:
+                target.stdin.write(b"\n")
+                self.assertEqual(target.stdout.readline(), b"running\n")
+                pids = (recorder.process.pid, recorder.controller())
+                for number, pid in itertools.product((signal.SIGSTOP, signal.SIGKILL), pids):
+                    os.kill(pid, number)
+                recorder.wait()
+            target.stdin.write(b"\n")
+        self.assertEqual(target.returncode, 0)
 
     def test_trace_of_settled_code(self) -> None:
         for options in (FULL, (*FULL, "--edges")):

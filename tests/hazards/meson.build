@@ -46,6 +46,7 @@ hazards = [
   'unpaired_calls.S',
 
   'writable_code.c',
+  'patched_code.c',
   'private_view_of_code.c',
   'replaced_code.c',
   'plugins_at_one_address.c',

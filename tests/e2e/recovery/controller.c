@@ -1,5 +1,6 @@
 #include "controller.h"
 
+#include "cache/sheets.h"
 #include "coverage.h"
 #include "cpu.h"
 #include "require.h"
@@ -64,6 +65,9 @@ struct controller *controller_new(struct setup setup)
     memcpy(c->cache->config->interval, setup.interval, sizeof setup.interval);
     cache_guard_code(c->cache, &c->maps, 0);
     c->cache->environment.stamps = setup.has_stamps;
+    c->cache->environment.screens = setup.marking != UNSCREENED;
+    if (setup.marking == FEW_MARKED)
+        marks_set(c->cache, (struct range){MIB(3000), MIB(3001)});
     c->translator =
         translator_new(c->cache, &c->modules, setup.tool,
                        (struct translation_observer){on_module, on_region, .context = NULL});

@@ -13,6 +13,11 @@ struct setup {
     enum version first_version;
     enum tool tool;
     bool has_stamps;
+    enum marking {
+        UNSCREENED,
+        ALL_MARKED,
+        FEW_MARKED, /* none that the subject writes to */
+    } marking;
 };
 
 /* Where the thread is, and what that was found to mean. */

@@ -21,35 +21,45 @@ struct run {
     uint64_t interval[VERSIONS];
     enum version first_version;
     enum tool tool;
-    bool has_stamps;
+    enum extra {
+        PLAIN,
+        STAMPS,
+        MARKS_SET,
+        MARKS_CLEAR
+    } extra;
 };
 
 /* With intervals of 1 every check changes the version, so starting once in each version has every
  * check both fire and pass in both. */
 static const struct run runs[] = {
-    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, FAR, {1, 100000}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, true},
-    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, false},
-    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_NONE, false},
-    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_EDGES, false},
-    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_EDGES, false},
-    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_EDGES, false},
-    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_EDGES, false},
-    {"evict", scenario_evict, FAR, {0}, VERSION_RECORDING, TOOL_NONE, false},
-    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES, false},
-    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_EDGES, false},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {1, 100000}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, STAMPS},
+    {"fill chunks", scenario_fill_chunks, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"fill chunks", scenario_fill_chunks, NEAR, {7, 2}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"evict", scenario_evict, FAR, {9, 5}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"orphan", scenario_orphan, FAR, {0}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"transfer", scenario_transfer, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"transfer", scenario_transfer, FAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, PLAIN},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_NONE, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {0}, VERSION_RECORDING, TOOL_EDGES, PLAIN},
+    {"rehearse", scenario_rehearse, NEAR, {1, 1}, VERSION_RECORDING, TOOL_EDGES, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_CHECKING, TOOL_EDGES, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {100000, 1}, VERSION_RECORDING, TOOL_EDGES, PLAIN},
+    {"evict", scenario_evict, FAR, {0}, VERSION_RECORDING, TOOL_NONE, PLAIN},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES, PLAIN},
+    {"orphan", scenario_orphan, NEAR, {11, 6}, VERSION_RECORDING, TOOL_EDGES, PLAIN},
+    {"rehearse", scenario_rehearse, FAR, {1, 1}, VERSION_RECORDING, TOOL_TRACE, MARKS_SET},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_NONE, MARKS_SET},
+    {"rehearse", scenario_rehearse, NEAR, {0}, VERSION_RECORDING, TOOL_EDGES, MARKS_SET},
+    {"evict", scenario_evict, NEAR, {0}, VERSION_RECORDING, TOOL_NONE, MARKS_CLEAR},
+    {"fill chunks", scenario_fill_chunks, NEAR, {0}, VERSION_RECORDING, TOOL_TRACE, MARKS_SET},
 };
 
 /* A step is several times faster when it wakes no other CPU. */
@@ -70,7 +80,10 @@ static void perform(const struct run *run, const struct reference *reference)
         .reference = reference,
         .first_version = run->first_version,
         .tool = run->tool,
-        .has_stamps = run->has_stamps,
+        .has_stamps = run->extra == STAMPS,
+        .marking = run->extra == MARKS_SET     ? ALL_MARKED
+                   : run->extra == MARKS_CLEAR ? FEW_MARKED
+                                               : UNSCREENED,
         .arena_distance = run->placing == NEAR ? MIB(1536) : MIB(16384),
     };
     memcpy(setup.interval, run->interval, sizeof setup.interval);

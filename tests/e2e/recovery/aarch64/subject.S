@@ -148,7 +148,7 @@ end
 begin _start
     fill_registers
 round:
-    .irp name, plain, light, cursor_busy, scratch_busy, base_busy, four_busy, all_busy
+    .irp name, plain, light, cursor_busy, scratch_busy, base_busy, four_busy, all_busy, stores
     bl \name
     .endr
     .irp name, exclusives, return_through_another, collide, rebind
@@ -198,6 +198,19 @@ begin all_busy
     nop
 3:  touch 1
     ret
+end
+
+/* Through the registers that the screen borrows. */
+begin stores
+    .irp reg, 15, 17, 18
+    address_of x\reg, value64
+    str x1, [x\reg]
+    str x28, [x\reg, 8]
+    mov w16, 1
+    str x17, [x\reg, w16, uxtw 3]
+    .endr
+    ret
+    .skip 400                   /* too long to be copied */
 end
 
 begin exclusives

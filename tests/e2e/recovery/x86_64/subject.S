@@ -177,6 +177,8 @@ round:
     lea rax, [rip + \name]
     call rax
     .endr
+    call light_stores
+    call busy_stores
     call crowded_loop
     call crowded_jump
     call counted_loop
@@ -224,6 +226,24 @@ end
     tour scratch_busy, 1, r10
     tour both_busy, 1, r10, r11
     tour all_busy, 1, r8, r9, r10, r11, r12, r13, r14, r15
+
+/* Through the registers that the screen borrows. */
+.macro stores name, heavy, busy:vararg
+begin_busy \name, \heavy, \busy
+    .irp reg, rcx, r10, r11
+    lea \reg, [rip + value64]
+    mov [\reg], rbx
+    mov [\reg + 8], rdx
+    mov eax, 1
+    mov [\reg + 8 * rax], r11
+    .endr
+    bts [r11], rax
+    ret
+end
+.endm
+
+    stores light_stores, 0
+    stores busy_stores, 1, r10, r11
 
 /* The cursor has moved to another register, and the loop pushes it out of that one too. */
 begin_busy crowded_loop, 1, r10, r11
