@@ -2,8 +2,8 @@
 #pragma once
 
 enum jit_mode {
-    JIT_INFER,   /* permissions and promises are guards */
+    JIT_INFER,   /* permissions, promises and the screen are guards */
     JIT_CHECK,   /* nothing is */
-    JIT_BARRIER, /* barriers are too, which a program can notice */
+    JIT_BARRIER, /* barriers replace the screen, which a program can notice */
     JIT_PAGES,   /* likewise, and a write drops all translations of its page; for comparison */
 };

@@ -57,7 +57,7 @@ class Jit(TestCase):
         with subprocess.Popen([program("screened_jit"), "orphans"], stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE, bufsize=0) as target:
             assert target.stdin and target.stdout
-            with attached(target.pid, self.trace, FULL) as recorder:
+            with attached(target.pid, self.trace, (*FULL, "--edges")) as recorder:
                 target.stdin.write(b"\n")
                 self.assertEqual(target.stdout.readline(), b"running\n")
                 pids = (recorder.process.pid, recorder.controller())

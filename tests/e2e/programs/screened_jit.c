@@ -37,10 +37,12 @@ static uint32_t word_of(uint32_t number)
     return word;
 }
 
+/* By the last call it is linked, so no miss has the page read at the next. */
 static void check(struct function function, uint32_t number)
 {
     __builtin___clear_cache((char *)function.start, (char *)(function.place + 2));
-    CHECK(((uint32_t(*)(uint32_t))function.start)(1) == 1 + number);
+    for (uint32_t argument = 0; argument < 3; argument++)
+        CHECK(((uint32_t(*)(uint32_t))function.start)(argument) == argument + number);
 }
 
 /* So near the start of a page, a store may begin on the one before. */
