@@ -52,20 +52,21 @@ def _children(pid: int) -> list[int]:
     return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
-class Peak(ABC):
-    """The most memory that something has had."""
+class Watcher(ABC):
+    """Looks at a process again and again, while that runs."""
+
+    period = POLL_SECONDS
 
     def __init__(self) -> None:
-        self.bytes = 0
         self._ended = threading.Event()
 
     @abstractmethod
-    def _now(self, front: int) -> int: ...
+    def _look(self, front: int) -> None: ...
 
     def _watch(self, front: int) -> None:
-        while not self._ended.wait(POLL_SECONDS):
+        while not self._ended.wait(self.period):
             with suppress(FileNotFoundError, ProcessLookupError):
-                self.bytes = max(self.bytes, self._now(front))
+                self._look(front)
 
     @contextmanager
     def watching(self, front: int) -> Iterator[None]:
@@ -76,6 +77,38 @@ class Peak(ABC):
         finally:
             self._ended.set()
             thread.join()
+
+
+class Tracing(Watcher):
+    """When the command that perch has started is traced. Otherwise it runs natively."""
+
+    period = 0.005
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._start = time.monotonic()
+        self._looks: list[tuple[float, bool]] = []
+
+    def _look(self, front: int) -> None:
+        statuses = [Path(f"/proc/{child}/status").read_text() for child in _children(front)]
+        self._looks.append((time.monotonic() - self._start,
+                            any("TracerPid:\t0" not in status for status in statuses)))
+
+    def share_after(self, seconds: float) -> float:
+        looks = [is_traced for moment, is_traced in self._looks if moment > seconds]
+        return sum(looks) / max(len(looks), 1)
+
+
+class Peak(Watcher):
+    """The most memory that something has had."""
+
+    bytes = 0
+
+    @abstractmethod
+    def _now(self, front: int) -> int: ...
+
+    def _look(self, front: int) -> None:
+        self.bytes = max(self.bytes, self._now(front))
 
 
 class PeakMemory(Peak):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import inputs
-from bench.meters import Peak, Stopwatch
+from bench.meters import Stopwatch, Watcher
 from scripts.processes import Word, background, output_of, require, tail
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
@@ -82,13 +82,13 @@ class Run:
     messages: str
 
 
-def run(command: Command, folder: Path, memory: Peak | None = None) -> Run:
+def run(command: Command, folder: Path, watcher: Watcher | None = None) -> Run:
     """The command must succeed."""
     with (folder / "output").open("w+b") as output, (folder / "errors").open("w+b") as errors:
         with (Stopwatch() as watch,
               background(*command, stdout=output, stderr=errors,
                          env=os.environ | {"PYTHONHASHSEED": "0"}) as process,
-              memory.watching(process.pid) if memory else nullcontext()):
+              watcher.watching(process.pid) if watcher else nullcontext()):
             status = process.wait()
         errors.seek(0)
         messages = errors.read().decode(errors="replace")

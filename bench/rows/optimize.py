@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from bench import programs
 from bench.database import database
-from bench.estimates import geometric_mean
+from bench.estimates import geometric_mean, mean
+from bench.meters import Tracing
 from bench.postgres import postgres
 from bench.programs import PROGRAMS, WORKLOADS, Command
 from bench.results import Results, Samples
@@ -25,6 +26,7 @@ MODES = {"base": None, "stay": "stay", "optimize": "", "no-prefetch": "stay,no-p
 USUAL_MODES = ("base", "stay", "optimize")
 SERVERS = ("mariadb", "postgresql")
 SCALE = 2  # of the suite's usual work, since learning takes seconds
+START_SECONDS = 0.05  # before the optimiser's clock begins
 LEAST_GAIN, LEAST_PREFETCH_GAIN, LEAST_SETTLED_SPEED = 1.12, 1.15, 0.97
 
 
@@ -36,6 +38,8 @@ class Turn:
     mode: str
     speed: float  # over the native one
     verdict: str
+    streams: int  # the most that were prefetched
+    traced: float | None  # the share of the time since it first went back to native, if it did
 
 
 def _perch(rig: Rig, mode: str) -> list[Word]:
@@ -44,9 +48,14 @@ def _perch(rig: Rig, mode: str) -> list[Word]:
     return [rig.perch.path, "run", "--cold", *tool]
 
 
-def _turn(subject: str, mode: str, speed: float, messages: str) -> Turn:
+def _turn(subject: str, mode: str, speed: float, messages: str,
+          tracing: Tracing | None = None) -> Turn:
     verdicts = re.findall(r"runs (natively|from the rebuilt code)", messages)
-    turn = Turn(subject, mode, speed, verdicts[-1] if verdicts and mode == "optimize" else "")
+    given_up = re.search(r"([\d.]+) s: runs natively", messages)
+    turn = Turn(subject, mode, speed, verdicts[-1] if verdicts and mode == "optimize" else "",
+                max(map(int, re.findall(r"prefetches (\d+) streams", messages)), default=0),
+                tracing.share_after(float(given_up[1]) + START_SECONDS)
+                if tracing and given_up else None)
     progress(f"{subject}, {mode}: {speed:.3f} {turn.verdict}")
     return turn
 
@@ -54,14 +63,15 @@ def _turn(subject: str, mode: str, speed: float, messages: str) -> Turn:
 def _program(rig: Rig, name: str, command: Command, modes: tuple[str, ...]) -> Iterator[Turn]:
     native = programs.run(command, rig.folder)
     for mode in modes:
-        run = programs.run([*_perch(rig, mode), "--", *command], rig.folder)
+        tracing = Tracing() if mode == "optimize" else None
+        run = programs.run([*_perch(rig, mode), "--", *command], rig.folder, tracing)
         require(run.output_digest == native.output_digest, f"{name}, {mode}: another output")
-        yield _turn(name, mode, native.seconds / run.seconds, run.messages)
+        yield _turn(name, mode, native.seconds / run.seconds, run.messages, tracing)
 
 
 def _server(rig: Rig, name: str, pid: int, rate: Callable[[], float]) -> Iterator[Turn]:
     before = rate()
-    for mode in (mode for mode in MODES if mode != "no-prefetch"):
+    for mode in MODES:
         with background(*_perch(rig, mode), "--children", "-p", pid,
                         stderr=subprocess.PIPE) as perch:
             assert perch.stderr
@@ -109,15 +119,26 @@ def measure(rig: Rig) -> Samples:
         yield from _servers(rig)
 
 
+def _line(turns: list[Turn], speeds: dict[str, list[float]]) -> tuple[str, ...]:
+    return (*(f"{geometric_mean(speeds[mode]).mean:.2f}" if mode in speeds else "-"
+              for mode in MODES),
+            str(max(turn.streams for turn in turns)),
+            ", ".join(sorted({turn.verdict for turn in turns if turn.verdict})))
+
+
 def summarise(results: Results, summary: Summary) -> None:
     speeds: dict[str, dict[str, list[float]]] = {}
-    verdicts: dict[str, str] = {}
+    turns: dict[str, list[Turn]] = {}
     for turn in results.of(ROW, Turn):
         speeds.setdefault(turn.subject, {}).setdefault(turn.mode, []).append(turn.speed)
-        verdicts[turn.subject] = turn.verdict or verdicts.get(turn.subject, "")
-    summary.say(table(("speed over native", *MODES, "at last it ran"), *(
-        (name, *(f"{geometric_mean(own[mode]).mean:.2f}" if mode in own else "-" for mode in MODES),
-         verdicts[name]) for name, own in speeds.items())))
+        turns.setdefault(turn.subject, []).append(turn)
+    summary.say(table(("speed over native", *MODES, "streams", "at last it ran"),
+                      *((name, *_line(turns[name], own)) for name, own in speeds.items())))
+    for name, own_turns in turns.items():
+        # That counts all the time in which it is traced as lost.
+        if left := [1 - turn.traced for turn in own_turns if turn.traced is not None]:
+            summary.at_least(f"{name}, time left native once it has gone back", LEAST_SETTLED_SPEED,
+                             mean(left), ".3f")
     gains = [[stay / base for stay, base in zip(own["stay"], own["base"])]
              for name, own in speeds.items() if name in (*PROGRAMS, "mariadb")]
     if gains:

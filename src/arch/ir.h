@@ -38,7 +38,7 @@ struct insn {
     addr_t target; /* of a direct branch, or of a PC-relative operand */
     const uint8_t *bytes;
     regset_t uses;       /* read or written; known at least for the registers that perch borrows */
-    regset_t writes;     /* likewise */
+    regset_t writes;     /* likewise, and for the frame pointer where that is named */
     regset_t overwrites; /* of those, some that it writes whole and does not read */
     uint8_t size;
     uint8_t branch;   /* enum branch_kind */

@@ -37,8 +37,8 @@ bool sheets_take(struct cache *cache, struct range page)
     for (addr_t at = page.start; at < page.end; at += SHEET_SPAN) {
         size_t set = sheet_set(at);
         size_t way = sheet_way(sheets, set, 0);
-        if (way == SHEET_WAYS || !at) {
-            sheets_release(cache, page);
+        if (way == SHEET_WAYS || sheet_way(sheets, set, at) != SHEET_WAYS) {
+            sheets_release(cache, (struct range){page.start, at});
             return false;
         }
         sheets->pages[set][way] = at;

@@ -8,7 +8,8 @@
 void marks_set(struct cache *cache, struct range page);
 bool marks_cover(const struct cache *cache, struct range page);
 
-/* False if there is no room. The page's bits are all clear. */
+/* Its bits are all clear. False if there is no room, or if it has sheets: two sparse modules may
+ * have one page. */
 bool sheets_take(struct cache *cache, struct range page);
 void sheets_release(struct cache *cache, struct range page);
 

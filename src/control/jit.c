@@ -19,6 +19,11 @@ void jit_begin(struct attachment *a, struct injection *injection)
 {
     if (!a->settings->window && a->settings->jit >= JIT_BARRIER)
         a->space.base->barrier = barrier_open(injection);
+    /* Shadows need the scratch register from one instruction to the next. */
+    const struct cache *cache = a->space.slots->cache;
+    cache->config->may_screen = !a->settings->window && a->settings->jit == JIT_INFER &&
+                                !a->settings->is_paced && !cache->geometry.shadows_size &&
+                                !cache->geometry.is_frugal && cpu_can_screen();
 }
 
 /* A thread that runs natively gives no notices. */
@@ -50,21 +55,31 @@ static void review_promises(struct attachment *a)
     generated_set_promises(base->translator, promises);
 }
 
-/* Shadows need the scratch register from one instruction to the next. */
 static void review_screen(struct attachment *a)
 {
-    const struct cache *cache = a->space.cache;
-    bool is_allowed = a->settings->jit == JIT_INFER && a->space.knows_descriptors &&
-                      !a->settings->is_paced && !cache->environment.shadow_tables &&
-                      !cache->geometry.is_frugal && cpu_can_screen() && hears_everyone(a);
-    generated_allow_screen(codebase_through(a)->translator, is_allowed ? a->space.slots : NULL);
+    generated_allow_screen(codebase_through(a)->translator,
+                           a->space.knows_descriptors && hears_everyone(a));
+}
+
+static void give_up_screen(struct attachment *a)
+{
+    generated_give_up_screen(codebase_through(a)->translator);
+    space_halt_if_needed(a);
+}
+
+/* The kernel may finish their reads at any time. */
+static void look_for_rings(struct attachment *a)
+{
+    vec_each (mapping, &a->space.maps.list)
+        if (strstr(mapping->name, "[io_uring]") || strstr(mapping->name, "/[aio]"))
+            generated_give_up_screen(codebase_through(a)->translator);
 }
 
 static void stop_hearing(struct attachment *a)
 {
     struct translator *translator = codebase_through(a)->translator;
     generated_set_promises(translator, (promise_list){0});
-    generated_allow_screen(translator, NULL);
+    generated_allow_screen(translator, false);
     space_halt_if_needed(a);
 }
 
@@ -77,10 +92,8 @@ void jit_note_gap(struct attachment *a)
 void jit_note_stack(struct attachment *a, addr_t sp)
 {
     const struct mapping *mapping = maps_find(&a->space.maps, sp - 1);
-    if (!mapping || !mapping->executable)
-        return;
-    generated_give_up_screen(codebase_through(a)->translator);
-    space_halt_if_needed(a);
+    if (mapping && mapping->executable)
+        give_up_screen(a);
 }
 
 void jit_do_chores(struct attachment *a, uint64_t now)
@@ -127,7 +140,8 @@ void jit_serve_store(struct attachment *a, struct thread *thread)
 {
     const struct slot *slot = thread->slot.shared;
     struct translator *translator = codebase_through(a)->translator;
-    generated_take_store(translator, (struct range){slot->claim_start, slot->claim_end});
+    generated_take_store(translator, (struct range){slot->claim_start, slot->claim_end},
+                         a->threads_inside - a->threads_parked);
     a->recorder->progress->hits += generated_needs_halt(translator);
     if (generated_needs_halt(translator) || translator_needs_purge(translator))
         space_purge_if_needed(a);
@@ -171,11 +185,12 @@ static bool hear_of_write(void *attachment, struct range written)
 
 static void screen_call(struct attachment *a, const struct syscall *call, int64_t result)
 {
-    if (syscall_may_write_anywhere(call))
-        generated_give_up_screen(codebase_through(a)->translator);
-    else
+    if (syscall_may_write_anywhere(call, result)) {
+        give_up_screen(a);
+    } else if (a->space.cache->config->screens) {
         written_by((struct written_search){read_target, hear_of_write, a}, call, result);
-    space_halt_if_needed(a);
+        space_halt_if_needed(a);
+    }
 }
 
 void jit_after_call(struct attachment *a, const struct regs *regs)
@@ -184,8 +199,7 @@ void jit_after_call(struct attachment *a, const struct regs *regs)
     int64_t result = regs_syscall_result(regs);
     if (!a->space.cache || a->phase > PHASE_OPEN || regs->syscall == NO_SYSCALL)
         return;
-    if (a->space.cache->config->screens)
-        screen_call(a, &call, result);
+    screen_call(a, &call, result);
     if (!syscall_opens_for_writing(&call) || result < 0)
         return;
     AUTO(mem_drop) char *name = text_format("fd/%d", (int)result);
@@ -199,8 +213,10 @@ bool jit_work(struct attachment *a)
     if (space->knows_descriptors || space->is_patching ||
         (a->settings->window && !generated_exists(space->base->translator)))
         return false;
-    if (!space->descriptors)
+    if (!space->descriptors) {
+        look_for_rings(a);
         space->descriptors = process_list_descriptors(a->process);
+    }
     for (int i = 0; space->descriptors && i < DESCRIPTORS_AT_ONCE; i++) {
         const struct dirent *entry = readdir(space->descriptors);
         if (entry)

@@ -44,6 +44,8 @@ struct codebase *codebase_through(struct attachment *a)
     base->modules.maps = &a->space.maps;
     base->modules.is_shared = base->members.count > 1;
     base->modules.is_patched = &a->space.is_estranged;
+    if (base->translator)
+        generated_serve_slots(base->translator, a->space.slots);
     return base;
 }
 

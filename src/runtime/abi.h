@@ -395,7 +395,8 @@ struct runtime_config {
     _Atomic uint8_t has_shadow[SHADOW_UNITS / 8]; /* a set of the units at low addresses */
 
     _Atomic uint32_t wants_notices;
-    _Atomic uint32_t screens; /* all regions do */
+    _Atomic uint32_t may_screen; /* now or later */
+    _Atomic uint32_t screens;    /* all regions do */
     addr_t sheets;
     /* The descriptors that may write to the process's own memory, modulo their number. */
     _Atomic uint8_t memory_descriptors[DESCRIPTOR_BITS / 8];

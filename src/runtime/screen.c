@@ -54,7 +54,8 @@ addr_t screen_store(struct slot *slot)
     return hits && !await_answer(slot, REQUEST_STORE) ? leave_alone(slot) : (uintptr_t)(store + 1);
 }
 
-/* The kernel has just read that too. */
+/* The kernel has read that for the call. Should it be gone since, the fault stops the thread, and the
+ * controller looks at the call. */
 static bool read_own(void *slot, addr_t address, void *out, size_t size)
 {
     (void)slot;
@@ -70,11 +71,12 @@ static bool has_code(void *slot, struct range range)
 
 bool screen_catches_call(struct slot *slot, const struct syscall *call, int64_t result)
 {
+    if (slot_config(slot)->may_screen && syscall_may_write_anywhere(call, result))
+        return true;
     if (!slot_config(slot)->screens)
         return false;
     atomic_thread_fence(memory_order_seq_cst);
-    return syscall_may_write_anywhere(call) ||
-           written_by((struct written_search){read_own, has_code, slot}, call, result);
+    return written_by((struct written_search){read_own, has_code, slot}, call, result);
 }
 
 /* Its next store then enters the runtime. Returns whether it may be in a region. */

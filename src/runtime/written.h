@@ -12,12 +12,14 @@ struct written_search {
 };
 
 /* These write later, or where no short look at their arguments shows. */
-static inline bool syscall_may_write_anywhere(const struct syscall *call)
+static inline bool syscall_may_write_anywhere(const struct syscall *call, int64_t result)
 {
     uint64_t number = call->number;
-    return number == SYS_io_uring_enter || number == SYS_io_uring_setup || number == SYS_io_submit ||
-           number == SYS_process_vm_readv || number == SYS_process_vm_writev ||
-           number == SYS_process_madvise || number == SYS_vmsplice;
+    return result >= 0 &&
+           (number == SYS_io_uring_enter || number == SYS_io_uring_setup ||
+            number == SYS_io_submit || number == SYS_process_vm_readv ||
+            number == SYS_process_vm_writev || number == SYS_process_madvise ||
+            number == SYS_vmsplice);
 }
 
 /* This and the following are inlined, so that the runtime needs no pointers to functions. */
@@ -57,15 +59,17 @@ WRITTEN_INLINE bool written_in_message(struct written_search search, addr_t addr
 WRITTEN_INLINE bool written_by_any_call(struct written_search search, const struct syscall *call,
                                         uint64_t done)
 {
-    const uint64_t largest_structure = 512;
-    for (size_t i = 0; i + 1 < SYSCALL_ARGUMENTS; i++)
-        if (written_at(search, call->args[i],
-                       MAX(largest_structure, done <= call->args[i + 1] ? done : 0)))
+    const uint64_t largest_structure = KIB(4);
+    for (size_t i = 0; i + 1 < SYSCALL_ARGUMENTS; i++) {
+        bool is_buffer = call->kind != SYSCALL_ROUTINE && done <= call->args[i + 1];
+        if (written_at(search, call->args[i], largest_structure + (is_buffer ? done : 0)))
             return true;
+    }
     return false;
 }
 
-/* Shows ranges that cover all that the call has written, until one is found. */
+/* Shows the ranges that the call may have written, until one is found. Of a call that is not known
+ * here, it misses the rest of a larger structure, and what that points to. */
 WRITTEN_INLINE bool written_by(struct written_search search, const struct syscall *call,
                                int64_t result)
 {

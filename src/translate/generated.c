@@ -140,7 +140,7 @@ static bool refresh(struct translator *t, struct code_page *page)
             return false;
         page_drop_regions(t, page, changed);
         begin_generation(t, page, change);
-        screen_note_change(page);
+        screen_note_change(t, page);
         for (size_t word = 0; word < size / 8; word++)
             page->translated[word] &= (uint8_t)~changed[word];
     }
@@ -345,7 +345,7 @@ static bool bring_up_to_date(struct translator *t, struct code_page *page)
     if (page->is_queued || !(page->is_ajar ? shut(t, page) : is_read || refresh(t, page)))
         return false;
     if (!page->regions.count && !page->wait &&
-        (t->generated.may_raise_barrier || t->generated.screen.is_allowed || is_promised(t, page)))
+        (t->generated.may_raise_barrier || screen_is_allowed(t) || is_promised(t, page)))
         promote(t, page, NEVER);
     return !page->is_queued;
 }
@@ -463,19 +463,25 @@ static void hit(struct translator *t, struct code_page *page, struct range store
     queue(t, page);
 }
 
-void generated_take_store(struct translator *t, struct range store)
+void generated_take_store(struct translator *t, struct range store, size_t threads)
 {
     if (range_size(store) == UINT64_MAX)
         generated_give_up_screen(t);
     else
         visit_pages(t, store, hit);
+    if (generated_needs_halt(t))
+        screen_charge_halt(t, threads);
 }
 
-void generated_allow_screen(struct translator *t, const struct slots *slots)
+void generated_serve_slots(struct translator *t, const struct slots *slots)
 {
-    bool ends = t->generated.screen.is_allowed && !slots;
-    t->generated.screen.is_allowed = slots;
     t->generated.screen.slots = slots;
+}
+
+void generated_allow_screen(struct translator *t, bool is_allowed)
+{
+    bool ends = t->generated.screen.allowed && !is_allowed;
+    t->generated.screen.allowed = is_allowed ? t->generated.screen.slots : NULL;
     if (!ends)
         return;
     each_page (page, t) {
@@ -487,8 +493,8 @@ void generated_allow_screen(struct translator *t, const struct slots *slots)
 
 void generated_give_up_screen(struct translator *t)
 {
-    generated_allow_screen(t, NULL);
-    t->generated.screen.is_given_up = true;
+    generated_allow_screen(t, false);
+    t->cache->config->may_screen = false;
     t->must_start_over |= t->cache->environment.screens;
     t->cache->environment.screens = false;
 }

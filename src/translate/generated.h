@@ -32,12 +32,13 @@ void generated_find_writers(struct translator *translator);
 /* The program says that this has changed. */
 void generated_hear(struct translator *translator, struct range range);
 
-/* A thread waits at the screen. If no halt is needed then, it may go on. */
-void generated_take_store(struct translator *translator, struct range store);
+/* A thread waits at the screen. If no halt is needed then, it may go on. One would stop so many. */
+void generated_take_store(struct translator *translator, struct range store, size_t threads);
 
-/* While all threads run from the cache, with these slots; otherwise NULL. Either may need a halt.
- */
-void generated_allow_screen(struct translator *translator, const struct slots *slots);
+/* The screen is for the process with these slots, while all its threads run from the cache. Ending
+ * it needs a halt. */
+void generated_serve_slots(struct translator *translator, const struct slots *slots);
+void generated_allow_screen(struct translator *translator, bool is_allowed);
 void generated_give_up_screen(struct translator *translator);
 
 /* A check has faulted there, so that code is to run natively for a while. */

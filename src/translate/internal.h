@@ -160,9 +160,9 @@ struct translator {
         bool is_halted;
         bool has_guarded; /* any page, ever */
         struct screen {
-            const struct slots *slots;
-            bool is_allowed; /* for now */
-            bool is_given_up;
+            const struct slots *slots;   /* of the process that is being served */
+            const struct slots *allowed; /* of the one whose threads are all in the cache */
+            uint64_t debt_until;
         } screen;
     } generated;
 
@@ -193,6 +193,7 @@ void checks_insert(struct translator *t, const struct module *module);
 void stores_screen(struct translator *t, struct module *module);
 
 /* screen.c: a page that suits may need a halt before the screen is ready for it. */
+bool screen_is_allowed(const struct translator *t);
 bool screen_suits(const struct translator *t, const struct mapping *mapping);
 void screen_use_halt(struct translator *t, struct code_page *page);
 bool screen_is_ready(const struct translator *t, const struct code_page *page);
@@ -200,7 +201,8 @@ bool screen_add_page(struct translator *t, struct code_page *page); /* false if 
 void screen_remove_page(struct translator *t, struct code_page *page);
 void screen_lift(struct translator *t, struct code_page *page);
 void screen_take_hit(struct translator *t, struct code_page *page, struct range store);
-void screen_note_change(struct code_page *page);
+void screen_charge_halt(struct translator *t, size_t threads);
+void screen_note_change(const struct translator *t, struct code_page *page);
 
 /* Over all regions of a page that is ajar, and over a new one. False if a store may have slipped
  * through. */

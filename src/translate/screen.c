@@ -10,24 +10,26 @@
 /* Less is a few thunks, for which the whole program should not pay. */
 #define SMALLEST_JIT KIB(128)
 
-#define PRICE_OF_HIT (4 * MILLISECOND)
-#define MOST_DEBT (128 * PRICE_OF_HIT)
+/* Several times what a halt takes for each thread, so that halts take a small share of the time. */
+#define PRICE_OF_THREAD (400 * MICROSECOND)
+#define MOST_DEBT SECOND
 
-static bool is_allowed(const struct translator *t)
+bool screen_is_allowed(const struct translator *t)
 {
-    return t->generated.screen.is_allowed && !t->generated.screen.is_given_up &&
+    const struct screen *screen = &t->generated.screen;
+    return t->cache->config->may_screen && screen->allowed && screen->allowed == screen->slots &&
            !t->modules->is_shared;
 }
 
 bool screen_suits(const struct translator *t, const struct mapping *mapping)
 {
-    return is_allowed(t) && code_can_be_guarded_in(mapping) &&
+    return screen_is_allowed(t) && code_can_be_guarded_in(mapping) &&
            (t->cache->environment.screens || range_size(mapping->range) >= SMALLEST_JIT);
 }
 
 void screen_use_halt(struct translator *t, struct code_page *page)
 {
-    if (page->wants_marks && is_allowed(t)) {
+    if (page->wants_marks && screen_is_allowed(t)) {
         marks_set(t->cache, page->range);
         t->must_start_over |= !t->cache->environment.screens;
         t->cache->environment.screens = t->generated.has_guarded = true;
@@ -130,12 +132,17 @@ void screen_take_hit(struct translator *t, struct code_page *page, struct range 
         page->loose[i] |= hit[i];
     }
     page_drop_regions(t, page, hit);
-    page->debt_until = MAX(page->debt_until, clock_now()) + PRICE_OF_HIT;
+}
+
+void screen_charge_halt(struct translator *t, size_t threads)
+{
+    struct screen *screen = &t->generated.screen;
+    screen->debt_until = MAX(screen->debt_until, clock_now()) + (1 + threads) * PRICE_OF_THREAD;
 }
 
 /* Bytes that keep changing are cheaper with checks. */
-void screen_note_change(struct code_page *page)
+void screen_note_change(const struct translator *t, struct code_page *page)
 {
-    if (page->loose && page->debt_until <= clock_now() + MOST_DEBT)
+    if (page->loose && t->generated.screen.debt_until <= clock_now() + MOST_DEBT)
         memset(page->loose, 0, code_page_set_size(page));
 }

@@ -45,22 +45,35 @@ static bool has_frame_pointer(struct translator *t, struct module *module, addr_
     return false;
 }
 
+/* Assembly may have no unwind table of its own, or borrow the register. */
+static bool repurposes_frame_pointer(const ir_list *list)
+{
+    vec_each (op, list) {
+        struct insn_view view;
+        if (op->kind != IR_COPY || !(op->insn->writes & reg_bit(arch->frame_pointer)))
+            continue;
+        arch->isa->view(op->insn, &view);
+        if (view.writes & reg_bit(arch->frame_pointer) && !(view.reads & reg_bit(arch->sp)))
+            return true;
+    }
+    return false;
+}
+
 struct frame {
-    struct module *module;
+    struct module *module; /* NULL if no frame pointer is to be trusted */
     struct range function; /* the last that was asked about */
     bool has_pointer;
 };
 
-/* A process whose stack lies beside code is not screened at all. */
+/* A process that is seen to have a stack in executable memory is not screened at all. */
 static bool is_on_stack(struct translator *t, struct frame *frame, const struct store *store,
                         addr_t pc)
 {
     if (!is_simple(store) || store->base != arch->frame_pointer)
         return is_simple(store) && store->base == arch->sp;
-    if (!range_has(frame->function, pc)) {
+    if (frame->module && !range_has(frame->function, pc)) {
         frame->function = image_function_at(&frame->module->layout, pc);
-        frame->has_pointer = !frame->module->is_generated &&
-                             range_has(frame->module->mapping.range, frame->function.start) &&
+        frame->has_pointer = range_has(frame->module->mapping.range, frame->function.start) &&
                              has_frame_pointer(t, frame->module, frame->function.start);
     }
     return frame->has_pointer;
@@ -100,7 +113,8 @@ void stores_screen(struct translator *t, struct module *module)
 {
     ir_list *out = &t->spare_list;
     struct group group = {0};
-    struct frame frame = {.module = module};
+    bool has_frames = !module->is_generated && !repurposes_frame_pointer(&t->list);
+    struct frame frame = {.module = has_frames ? module : NULL};
     out->count = t->stores.count = 0;
     vec_reserve(&t->stores, t->list.count);
     vec_each (op, &t->list) {

@@ -43,9 +43,10 @@ class Jit(TestCase):
         self.assertGreater(hits, int(output))
 
     def test_writes_that_the_screen_cannot_see(self) -> None:
-        for way in ("unseen", "native", "outside", "stack", "blocked"):
+        for way in ("unseen", "native", "outside", "stack", "blocked", "boundary"):
             with self.subTest(way=way):
                 self.assertGreaterEqual(self.run_screened(way)[1], 3)
+        self.assertEqual(self.run_screened("request")[1], 0)
 
     def test_tools_count_the_same_with_the_screen(self) -> None:
         counts = [perch("run", "-q", f"--jit={mode}", "--tool=mix", "--", program("screened_jit"))

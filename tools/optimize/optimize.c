@@ -135,12 +135,12 @@ static void settle(bool is_kept, const char *doubt)
 
 static void build(void)
 {
-    if (is_on[PASS_PREFETCH])
-        prefetch_choose();
+    size_t streams = is_on[PASS_PREFETCH] ? prefetch_choose() : 0;
     streams_free(&misses.streams);
     state.has_beacons = !stays && beacons_choose();
     state.rounds++;
-    say("has seen %" PRIu64 " blocks run, with %" PRIu64 " misses", profile.total, misses.count);
+    say("has seen %" PRIu64 " blocks run, with %" PRIu64 " misses, and prefetches %zu streams",
+        profile.total, misses.count, streams);
     planner_plan_anew();
     enter(STAGE_BUILDING, PERCH_NATIVE);
 }

@@ -135,7 +135,7 @@ const struct perch_value *load_address(struct perch_insn *insn);
 
 /* prefetch.c */
 void prefetch_start(void);
-void prefetch_choose(void); /* from the misses */
+size_t prefetch_choose(void); /* from the misses; returns how many streams */
 void prefetch_add(struct perch_insn *insn);
 size_t prefetch_landmarks(perch_addr *out, size_t most); /* data that the hottest stream passes */
 

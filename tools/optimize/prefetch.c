@@ -122,7 +122,7 @@ static void choose_sites(const stream_list *streams)
 }
 
 /* The fewer heads there are, the more of their table stays in a cache. */
-void prefetch_choose(void)
+size_t prefetch_choose(void)
 {
     AUTO(stream_list_free) stream_list streams = streams_find(&misses.streams);
     size_t length = 0;
@@ -133,7 +133,7 @@ void prefetch_choose(void)
     addresses_used = 0;
     choose_sites(&streams);
     if (!sites.count)
-        return;
+        return 0;
     vec_each (stream, &streams)
         length += stream->length;
     for (head_bits = 8; head_bits < HEAD_BITS && (size_t)STRETCH << head_bits < 2 * length;)
@@ -143,6 +143,7 @@ void prefetch_choose(void)
     for (size_t i = 0; i < COUNT_OF(landmarks); i++)
         landmarks[i] =
             streams.items->references[i * streams.items->length / COUNT_OF(landmarks)].address;
+    return streams.count;
 }
 
 size_t prefetch_landmarks(perch_addr *out, size_t most)

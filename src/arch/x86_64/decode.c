@@ -90,6 +90,14 @@ static bool may_name_high_registers(const ZydisDecodedInstruction *insn)
     return insn->raw.rex.R || insn->raw.rex.X || insn->raw.rex.B;
 }
 
+static bool may_name_frame_pointer(const ZydisDecodedInstruction *insn)
+{
+    const uint8_t rbp = 5;
+    if (insn->attributes & ZYDIS_ATTRIB_HAS_MODRM)
+        return insn->raw.modrm.reg == rbp || (insn->raw.modrm.mod == 3 && insn->raw.modrm.rm == rbp);
+    return insn->opcode % 8 == rbp && insn->meta.branch_type == ZYDIS_BRANCH_TYPE_NONE;
+}
+
 /* The vector prefixes store these bits inverted. */
 static uint8_t extension_of(const ZydisDecodedInstruction *insn)
 {
@@ -272,7 +280,7 @@ void x64_decode(struct bytes code, addr_t pc, struct insn *out)
         return;
 
     out->role = (uint8_t)role_of(insn);
-    if (out->role == INSN_PLAIN && may_name_high_registers(insn))
+    if (out->role == INSN_PLAIN && (may_name_high_registers(insn) || may_name_frame_pointer(insn)))
         find_registers(&decoded, out);
     if (out->role == INSN_NATIVE)
         return;

@@ -17,6 +17,8 @@ enum {
 static _Thread_local jmp_buf escape;
 static double seconds;
 
+int redirected(int flag); /* for one thread */
+
 OPAQUE static uint64_t twice(uint64_t number)
 {
     return 2 * number;
@@ -80,12 +82,15 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void *live(void *unused)
+static void *live(void *is_first)
 {
     for (double start = now(), time; (time = now() - start) < seconds;)
-        for (int rounds = 0; rounds < 10; rounds++)
+        for (int rounds = 0; rounds < 10; rounds++) {
             do_round((unsigned)(time * 20) % MOODS);
-    return unused;
+            for (int i = 0; is_first && i < 100; i++)
+                CHECK(redirected(i % 16 == 0) == (i % 16 == 0));
+        }
+    return NULL;
 }
 
 int main(int argc, char **argv)
@@ -94,7 +99,7 @@ int main(int argc, char **argv)
     CHECK(argc == 2);
     seconds = strtod(argv[1], NULL);
     CHECK(pthread_create(&other, NULL, live, NULL) == 0);
-    live(NULL);
+    live(&other);
     CHECK(pthread_join(other, NULL) == 0);
     puts("done");
     return 0;

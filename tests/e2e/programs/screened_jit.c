@@ -7,13 +7,17 @@
 #include "check.h"
 #include "stores.h"
 
+#include <linux/aio_abi.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
 
 enum {
+    BOUNDARY = 512 << 20,
     SIZE = 8 << 20,
     ROOM = 64 << 10, /* for a function */
     VERSIONS = 3,
@@ -45,14 +49,19 @@ static void check(struct function function, uint32_t number)
         CHECK(((uint32_t(*)(uint32_t))function.start)(argument) == argument + number);
 }
 
+/* Its place is the second word from there. */
+static struct function compile_at(uint8_t *room)
+{
+    uint8_t code[8];
+    uint8_t *start = room + sizeof code - (put_addition(put_entry(code), 0) - code);
+    put_return(put_addition(put_entry(start), 0));
+    return (struct function){start, (uint32_t *)room + 1};
+}
+
 /* So near the start of a page, a store may begin on the one before. */
 static struct function compile(void)
 {
-    uint8_t entry[8];
-    uint8_t *place = (next_room += ROOM) + 4;
-    uint8_t *start = place + 4 - (put_addition(put_entry(entry), 0) - entry);
-    put_return(put_addition(put_entry(start), 0));
-    return (struct function){start, (uint32_t *)place};
+    return compile_at(next_room += ROOM);
 }
 
 static void try_writer(writer *write)
@@ -129,10 +138,25 @@ static void as_option(uint32_t *place, uint32_t word)
     CHECK(close(fd) == 0);
 }
 
+static void by_msgrcv(uint32_t *place, uint32_t word)
+{
+    struct {
+        long type;
+        uint32_t text[2000];
+    } message = {1, {0}};
+    char *start = (char *)(place + 1) - sizeof message;
+    int queue = msgget(IPC_PRIVATE, 0600);
+    memcpy(message.text, start + sizeof message.type, sizeof message.text);
+    message.text[LENGTH(message.text) - 1] = word;
+    CHECK(msgsnd(queue, &message, sizeof message.text, 0) == 0);
+    CHECK(msgrcv(queue, start, sizeof message.text, 0, 0) == sizeof message.text);
+    CHECK(msgctl(queue, IPC_RMID, NULL) == 0);
+}
+
 static void try_every_way(void)
 {
     writer *const stores[] = {plainly, atomically, in_bulk, CPU_STORES};
-    writer *const calls[] = {by_read, by_recv, by_readv, by_recvmsg, by_recvmmsg, as_option};
+    writer *const calls[] = {by_read, by_recv, by_readv, by_recvmsg, by_recvmmsg, as_option, by_msgrcv};
     for (size_t i = 0; i < LENGTH(stores); i++)
         try_writer(stores[i]);
     for (size_t i = 0; i < LENGTH(calls); i++)
@@ -183,6 +207,31 @@ static void try_blocked_reader(void)
     check(function, 1);
 }
 
+/* Such a request may be served at any time, so there is to be no screen afterwards. */
+static void submit_request(void)
+{
+    aio_context_t context = 0;
+    struct iocb request = {.aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = STDOUT_FILENO};
+    CHECK(syscall(SYS_io_setup, 1, &context) == 0);
+    CHECK(syscall(SYS_io_submit, context, 1, (struct iocb *[]){&request}) == 1);
+}
+
+/* perch has the page after a multiple of 256 MiB twice: for what runs into it, and what starts there.
+ */
+static void try_boundary(void)
+{
+    uint8_t *boundary = (uint8_t *)BOUNDARY;
+    struct function across = compile_at(boundary - 4);
+    struct function after = compile_at(boundary + 256);
+    for (uint32_t number = 1; number <= VERSIONS; number++) {
+        check(across, number - 1);
+        check(after, number - 1);
+        plainly(across.place, word_of(number));
+        check(across, number);
+        plainly(after.place, word_of(number));
+    }
+}
+
 static _Atomic uint32_t announced;
 
 /* It makes no system call. */
@@ -215,7 +264,7 @@ static void try_orphans(void)
 
 int main(int argc, char **argv)
 {
-    void *const low = (void *)0x20000000;
+    void *const low = (void *)(BOUNDARY - SIZE / 8 * 7);
     next_room = mmap(low, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     CHECK(next_room == low);
@@ -224,6 +273,8 @@ int main(int argc, char **argv)
         try_blocked_reader();
     else if (!strcmp(way, "orphans"))
         try_orphans();
+    else if (!strcmp(way, "request"))
+        submit_request();
     try_writer(plainly);
     if (!strcmp(way, "unseen"))
         try_writer(store_unseen);
@@ -233,6 +284,8 @@ int main(int argc, char **argv)
         try_writer(as_from_outside);
     else if (!strcmp(way, "stack"))
         try_stack_beside_code();
+    else if (!strcmp(way, "boundary"))
+        try_boundary();
     else if (argc == 1)
         try_every_way();
     return 0;
