@@ -94,11 +94,9 @@ static void summarise(const struct options *options, const struct progress *prog
 {
     bool records = options->settings.tool != TOOL_NONE;
     if (records)
-        status_summarise(progress, options->settings.tool, options->path);
+        status_summarise(progress, &options->settings, options->path);
     else
         status_summarise_run(progress);
-    if (options->settings.trigger)
-        status_summarise_calls(progress, options->settings.slower_than);
     if (!options->settings.children && have_children(&options->pids))
         fprintf(stderr, "  its child processes %s; --children includes them\n",
                 records ? "were not recorded" : "ran natively");
@@ -149,8 +147,10 @@ int engine_run(const struct options *options)
     caller_update(&result.progress);
 
     status_tell_notices(&result.progress);
-    if (!error && result.launch_errno)
+    if (result.launch_errno) {
+        error_free(error); /* a tool has found nothing */
         error = launch_error(options, result.launch_errno);
+    }
     if (!error || result.progress.windows) {
         output_keep(&output);
         output_keep(&tools_output);

@@ -135,10 +135,24 @@ static char *quoted(const char *path)
     return word;
 }
 
-void status_summarise(const struct progress *progress, enum tool tool, const char *path)
+/* Of the functions of --in. */
+static void tell_calls(const struct progress *progress, uint64_t slower_than)
+{
+    if (!slower_than) {
+        fprintf(stderr, "  calls recorded: %" PRIu64 "\n", progress->calls);
+        return;
+    }
+    fprintf(stderr, "  calls kept: %" PRIu64 " of %" PRIu64 "; the slowest took %s\n",
+            progress->calls_kept, progress->calls, cli_duration(progress->longest_call).text);
+    if (progress->calls_kept)
+        fputs("  `perch report --latency` shows where their time went\n", stderr);
+}
+
+void status_summarise(const struct progress *progress, const struct settings *settings,
+                      const char *path)
 {
     bool is_default_path = !strcmp(path, DEFAULT_PATH);
-    AUTO(mem_drop) char *totals = describe(progress, tool);
+    AUTO(mem_drop) char *totals = describe(progress, settings->tool);
     AUTO(mem_drop) char *word = quoted(path);
     const char *space = is_default_path ? "" : " ";
     const char *argument = is_default_path ? "" : word;
@@ -153,6 +167,8 @@ void status_summarise(const struct progress *progress, enum tool tool, const cha
                 gaps, plural(gaps), losses, losses == 1 ? "" : "es", space, argument);
     else if (!progress->steps)
         fputs("  the target was idle in every window; record for longer, or under load\n", stderr);
+    if (settings->trigger)
+        tell_calls(progress, settings->slower_than);
     fprintf(stderr, "  next: perch report%s%s\n", space, argument);
 }
 
@@ -168,16 +184,4 @@ void status_summarise_run(const struct progress *progress)
         fprintf(stderr, "  stores that hit translated code: %" PRIu64 "\n", progress->hits);
     if (progress->gaps)
         fputs("  a gap ran natively; `perch record --full` and `perch info` say why\n", stderr);
-}
-
-void status_summarise_calls(const struct progress *progress, uint64_t slower_than)
-{
-    if (!slower_than) {
-        fprintf(stderr, "  calls recorded: %" PRIu64 "\n", progress->calls);
-        return;
-    }
-    fprintf(stderr, "  calls kept: %" PRIu64 " of %" PRIu64 "; the slowest took %s\n",
-            progress->calls_kept, progress->calls, cli_duration(progress->longest_call).text);
-    if (progress->calls_kept)
-        fputs("  `perch report --latency` shows where their time went\n", stderr);
 }

@@ -17,8 +17,6 @@ void status_clear(struct status_line *line);
 char *status_describe_cost(struct cost cost);
 
 void status_tell_notices(const struct progress *progress);
-void status_summarise(const struct progress *progress, enum tool tool, const char *path);
+void status_summarise(const struct progress *progress, const struct settings *settings,
+                      const char *path);
 void status_summarise_run(const struct progress *progress);
-
-/* Of the functions of --in. */
-void status_summarise_calls(const struct progress *progress, uint64_t slower_than);

@@ -27,7 +27,7 @@ static struct error *place_stub(struct injection *injection, addr_t room)
     const struct process *process = injection->process;
     addr_t pc = injection->resume.pc;
     if (!padding_reaches(room, pc))
-        room = padding_room_near(process, pc);
+        room = padding_room_near(process, pc, room);
     size_t below = padding_reaches(room, pc) ? 0 : FAR_STUB_DATA_SIZE;
     struct covered covered = {.address = room - below, .size = below + INJECTION_STUB_SIZE};
     if (!room || !process_read(process, covered.address, covered.bytes, covered.size))

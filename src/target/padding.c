@@ -104,8 +104,21 @@ static addr_t room_in(const struct process *process, const struct maps *maps,
     return 0;
 }
 
+static bool has_zeros_below(const struct process *process, const struct maps *maps, addr_t room)
+{
+    const struct mapping *mapping = maps_find(maps, room);
+    struct tail tail;
+    if (!mapping || !read_tail(process, maps, mapping, &tail) ||
+        room < tail.range.start + FAR_STUB_DATA_SIZE)
+        return false;
+    for (addr_t at = room - FAR_STUB_DATA_SIZE; at < room; at++)
+        if (*bytes_at(&tail, at))
+            return false;
+    return true;
+}
+
 /* Nobody unloads the module that a thread runs in, nor as a rule the highest, which came first. */
-addr_t padding_room_near(const struct process *process, addr_t pc)
+addr_t padding_room_near(const struct process *process, addr_t pc, addr_t far_room)
 {
     AUTO(maps_free) struct maps maps = {0};
     error_free(maps_read(process, &maps));
@@ -113,7 +126,7 @@ addr_t padding_room_near(const struct process *process, addr_t pc)
     for (size_t below = 0; below <= FAR_STUB_DATA_SIZE; below += FAR_STUB_DATA_SIZE)
         for (size_t i = maps.list.count; !room && i--;)
             room = room_in(process, &maps, &maps.list.items[i], pc, below);
-    return room;
+    return room || !has_zeros_below(process, &maps, far_room) ? room : far_room;
 }
 
 void padding_free(struct padding *padding)

@@ -20,8 +20,8 @@ void padding_free(struct padding *padding);
 bool padding_reaches(addr_t room, addr_t pc);
 
 /* Room from which it could, or else room with FAR_STUB_DATA_SIZE more below it; or 0. It may not be
- * zero. */
-addr_t padding_room_near(const struct process *process, addr_t pc);
+ * zero. The last resort is `far_room`, from a survey. */
+addr_t padding_room_near(const struct process *process, addr_t pc, addr_t far_room);
 
 MUST_USE struct error *padding_require_room(const struct process *process,
                                             const struct padding *padding);

@@ -68,6 +68,7 @@ exact_sources = {
   'aarch64/authenticated.S': static_program,
   'aarch64/exclusives.S': static_program,
   'aarch64/literals.S': static_program,
+  'aarch64/no_padding.S': bare_program,
   'aarch64/short_reach.S': static_program,
 }
 
