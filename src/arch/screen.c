@@ -4,8 +4,8 @@
 /* From the standard layout to the state in which the hot code has been left. */
 static void rejoin(struct emitter *e, const struct emitter *hot)
 {
-    emit_settle(e, (struct layout){hot->state.parked, hot->state.cursor, hot->base,
-                                   hot->state.is_stashed});
+    emit_settle(
+        e, (struct layout){hot->state.parked, hot->state.cursor, hot->base, hot->state.is_stashed});
     emit_give_back(e, hot->present & hot->state.parked);
     cpu_goto(e, emit_address(hot));
 }

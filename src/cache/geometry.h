@@ -1,9 +1,10 @@
 /* Where the cache's parts lie, in their files and in the target.
  *
  * The code file holds the configuration, the runtime, the lookup tables and the sheets, then the
- * segments. The target maps all segments once for each arena, near the modules that it serves, and the first
- * mapping starts with the rest. A segment is filled for one arena at a time. It has code, and the
- * recovery points for that code, so that anyone can rescue a thread from what is in the target. */
+ * segments. The target maps all segments once for each arena, near the modules that it serves, and
+ * the first mapping starts with the rest. A segment is filled for one arena at a time. It has code,
+ * and the recovery points for that code, so that anyone can rescue a thread from what is in the
+ * target. */
 #pragma once
 
 #include "arch/gate.h"

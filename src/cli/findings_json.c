@@ -155,7 +155,8 @@ void findings_print_json(const struct findings *findings, size_t top)
     json_put(root, "watched_us", json_of_count(verdict->watched / MICROSECOND));
     json_put(root, "sampled_us", json_of_count(verdict->sampled / MICROSECOND));
     json_put(root, "samples", json_of_count(verdict->samples));
-    json_put(root, "cost", findings->cost.target_cpu ? json_of_real(findings_cost(findings)) : json_null());
+    json_put(root, "cost",
+             findings->cost.target_cpu ? json_of_real(findings_cost(findings)) : json_null());
     json_put(root, "rule", json_string(findings->criteria.rule == RULE_ARIMA ? "arima" : "cv"));
     json_put(root, "beta", json_of_real(verdict->beta));
     json_put(root, "findings", json_of_list(findings, &verdict->findings, top, json_of_finding));

@@ -1,7 +1,7 @@
 /* Generated code: what its guards need of the process. See translate/generated.h.
  *
- * Barriers, promises and the screen are only for runs without windows. Between windows perch must not hold
- * anything up, and would hear no notices. */
+ * Barriers, promises and the screen are only for runs without windows. Between windows perch must
+ * not hold anything up, and would hear no notices. */
 #include "arch/backend.h"
 #include "control/internal.h"
 #include "runtime/written.h"

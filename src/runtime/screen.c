@@ -54,8 +54,8 @@ addr_t screen_store(struct slot *slot)
     return hits && !await_answer(slot, REQUEST_STORE) ? leave_alone(slot) : (uintptr_t)(store + 1);
 }
 
-/* The kernel has read that for the call. Should it be gone since, the fault stops the thread, and the
- * controller looks at the call. */
+/* The kernel has read that for the call. Should it be gone since, the fault stops the thread, and
+ * the controller looks at the call. */
 static bool read_own(void *slot, addr_t address, void *out, size_t size)
 {
     (void)slot;

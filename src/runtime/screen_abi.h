@@ -82,7 +82,8 @@ static inline bool sheets_have_any(const struct sheets *sheets, struct range ran
         size_t way = sheet_way(sheets, set, page);
         end = at + MIN(range.end - at, SHEET_SPAN - (at - page));
         for (size_t i = at - page; way < SHEET_WAYS && i < end - page; i++)
-            if (atomic_load_explicit(&sheets->bits[set][way][i / 8], memory_order_relaxed) >> i % 8 &
+            if (atomic_load_explicit(&sheets->bits[set][way][i / 8], memory_order_relaxed) >>
+                    i % 8 &
                 1)
                 return true;
     }

@@ -15,11 +15,10 @@ struct written_search {
 static inline bool syscall_may_write_anywhere(const struct syscall *call, int64_t result)
 {
     uint64_t number = call->number;
-    return result >= 0 &&
-           (number == SYS_io_uring_enter || number == SYS_io_uring_setup ||
-            number == SYS_io_submit || number == SYS_process_vm_readv ||
-            number == SYS_process_vm_writev || number == SYS_process_madvise ||
-            number == SYS_vmsplice);
+    return result >= 0 && (number == SYS_io_uring_enter || number == SYS_io_uring_setup ||
+                           number == SYS_io_submit || number == SYS_process_vm_readv ||
+                           number == SYS_process_vm_writev || number == SYS_process_madvise ||
+                           number == SYS_vmsplice);
 }
 
 /* This and the following are inlined, so that the runtime needs no pointers to functions. */

@@ -58,7 +58,8 @@ bool maps_may_change_unseen(const struct maps *maps, const struct mapping *mappi
 bool maps_read_layout(const struct process *process, const struct maps *maps,
                       const struct mapping *mapping, struct image_layout *out);
 
-/* Whether its file is loaded elsewhere as a module. V8 maps its builtins again, near its own code. */
+/* Whether its file is loaded elsewhere as a module. V8 maps its builtins again, near its own code.
+ */
 bool maps_is_part_of_module(const struct process *process, const struct maps *maps,
                             const struct mapping *mapping);
 

@@ -89,7 +89,8 @@ static void emit_marked_screen(struct assembly *assembly, struct emitter *e, con
     mark.statement_size = 0;
     vec_push(&assembly->marks[SECTION_COLD], mark);
     emit_operation(e, op, aim_at(0));
-    vec_push(&assembly->marks[SECTION_COLD], (struct progress_mark){.address = emit_address(&cold)});
+    vec_push(&assembly->marks[SECTION_COLD],
+             (struct progress_mark){.address = emit_address(&cold)});
 }
 
 static void emit_op(struct translator *t, struct emitter *e, size_t index)

@@ -5,19 +5,12 @@
 
 #include <unistd.h>
 
-#define FIRST_WAIT (10 * MILLISECOND) /* for a guard. It doubles with each that fails */
-#define LONGEST_WAIT (4 * SECOND)
 #define MOST_DEBT (40 * MILLISECOND)
 
 enum {
     LONGEST_CHECKED = 512, /* from a thread's PC */
     MOST_CHANGES = 1 << 16,
 };
-
-#define each_page(each, t)                    \
-    vec_each (module_, &(t)->modules->list)   \
-        map_each (entry_, &(*module_)->pages) \
-            for (struct code_page *each = map_pointer(entry_->value); each; (each) = NULL)
 
 void generated_configure(struct translator *t, enum jit_mode mode, struct barrier *barrier)
 {
@@ -40,38 +33,11 @@ bool generated_has_guarded(const struct translator *t)
     return t->generated.has_guarded;
 }
 
-static void queue(struct translator *t, struct code_page *page)
+void page_queue(struct translator *t, struct code_page *page)
 {
     if (!page->is_queued)
         vec_push(&t->generated.queue, page);
     page->is_queued = true;
-}
-
-static void lower_barrier(const struct translator *t, struct code_page *page)
-{
-    if (page->has_barrier)
-        barrier_lower(t->generated.barrier, page->range);
-    page->has_barrier = page->is_written = false;
-}
-
-static bool raise_barrier(struct translator *t, struct code_page *page,
-                          const struct mapping *mapping)
-{
-    uint8_t makes_it_present;
-    if (!page->has_barrier && t->generated.may_raise_barrier && code_can_be_guarded_in(mapping) &&
-        !t->modules->is_shared &&
-        process_read(t->modules->process, page->range.start, &makes_it_present, 1))
-        page->has_barrier = barrier_raise(t->generated.barrier, mapping->range, page->range);
-    t->generated.has_guarded |= page->has_barrier;
-    return page->has_barrier;
-}
-
-static bool is_promised(const struct translator *t, const struct code_page *page)
-{
-    vec_each (promise, &t->generated.promises)
-        if (promise->start <= page->range.start && page->range.end <= promise->end)
-            return true;
-    return false;
 }
 
 /* Returns what a change to the translated bytes would be, and which they are. */
@@ -121,12 +87,11 @@ static bool may_change_now(struct translator *t, struct code_page *page, const u
     }
     bool needs_halt = is_trusted(page, changed) || t->cache->environment.tool != TOOL_NONE;
     if (needs_halt && !t->generated.is_halted)
-        queue(t, page);
+        page_queue(t, page);
     return !needs_halt || t->generated.is_halted;
 }
 
-/* Reads the page again. False if that has to wait. */
-static bool refresh(struct translator *t, struct code_page *page)
+bool page_refresh(struct translator *t, struct code_page *page)
 {
     uint8_t now[LARGEST_PAGE];
     uint8_t changed[LARGEST_PAGE / 8];
@@ -147,52 +112,18 @@ static bool refresh(struct translator *t, struct code_page *page)
     memcpy(page->copy, now, size);
     page->idle_writes = 0;
     t->modules->revision++;
-    page->due_at = clock_now() + MAX(page->wait, FIRST_WAIT);
+    guard_wait_anew(page);
     return true;
-}
-
-static void postpone_guard(struct code_page *page)
-{
-    page->wait = MIN(2 * MAX(page->wait, FIRST_WAIT), LONGEST_WAIT);
-    page->due_at = clock_now() + page->wait;
-}
-
-/* No thread may be in its regions. */
-static void loosen(struct translator *t, struct code_page *page)
-{
-    if (page->guard)
-        page_drop_regions(t, page, NULL);
-    page->guard = GUARD_NONE;
-    page->must_loosen = false;
-    lower_barrier(t, page);
-    screen_remove_page(t, page);
-    postpone_guard(page);
-}
-
-static bool guard_holds(struct translator *t, struct code_page *page, const struct mapping *mapping)
-{
-    switch (page->guard) {
-    case GUARD_PERMISSION:
-        return modules_trust_permission(t->modules, mapping);
-    case GUARD_BARRIER:
-        return raise_barrier(t, page, mapping);
-    case GUARD_PROMISE:
-        return is_promised(t, page);
-    case GUARD_SCREEN:
-        return screen_suits(t, mapping);
-    default:
-        return true;
-    }
 }
 
 /* The guard is up before the page is read. */
 static bool shut(struct translator *t, struct code_page *page)
 {
     if (!guard_holds(t, page, maps_find(t->modules->maps, page->range.start)))
-        loosen(t, page);
+        guard_loosen(t, page);
     if (page->screened && !screen_lower(t, page))
-        queue(t, page);
-    if (page->is_queued || !refresh(t, page))
+        page_queue(t, page);
+    if (page->is_queued || !page_refresh(t, page))
         return false;
     page_resume(t, page);
     return true;
@@ -203,14 +134,14 @@ static void set_ajar(struct translator *t, struct code_page *page)
     if (t->generated.mode == JIT_PAGES)
         page_drop_regions(t, page, NULL);
     page_suspend(t, page);
-    lower_barrier(t, page);
+    guard_lower_barrier(t, page);
     screen_lift(t, page);
 }
 
 static void forget(struct translator *t, struct code_page *page)
 {
     page_drop_regions(t, page, NULL);
-    lower_barrier(t, page);
+    guard_lower_barrier(t, page);
     screen_remove_page(t, page);
     vec_each (module, &t->modules->list)
         if (module_find_page(*module, page->range.start) == page)
@@ -244,14 +175,14 @@ static void settle(struct translator *t, struct code_page *page)
     }
     page->can_run = code_can_run_in(mapping) && clock_now() >= page->refused_until;
     if (page->must_loosen || (is_written && page->has_barrier && !affords_write(page)))
-        loosen(t, page);
+        guard_loosen(t, page);
     screen_use_halt(t, page);
     if (page->must_renew) {
         page_drop_regions(t, page, NULL);
         t->generation++;
     }
     page->must_renew = false;
-    lower_barrier(t, page);
+    guard_lower_barrier(t, page);
     /* What has just become writable is likely to be written, and to be read-only again. */
     if (!page->can_run || (page->guard && is_written) ||
         (page->guard == GUARD_PERMISSION && !code_is_read_only_in(mapping)) || !shut(t, page))
@@ -280,73 +211,17 @@ void generated_forget_module(struct translator *t, struct module *module)
             vec_remove(&t->generated.queue, i);
     }
     map_each (entry, &module->pages) {
-        lower_barrier(t, map_pointer(entry->value));
+        guard_lower_barrier(t, map_pointer(entry->value));
         screen_remove_page(t, map_pointer(entry->value));
     }
 }
 
-/* Its regions have checks, and threads may stay in them. */
-static void give_guard(struct translator *t, struct code_page *page, enum guard guard)
-{
-    if (guard == GUARD_PROMISE) {
-        t->cache->config->wants_notices = t->generated.has_guarded = true;
-        lower_barrier(t, page);
-    }
-    if (!refresh(t, page))
-        return;
-    if (guard == GUARD_SCREEN && !screen_add_page(t, page)) {
-        postpone_guard(page);
-        return;
-    }
-    page_drop_regions(t, page, NULL);
-    page->guard = guard;
-}
-
-static void promote(struct translator *t, struct code_page *page, uint64_t now)
-{
-    const struct mapping *mapping = maps_find(t->modules->maps, page->range.start);
-    if ((page->guard == GUARD_BARRIER || page->screened) && is_promised(t, page) &&
-        !page->is_queued) {
-        page->must_loosen = true;
-        queue(t, page);
-    }
-    if (page->guard || page->is_ajar || page->is_queued || t->modules->is_shared ||
-        !code_can_run_in(mapping))
-        return;
-    if (is_promised(t, page)) {
-        give_guard(t, page, GUARD_PROMISE);
-    } else if (now < page->due_at) {
-        return;
-    } else if (modules_trust_permission(t->modules, mapping)) {
-        give_guard(t, page, GUARD_PERMISSION);
-    } else if (raise_barrier(t, page, mapping)) {
-        give_guard(t, page, GUARD_BARRIER);
-    } else if (!screen_suits(t, mapping)) {
-        postpone_guard(page);
-    } else if (screen_is_ready(t, page)) {
-        give_guard(t, page, GUARD_SCREEN);
-    } else {
-        page->wants_marks = true;
-        queue(t, page);
-    }
-}
-
-void generated_promote(struct translator *t, uint64_t now)
-{
-    each_page (page, t)
-        if (page->regions.count)
-            promote(t, page, now);
-}
-
-/* Only a page with nothing to lose gets a guard as soon as it can have one. */
 static bool bring_up_to_date(struct translator *t, struct code_page *page)
 {
     bool is_read = page->guard && !page->screened;
-    if (page->is_queued || !(page->is_ajar ? shut(t, page) : is_read || refresh(t, page)))
+    if (page->is_queued || !(page->is_ajar ? shut(t, page) : is_read || page_refresh(t, page)))
         return false;
-    if (!page->regions.count && !page->wait &&
-        (t->generated.may_raise_barrier || screen_is_allowed(t) || is_promised(t, page)))
-        promote(t, page, NEVER);
+    guard_at_once(t, page);
     return !page->is_queued;
 }
 
@@ -355,7 +230,7 @@ const char *generated_prepare(struct translator *t, struct module *module, addr_
     struct code_page *page = module_page_at(t->modules, module, pc);
     if (page && page->refused_until && clock_now() >= page->refused_until) {
         page->refused_until = 0;
-        queue(t, page);
+        page_queue(t, page);
     }
     if (page && page->is_queued)
         return "changing_code";
@@ -374,7 +249,7 @@ bool generated_admit(struct translator *t, struct region *region)
     footprint_take(t, region);
     vec_each (page, &region->footprint->pages) {
         if ((*page)->screened && !(*page)->is_ajar && !screen_cover(t, *page, region)) {
-            queue(t, *page);
+            page_queue(t, *page);
             is_sound = false;
         }
     }
@@ -390,9 +265,9 @@ static void doubt(struct translator *t, struct code_page *page)
     if (!mapping || mapping->inode != page->inode || page->can_run != code_can_run_in(mapping) ||
         page->has_barrier || (page->guard == GUARD_PERMISSION && !code_is_read_only_in(mapping)) ||
         (page->is_ajar && page->can_run))
-        queue(t, page);
+        page_queue(t, page);
     else if (code_page_is_guarded(page))
-        refresh(t, page);
+        page_refresh(t, page);
 }
 
 void generated_doubt(struct translator *t, const struct syscall *call)
@@ -405,23 +280,6 @@ void generated_doubt(struct translator *t, const struct syscall *call)
             if (!call || syscall_touches(call, page->range))
                 doubt(t, page);
         }
-    }
-}
-
-void generated_find_writers(struct translator *t)
-{
-    for (addr_t address; (address = barrier_next_write(t->generated.barrier));) {
-        bool must_wait = false;
-        vec_each (module, &t->modules->list) {
-            struct code_page *page = module_find_page(*module, address);
-            if (page && page->has_barrier) {
-                must_wait = page->is_written = true;
-                queue(t, page);
-            }
-        }
-        if (!must_wait)
-            barrier_lower(t->generated.barrier,
-                          (struct range){address, address + (uint64_t)getpagesize()});
     }
 }
 
@@ -446,7 +304,7 @@ static void hear(struct translator *t, struct code_page *page, struct range rang
 {
     (void)range;
     if (page->can_run && !page->is_queued)
-        refresh(t, page);
+        page_refresh(t, page);
 }
 
 void generated_hear(struct translator *t, struct range range)
@@ -460,7 +318,7 @@ static void hit(struct translator *t, struct code_page *page, struct range store
         return;
     screen_take_hit(t, page, store);
     page->is_written = true;
-    queue(t, page);
+    page_queue(t, page);
 }
 
 void generated_take_store(struct translator *t, struct range store, size_t threads)
@@ -473,37 +331,11 @@ void generated_take_store(struct translator *t, struct range store, size_t threa
         screen_charge_halt(t, threads);
 }
 
-void generated_serve_slots(struct translator *t, const struct slots *slots)
-{
-    t->generated.screen.slots = slots;
-}
-
-void generated_allow_screen(struct translator *t, bool is_allowed)
-{
-    bool ends = t->generated.screen.allowed && !is_allowed;
-    t->generated.screen.allowed = is_allowed ? t->generated.screen.slots : NULL;
-    if (!ends)
-        return;
-    each_page (page, t) {
-        page->must_loosen |= page->guard == GUARD_SCREEN;
-        if (page->must_loosen)
-            queue(t, page);
-    }
-}
-
-void generated_give_up_screen(struct translator *t)
-{
-    generated_allow_screen(t, false);
-    t->cache->config->may_screen = false;
-    t->must_start_over |= t->cache->environment.screens;
-    t->cache->environment.screens = false;
-}
-
 static void renew(struct translator *t, struct code_page *page, struct range range)
 {
     (void)range;
     page->must_renew = true;
-    queue(t, page);
+    page_queue(t, page);
 }
 
 void generated_renew(struct translator *t, struct range range)
@@ -515,52 +347,12 @@ static void refuse(struct translator *t, struct code_page *page, struct range ra
 {
     (void)range;
     page->refused_until = clock_now() + SECOND;
-    queue(t, page);
+    page_queue(t, page);
 }
 
 void generated_refuse(struct translator *t, addr_t address)
 {
     visit_pages(t, (struct range){address, address + 1}, refuse);
-}
-
-void generated_set_promises(struct translator *t, promise_list promises)
-{
-    promise_list before = t->generated.promises;
-    t->generated.promises = promises;
-    if (before.count &&
-        (before.count != promises.count ||
-         memcmp(before.items, promises.items, before.count * sizeof *before.items) != 0))
-        each_page (page, t)
-            if (page->guard == GUARD_PROMISE && !is_promised(t, page)) {
-                page->must_loosen = true;
-                queue(t, page);
-            }
-    vec_free(&before);
-}
-
-void generated_lower_barrier(struct translator *t)
-{
-    each_page (page, t) {
-        page->must_loosen |= page->has_barrier;
-        if (page->has_barrier)
-            queue(t, page);
-    }
-}
-
-void generated_give_up_barrier(struct translator *t)
-{
-    t->generated.may_raise_barrier = false;
-    generated_lower_barrier(t);
-}
-
-void generated_expect_forced_writes(struct translator *t)
-{
-    generated_give_up_barrier(t);
-    generated_give_up_screen(t);
-    t->modules->distrusts_permissions = true;
-    each_page (page, t)
-        if (page->guard == GUARD_PERMISSION)
-            queue(t, page);
 }
 
 bool generated_take_unmapped(struct translator *t, struct code_change *out)

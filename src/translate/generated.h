@@ -1,9 +1,10 @@
 /* Keeps translations true to code that can change at any time.
  *
- * Such code checks itself, unless its page has a guard. A page gets one when it has been quiet for
- * a while, and is then translated again. Before a guarded page can change it is set *ajar*: its
- * regions are suspended. The next thread to come there has it compared and shut, which drops only
- * the regions whose own bytes have changed. A page that is set ajar too often goes back to checks.
+ * Such code checks itself, unless its page has a guard. A page gets one at once, or when it has
+ * been quiet for a while, and is then translated again. Before a guarded page can change it is set
+ * *ajar*: its regions are suspended. The next thread to come there has it compared and shut, which
+ * drops only the regions whose own bytes have changed. What is written too often goes back to
+ * checks.
  *
  * What would pull code from under a thread waits for a *halt*, in which no thread is in a region.
  * So does a new generation while branches are recorded. */

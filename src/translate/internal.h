@@ -110,7 +110,7 @@ struct assembly {
     }) exits;
     bool wants_marks;
     progress_marks marks[SECTIONS]; /* only with tools */
-    struct foothold foothold; /* where its first block was cut, if it was */
+    struct foothold foothold;       /* where its first block was cut, if it was */
 
     /* Working memory. */
     VEC(struct inner_site {
@@ -223,6 +223,20 @@ const char *generated_prepare(struct translator *t, struct module *module, addr_
 /* Takes the footprint of a new region. False if that must not run, and a halt is needed. */
 bool generated_admit(struct translator *t, struct region *region);
 void generated_forget_module(struct translator *t, struct module *module);
+void page_queue(struct translator *t, struct code_page *page);   /* for the next halt */
+bool page_refresh(struct translator *t, struct code_page *page); /* false if that has to wait */
+
+#define each_page(each, t)                    \
+    vec_each (module_, &(t)->modules->list)   \
+        map_each (entry_, &(*module_)->pages) \
+            for (struct code_page *each = map_pointer(entry_->value); each; (each) = NULL)
+
+/* guards.c: only a page with nothing to lose gets one at once. */
+void guard_at_once(struct translator *t, struct code_page *page);
+void guard_wait_anew(struct code_page *page);
+bool guard_holds(struct translator *t, struct code_page *page, const struct mapping *mapping);
+void guard_lower_barrier(const struct translator *t, struct code_page *page);
+void guard_loosen(struct translator *t, struct code_page *page); /* no thread is in its regions */
 
 /* cycles.c */
 void cycles_rule_out(struct translator *t, struct module *module);

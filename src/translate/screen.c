@@ -94,7 +94,7 @@ bool screen_lower(struct translator *t, struct code_page *page)
     vec_each (region, &page->regions)
         add_region(page, *region);
     publish(t, page);
-    if (!slots_have_claim(t->generated.screen.slots, page->range))
+    if (t->generated.is_halted || !slots_have_claim(t->generated.screen.slots, page->range))
         return true;
     vec_each (region, &page->regions)
         if (is_claimed(t, *region))

@@ -124,7 +124,8 @@ void stores_screen(struct translator *t, struct module *module)
             if (!join(&group, op, &store)) {
                 vec_push(&t->stores, store);
                 group.store = vec_last(&t->stores);
-                vec_push(out, (struct ir_op){.kind = IR_SCREEN, .pc = op->pc, .store = group.store});
+                vec_push(out,
+                         (struct ir_op){.kind = IR_SCREEN, .pc = op->pc, .store = group.store});
             }
             group.last = op;
         }

@@ -94,7 +94,8 @@ static bool may_name_frame_pointer(const ZydisDecodedInstruction *insn)
 {
     const uint8_t rbp = 5;
     if (insn->attributes & ZYDIS_ATTRIB_HAS_MODRM)
-        return insn->raw.modrm.reg == rbp || (insn->raw.modrm.mod == 3 && insn->raw.modrm.rm == rbp);
+        return insn->raw.modrm.reg == rbp ||
+               (insn->raw.modrm.mod == 3 && insn->raw.modrm.rm == rbp);
     return insn->opcode % 8 == rbp && insn->meta.branch_type == ZYDIS_BRANCH_TYPE_NONE;
 }
 

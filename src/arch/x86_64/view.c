@@ -117,7 +117,7 @@ static bool reaches_elsewhere(const decoded_insn *insn, const decoded_operand *o
 }
 
 struct memory_operand x64_memory_of(const decoded_insn *insn, const decoded_operand *operand,
-                                         addr_t end)
+                                    addr_t end)
 {
     const ZydisDecodedOperandMem *mem = &operand->mem;
     struct memory_operand out = {

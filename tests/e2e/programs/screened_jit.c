@@ -156,7 +156,8 @@ static void by_msgrcv(uint32_t *place, uint32_t word)
 static void try_every_way(void)
 {
     writer *const stores[] = {plainly, atomically, in_bulk, CPU_STORES};
-    writer *const calls[] = {by_read, by_recv, by_readv, by_recvmsg, by_recvmmsg, as_option, by_msgrcv};
+    writer *const calls[] = {by_read,     by_recv,   by_readv, by_recvmsg,
+                             by_recvmmsg, as_option, by_msgrcv};
     for (size_t i = 0; i < LENGTH(stores); i++)
         try_writer(stores[i]);
     for (size_t i = 0; i < LENGTH(calls); i++)
@@ -216,7 +217,8 @@ static void submit_request(void)
     CHECK(syscall(SYS_io_submit, context, 1, (struct iocb *[]){&request}) == 1);
 }
 
-/* perch has the page after a multiple of 256 MiB twice: for what runs into it, and what starts there.
+/* perch has the page after a multiple of 256 MiB twice: for what runs into it, and what starts
+ * there.
  */
 static void try_boundary(void)
 {
@@ -247,13 +249,15 @@ static void *call_until_changed(void *start)
     return NULL;
 }
 
-/* Each step waits for a line. perch is to come before the first, and to be killed before the second.
+/* Each step waits for a line. perch is to come before the first, and to be killed before the
+ * second.
  */
 static void try_orphans(void)
 {
     struct function function = compile();
     pthread_t caller;
-    CHECK(getchar() == '\n' && pthread_create(&caller, NULL, call_until_changed, function.start) == 0);
+    CHECK(getchar() == '\n' &&
+          pthread_create(&caller, NULL, call_until_changed, function.start) == 0);
     usleep(200000);
     CHECK(puts("running") >= 0 && fflush(stdout) == 0 && getchar() == '\n');
     plainly(function.place, word_of(1));

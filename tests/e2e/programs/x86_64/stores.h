@@ -4,14 +4,14 @@
 #include <stdint.h>
 #include <string.h>
 
-#define STORE(name, text)                                                                \
-    static void name(uint32_t *place, uint32_t word)                                     \
-    {                                                                                    \
-        uint32_t row[] = {place[-3], place[-2], place[-1], word, place[1]};              \
-        uint32_t *from = row;                                                            \
-        __asm__ volatile(text                                                            \
-                         : "+D"(place), "+S"(from), "+d"(word)                           \
-                         :                                                               \
+#define STORE(name, text)                                                               \
+    static void name(uint32_t *place, uint32_t word)                                    \
+    {                                                                                   \
+        uint32_t row[] = {place[-3], place[-2], place[-1], word, place[1]};             \
+        uint32_t *from = row;                                                           \
+        __asm__ volatile(text                                                           \
+                         : "+D"(place), "+S"(from), "+d"(word)                          \
+                         :                                                              \
                          : "rax", "rcx", "r10", "r11", "xmm0", "xmm1", "cc", "memory"); \
     }
 
@@ -34,10 +34,9 @@ STORE(bit_by_bit, "xor (%%rdi), %%edx; add $0x100000, %%rdi;"
                   "1: bsf %%edx, %%eax; btr %%eax, %%edx; sub $0x800000, %%eax; btc %%eax, (%%rdi);"
                   "test %%edx, %%edx; jnz 1b")
 
-#define CPU_STORES                                                                             \
-    far_from_base, by_index, by_frame_pointer, by_stack_pointer, last_of_group,                \
-        after_base_moves, in_vector, by_mask, by_arithmetic, by_pop, as_string, upward, downward, \
-        bit_by_bit
+#define CPU_STORES                                                                                \
+    far_from_base, by_index, by_frame_pointer, by_stack_pointer, last_of_group, after_base_moves, \
+        in_vector, by_mask, by_arithmetic, by_pop, as_string, upward, downward, bit_by_bit
 
 /* perch cannot work out the address of the first, and runs the second natively. */
 STORE(store_unseen, "addr32 mov %%edx, (%%edi)")
