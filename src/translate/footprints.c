@@ -12,11 +12,10 @@ static void add_to_page(struct region *region, struct code_page *page, struct ra
 
 static void add_instruction(struct footprint *footprint, const struct insn *insn)
 {
-    struct range *last = footprint->code.count ? vec_last(&footprint->code) : NULL;
-    if (last && last->start <= insn->pc && insn->pc <= last->end)
-        last->end = MAX(last->end, insn_end(insn));
-    else
-        vec_push(&footprint->code, (struct range){insn->pc, insn_end(insn)});
+    if (!footprint->code.count || insn->pc < vec_last(&footprint->code)->start ||
+        insn->pc > vec_last(&footprint->code)->end)
+        vec_push(&footprint->code, (struct range){insn->pc, insn->pc});
+    vec_last(&footprint->code)->end = MAX(vec_last(&footprint->code)->end, insn_end(insn));
 }
 
 void footprint_take(struct translator *t, struct region *region)

@@ -9,6 +9,7 @@
 
 #include <linux/aio_abi.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/msg.h>
 #include <sys/socket.h>
@@ -16,8 +17,9 @@
 #include <sys/uio.h>
 #include <ucontext.h>
 
+#define BOUNDARY ((uint8_t *)0x20000000)
+
 enum {
-    BOUNDARY = 512 << 20,
     SIZE = 8 << 20,
     ROOM = 64 << 10, /* for a function */
     VERSIONS = 3,
@@ -222,9 +224,8 @@ static void submit_request(void)
  */
 static void try_boundary(void)
 {
-    uint8_t *boundary = (uint8_t *)BOUNDARY;
-    struct function across = compile_at(boundary - 4);
-    struct function after = compile_at(boundary + 256);
+    struct function across = compile_at(BOUNDARY - 4);
+    struct function after = compile_at(BOUNDARY + 256);
     for (uint32_t number = 1; number <= VERSIONS; number++) {
         check(across, number - 1);
         check(after, number - 1);
@@ -268,7 +269,7 @@ static void try_orphans(void)
 
 int main(int argc, char **argv)
 {
-    void *const low = (void *)(BOUNDARY - SIZE / 8 * 7);
+    void *const low = BOUNDARY - (ptrdiff_t)SIZE / 8 * 7;
     next_room = mmap(low, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     CHECK(next_room == low);
