@@ -14,7 +14,8 @@ static void rejoin(struct emitter *e, const struct emitter *hot)
 static void leave_bookmark(struct emitter *e)
 {
     cpu_store(e, IN_SLOT(back), arch->helper);
-    cpu_store_constant32(e, IN_SLOT(handling), HANDLING_DONE);
+    cpu_store_constant32(e, IN_SLOT(handling), HANDLING_DONE); /* which may use the helper */
+    cpu_load(e, arch->helper, IN_SLOT(back));
 }
 
 void emit_screen(struct emitter *e, const struct ir_op *op)

@@ -17,8 +17,6 @@
 #include <sys/uio.h>
 #include <ucontext.h>
 
-#define BOUNDARY ((uint8_t *)0x20000000)
-
 enum {
     SIZE = 8 << 20,
     ROOM = 64 << 10, /* for a function */
@@ -27,7 +25,20 @@ enum {
 
 typedef void writer(uint32_t *place, uint32_t word);
 
+static uint8_t *boundary = (uint8_t *)0x10000000;
 static uint8_t *next_room;
+
+/* Around a multiple of 256 MiB, and in reach of 32 bits. The heap may be anywhere there. */
+static void map_room(void)
+{
+    for (int tries = 0; !next_room || next_room == MAP_FAILED; tries++) {
+        CHECK(tries < 14);
+        boundary += 256 << 20;
+        next_room =
+            mmap(boundary - (ptrdiff_t)SIZE / 8 * 7, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    }
+}
 
 /* Adds a number to its argument, by the word at `place`. */
 struct function {
@@ -224,8 +235,8 @@ static void submit_request(void)
  */
 static void try_boundary(void)
 {
-    struct function across = compile_at(BOUNDARY - 4);
-    struct function after = compile_at(BOUNDARY + 256);
+    struct function across = compile_at(boundary - 4);
+    struct function after = compile_at(boundary + 256);
     for (uint32_t number = 1; number <= VERSIONS; number++) {
         check(across, number - 1);
         check(after, number - 1);
@@ -269,10 +280,7 @@ static void try_orphans(void)
 
 int main(int argc, char **argv)
 {
-    void *const low = BOUNDARY - (ptrdiff_t)SIZE / 8 * 7;
-    next_room = mmap(low, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-    CHECK(next_room == low);
+    map_room();
     const char *way = argc > 1 ? argv[1] : "";
     if (!strcmp(way, "blocked"))
         try_blocked_reader();
