@@ -20,7 +20,7 @@ from scripts.processes import HANG_SECONDS, Word, background, output_of, require
 
 ROW = "optimize"
 PASSES = ("layout", "inlining", "dispatch", "loads", "tuning")
-# `stay` never goes native but to rebuild, so it shows what the plans are worth.
+# `stay` shows what the plans are worth. What it runs natively, while it learns, is left out.
 MODES = {"base": None, "stay": "stay", "optimize": "", "no-prefetch": "stay,no-prefetch",
          **{f"no-{name}": f"stay,no-{name}" for name in PASSES}}
 USUAL_MODES = ("base", "stay", "optimize")
@@ -56,17 +56,20 @@ def _turn(subject: str, mode: str, speed: float, messages: str,
                 max(map(int, re.findall(r"prefetches (\d+) streams", messages)), default=0),
                 tracing.share_after(float(given_up[1]) + START_SECONDS)
                 if tracing and given_up else None)
-    progress(f"{subject}, {mode}: {speed:.3f} {turn.verdict}")
+    trials = " ".join(re.findall(r"([\d.]+) times the native speed, in", messages))
+    progress(f"{subject}, {mode}: {speed:.3f} {turn.verdict} {trials and f'(by trial {trials})'}")
     return turn
 
 
 def _program(rig: Rig, name: str, command: Command, modes: tuple[str, ...]) -> Iterator[Turn]:
     native = programs.run(command, rig.folder)
     for mode in modes:
-        tracing = Tracing() if mode == "optimize" else None
+        tracing = Tracing()
         run = programs.run([*_perch(rig, mode), "--", *command], rig.folder, tracing)
         require(run.output_digest == native.output_digest, f"{name}, {mode}: another output")
-        yield _turn(name, mode, native.seconds / run.seconds, run.messages, tracing)
+        aside = 0 if mode in ("base", "optimize") else run.seconds * (1 - tracing.share_after(0))
+        yield _turn(name, mode, (native.seconds - aside) / (run.seconds - aside), run.messages,
+                    tracing)
 
 
 def _server(rig: Rig, name: str, pid: int, rate: Callable[[], float]) -> Iterator[Turn]:

@@ -12,6 +12,7 @@
 #define LONGEST_BURST (200 * MILLISECOND)
 #define LONGEST_LEARNING (10 * SECOND)
 #define LONGEST_COLLECTING (5 * SECOND)
+#define LONGEST_WARMING (3 * SECOND)
 #define LONGEST_PATIENCE (600 * SECOND)
 
 enum stage {
@@ -37,7 +38,7 @@ struct habits {
 };
 
 static const struct habits usual = {
-    .first_wait = 100 * MILLISECOND,
+    .first_wait = 300 * MILLISECOND, /* for the program to start */
     .bursts = 40,
     .burst = 25000,
     .references = MOST_REFERENCES,
@@ -68,6 +69,8 @@ static struct {
     uint64_t began_at;
     uint64_t since;
     uint64_t learning_since;
+    uint64_t built_at;
+    uint64_t own_time; /* of the CPU, at `since`, while it warms */
     uint64_t settled_at;
     uint64_t patience;
     uint64_t rest; /* until the next look */
@@ -97,6 +100,12 @@ static void enter(enum stage stage, enum perch_pace pace)
     perch_set_pace(pace);
 }
 
+/* Code that is translated with no plan would only be thrown away. */
+static enum perch_pace usual_pace(void)
+{
+    return state.is_kept ? PERCH_PLANNED : PERCH_NATIVE;
+}
+
 static void begin_burst(enum stage stage)
 {
     profile_begin_burst();
@@ -114,7 +123,7 @@ static void begin_learning(void)
 static void rest(uint64_t spent)
 {
     state.rest = MAX(habits->look_every * (state.is_kept ? 1 : 10), habits->thrift * spent);
-    enter(STAGE_SETTLED, state.is_kept ? PERCH_PLANNED : PERCH_NATIVE);
+    enter(STAGE_SETTLED, usual_pace());
 }
 
 static void settle(bool is_kept, const char *doubt)
@@ -151,7 +160,7 @@ static void end_learning_burst(uint64_t now)
     bool is_enough =
         profile.fresh >= habits->bursts * habits->burst && profile.bursts >= habits->bursts;
     if (!is_enough && now - state.learning_since < LONGEST_LEARNING) {
-        enter(STAGE_WAITING, PERCH_PLANNED);
+        enter(STAGE_WAITING, usual_pace());
     } else if (profile.total < habits->burst) {
         settle(stays, "it hardly runs");
     } else if (is_on[PASS_PREFETCH] && misses.count > profile.fresh / 16) {
@@ -173,6 +182,8 @@ static void end_look(uint64_t now)
         begin_learning();
     } else {
         rest(now - state.since);
+        if (is_strange)
+            state.rest = MIN(state.rest, patience - settled_for);
     }
 }
 
@@ -189,11 +200,18 @@ static void end_burst_if_due(uint64_t now)
         build();
 }
 
+static void warm(void)
+{
+    state.own_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    enter(STAGE_WARMING, PERCH_PLANNED);
+}
+
 /* Learning takes as long as translating does, which for a large program is seconds. */
 static void begin_warming(uint64_t now)
 {
     state.patience = MAX(state.patience, habits->thrift * (now - state.learning_since) / 20);
-    enter(STAGE_WARMING, PERCH_PLANNED);
+    state.built_at = now;
+    warm();
 }
 
 static void begin_trial(uint64_t now)
@@ -208,6 +226,16 @@ static void begin_trial(uint64_t now)
     }
     state.stage = STAGE_TRYING;
     trial_begin(&state.trial, now);
+}
+
+/* The code around the plans is translated as it is needed, which a trial must not count. */
+static void end_warming_if_quiet(uint64_t now)
+{
+    uint64_t busy = clock_read(CLOCK_PROCESS_CPUTIME_ID) - state.own_time;
+    if (stays || busy < (now - state.since) / 16 || now - state.built_at >= LONGEST_WARMING)
+        begin_trial(now);
+    else
+        warm();
 }
 
 static void go_on_trying(uint64_t now)
@@ -227,10 +255,12 @@ static void tick(void *context)
         begin_burst(STAGE_LEARNING);
     else if (state.stage == STAGE_WAITING && elapsed >= habits->first_wait)
         begin_learning();
+    else if (state.stage == STAGE_WAITING)
+        perch_set_pace(usual_pace());
     else if (state.stage == STAGE_BUILDING && perch_plans_are_ready())
         begin_warming(now);
     else if (state.stage == STAGE_WARMING && elapsed >= habits->warming)
-        begin_trial(now);
+        end_warming_if_quiet(now);
     else if (state.stage == STAGE_TRYING)
         go_on_trying(now);
     else if (state.stage == STAGE_SETTLED && elapsed >= state.rest)
