@@ -9,8 +9,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, Word, perch, perch_path, program,
-                     require_root, run, sound_info, succeed)
+from harness import (AS_NOBODY, FAST_WINDOWS, FULL, TestCase, Word, output_of, perch, perch_path,
+                     program, require_root, run, sound_info, succeed)
 from recorder import attached
 
 NAMES = ("JS:*first a.js:1:2", "int A.second(int)", r"third\x1b[m")
@@ -49,7 +49,9 @@ class Jit(TestCase):
         self.assertEqual(self.run_screened("request")[1], 0)
 
     def test_tools_count_the_same_with_the_screen(self) -> None:
-        counts = [perch("run", "-q", f"--jit={mode}", "--tool=mix", "--", program("screened_jit"))
+        """The paths of string functions depend on where the stack is."""
+        counts = [output_of("setarch", "--addr-no-randomize", perch_path(), "run", "-q",
+                            f"--jit={mode}", "--tool=mix", "--", program("screened_jit"))
                   for mode in ("infer", "check")]
         self.assertEqual(counts[0], counts[1])
         self.assertGreater(self.run_screened(tool="mix")[1], 3)
