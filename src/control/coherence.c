@@ -137,7 +137,7 @@ void space_empty_regions(struct attachment *a)
 }
 
 /* NULL stands for any calls at all. */
-void space_after_syscall(struct attachment *a, const struct syscall *call)
+void space_after_syscall(struct attachment *a, const struct syscall *call, bool has_succeeded)
 {
     struct space *space = &a->space;
     bool matters = a->phase == PHASE_OPEN || a->phase == PHASE_GATHERING;
@@ -146,7 +146,8 @@ void space_after_syscall(struct attachment *a, const struct syscall *call)
         return;
     if (call && !syscall_is_mapping(call))
         call = NULL;
-    refresh(a);
+    if (!call || !has_succeeded || !jit_follow_toggle(a, call))
+        refresh(a);
     if (space->is_estranged) {
         space_empty_regions(a);
         return;

@@ -390,6 +390,9 @@ void jit_serve_store(struct attachment *a, struct thread *thread);
 void jit_note_gap(struct attachment *a);
 void jit_note_stack(struct attachment *a, addr_t sp);
 void jit_after_call(struct attachment *a, const struct regs *regs);
+
+/* After a call that has succeeded. Returns whether the mappings need not be read again. */
+bool jit_follow_toggle(struct attachment *a, const struct syscall *call);
 void jit_close_window(struct attachment *a);
 
 /* pacing.c */
@@ -425,7 +428,7 @@ bool space_anticipate(struct attachment *a); /* a step */
 void space_follow_dials(struct attachment *a);
 void space_doubt(struct attachment *a);
 bool space_check(struct attachment *a); /* a step */
-void space_after_syscall(struct attachment *a, const struct syscall *call);
+void space_after_syscall(struct attachment *a, const struct syscall *call, bool has_succeeded);
 void space_purge_if_needed(struct attachment *a); /* or halts */
 void space_halt_if_needed(struct attachment *a);
 void space_empty_regions(struct attachment *a);

@@ -206,6 +206,23 @@ void jit_after_call(struct attachment *a, const struct regs *regs)
     examine_descriptor(a, a->process->directory, name, (uint64_t)result);
 }
 
+/* With more threads, two calls might be heard of in the wrong order. */
+bool jit_follow_toggle(struct attachment *a, const struct syscall *call)
+{
+    struct space *space = &a->space;
+    struct runtime_config *config = space->cache->config;
+    struct range range = {call->args[0],
+                          align_up(call->args[0] + call->args[1], (uint64_t)getpagesize())};
+    const struct mapping *mapping = maps_find(&space->maps, range.start);
+    if (call->kind != SYSCALL_MPROTECT || !mapping || !code_can_be_guarded_in(mapping) ||
+        a->settings->has_tools || a->settings->children || a->recording->attachments.count > 1)
+        return false;
+    if (mapping->executable && !runtime_toggles(config, call))
+        config->toggled = mapping->range;
+    return runtime_toggles(config, call) && a->threads.count == 1 && space->are_maps_current &&
+           !space->new_maps.is_open && maps_protect(&space->maps, range, call->args[2]);
+}
+
 /* In windows that is only worth its cost once there is generated code. */
 bool jit_work(struct attachment *a)
 {

@@ -96,7 +96,7 @@ static void fall_back(struct attachment *a, const char *cause, addr_t pc)
         recorder_notice(a->recorder, "pid %d runs from the cache, since %s%s%s", a->process->pid,
                         cause, function ? " in " : "", function ? function->name : "");
     patching_withdraw(a);
-    space_after_syscall(a, NULL);
+    space_after_syscall(a, NULL, false);
 }
 
 void patching_give_up(struct attachment *a, const char *cause)

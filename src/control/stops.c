@@ -214,7 +214,7 @@ static void on_syscall_exit(struct attachment *a, struct thread *thread, struct 
         path_break(&thread->path, TRACE_EDGE_SIGNAL);
         tooling_announce(a, (struct perch_event){PERCH_EVENT_SIGNAL_RETURN, .tid = thread->tid});
     }
-    space_after_syscall(a, &thread->call);
+    space_after_syscall(a, &thread->call, !regs_syscall_result(regs));
     if (a->space.cache &&
         (thread->call.kind == SYSCALL_RIGHTS || seccomp_is_installed_by(&thread->call)))
         sharing_review(a);
@@ -239,7 +239,7 @@ static void catch_up(struct attachment *a, struct thread *thread, const struct r
     if (thread->state != THREAD_SEIZED)
         return;
     thread->state = THREAD_RUNNING;
-    space_after_syscall(a, thread->gap.reason ? NULL : &call);
+    space_after_syscall(a, thread->gap.reason ? NULL : &call, false);
     /* A thread that is seized in the middle of a clone does not pass that on to its child. */
     a->wants_scan |= call.kind == SYSCALL_NATIVE && a->phase == PHASE_OPEN;
 }
@@ -327,6 +327,14 @@ static void on_end(struct attachment *a, struct thread *thread, struct stop stop
         a->next_chores = 0;
 }
 
+/* The thread may have made the call in the cache. */
+static void hear_of_toggle(struct attachment *a, const struct regs *regs)
+{
+    struct syscall call = regs_syscall(regs);
+    if (call.kind == SYSCALL_MPROTECT)
+        space_after_syscall(a, &call, !regs_syscall_result(regs));
+}
+
 static void dispatch(struct attachment *a, struct thread *thread, struct stop stop)
 {
     struct regs regs;
@@ -335,6 +343,8 @@ static void dispatch(struct attachment *a, struct thread *thread, struct stop st
         witness_stop(a, thread, &regs);
     if (has_regs && stop.kind != STOP_SYSCALL_ENTRY)
         jit_after_call(a, &regs);
+    if (has_regs && stop.kind != STOP_SYSCALL_ENTRY && stop.kind != STOP_SYSCALL_EXIT)
+        hear_of_toggle(a, &regs);
     if (!has_regs) {
         /* It was killed, or an exec has made it a 32-bit thread, which the volunteer finds out. */
         if (a->phase == PHASE_GATHERING)

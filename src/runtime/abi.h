@@ -398,6 +398,9 @@ struct runtime_config {
     _Atomic uint32_t may_screen; /* now or later */
     _Atomic uint32_t screens;    /* all regions do */
     addr_t sheets;
+    /* A JIT keeps making parts of this writable and executable in turn. The controller hears of
+     * that after the call, which takes one stop and not three. */
+    struct range toggled;
     /* The descriptors that may write to the process's own memory, modulo their number. */
     _Atomic uint8_t memory_descriptors[DESCRIPTOR_BITS / 8];
 
@@ -410,6 +413,12 @@ struct runtime_config {
 static inline const struct runtime_config *slot_config(const struct slot *slot)
 {
     return (const struct runtime_config *)slot->config; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline bool runtime_toggles(const struct runtime_config *config, const struct syscall *call)
+{
+    return call->kind == SYSCALL_MPROTECT && range_has(config->toggled, call->args[0]) &&
+           call->args[1] <= config->toggled.end - call->args[0];
 }
 
 /* Whether the controller must see the call, since it may add or change code. */

@@ -247,10 +247,11 @@ static addr_t end_syscall(struct slot *slot)
     int64_t result = (int64_t)slot->regs[CPU_SYSCALL_RESULT];
     struct syscall call;
     read_call(slot, slot->syscall_number, slot->first_argument, &call);
-    return may_have_woken_in_vain(&call, result) || may_have_opened_memory(&call, result) ||
-                   screen_catches_call(slot, &call, result)
-               ? ask(slot, REQUEST_LEAVE)
-               : carry_on(slot);
+    bool must_tell =
+        may_have_woken_in_vain(&call, result) || may_have_opened_memory(&call, result) ||
+        screen_catches_call(slot, &call, result) ||
+        (call.kind == SYSCALL_MPROTECT && runtime_sees_code_change(slot_config(slot), &call));
+    return must_tell ? ask(slot, REQUEST_LEAVE) : carry_on(slot);
 }
 
 /* The thread stands at the notice until that has been heard, so a stop cannot lose it. The
@@ -271,7 +272,8 @@ static addr_t start_syscall(struct slot *slot)
     slot->syscall_number = slot->regs[CPU_SYSCALL_NUMBER];
     slot->first_argument = slot->regs[(const uint8_t[])CPU_SYSCALL_ARGUMENTS[0]];
     read_call(slot, slot->syscall_number, slot->first_argument, &call);
-    if (syscall_runs_natively(&call) || runtime_sees_code_change(config, &call))
+    if (syscall_runs_natively(&call) ||
+        (runtime_sees_code_change(config, &call) && !runtime_toggles(config, &call)))
         return ask(slot, REQUEST_LEAVE);
 
     slot->syscall_pc = slot->pc;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -134,6 +135,35 @@ const struct mapping *maps_find(const struct maps *maps, addr_t address)
         return NULL;
     return bsearch(&address, maps->list.items, maps->list.count, sizeof(struct mapping),
                    compare_with_mapping);
+}
+
+/* Returns the index of the part from the address on. */
+static size_t split(struct maps *maps, size_t index, addr_t at)
+{
+    if (at == maps->list.items[index].range.start)
+        return index;
+    vec_push(&maps->list, (struct mapping){0});
+    struct mapping *first = &maps->list.items[index];
+    memmove(first + 1, first, (maps->list.count - index - 1) * sizeof *first);
+    first[0].range.end = first[1].range.start = at;
+    return index + 1;
+}
+
+bool maps_protect(struct maps *maps, struct range range, uint64_t rights)
+{
+    const struct mapping *whole = maps_find(maps, range.start);
+    if (!whole || whole->inode || range.end <= range.start || range.end > whole->range.end ||
+        rights & ~(uint64_t)(PROT_READ | PROT_WRITE | PROT_EXEC))
+        return false;
+    size_t index = (size_t)(whole - maps->list.items);
+    if (range.end < whole->range.end)
+        split(maps, index, range.end);
+    index = split(maps, index, range.start);
+    struct mapping *own = &maps->list.items[index];
+    own->readable = rights & PROT_READ;
+    own->writable = rights & PROT_WRITE;
+    own->executable = rights & PROT_EXEC;
+    return true;
 }
 
 bool mapping_is_ours(const struct mapping *mapping)

@@ -43,6 +43,10 @@ void maps_reader_reset(struct maps_reader *reader);
 
 const struct mapping *maps_find(const struct maps *maps, addr_t address);
 
+/* As after an mprotect. False unless the range is in one mapping with no file, and the rights are
+ * plain ones. */
+bool maps_protect(struct maps *maps, struct range range, uint64_t rights);
+
 static inline bool mapping_same_file(const struct mapping *a, const struct mapping *b)
 {
     return a->inode == b->inode && a->device == b->device;

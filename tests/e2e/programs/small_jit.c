@@ -14,6 +14,8 @@
 #include <linux/userfaultfd.h>
 #include <perch/annotate.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -118,9 +120,29 @@ static void try_versions(uint8_t *code, void (*write)(uint8_t *, uint32_t), bool
     }
 }
 
+static sigjmp_buf escape;
+
+static void on_fault(int signal)
+{
+    siglongjmp(escape, signal);
+}
+
+static bool can_run(uint8_t *code)
+{
+    CHECK(signal(SIGSEGV, on_fault) != SIG_ERR);
+    volatile bool has_run = false;
+    if (!sigsetjmp(escape, true)) {
+        call(code, 0);
+        has_run = true;
+    }
+    CHECK(signal(SIGSEGV, SIG_DFL) != SIG_ERR);
+    return has_run;
+}
+
 static void write_between_permissions(uint8_t *code, uint32_t version)
 {
     CHECK(mprotect(code, page, version % 2 ? RW : RWX) == 0);
+    CHECK(version == 1 || can_run(code) == !(version % 2));
     compile(code, version);
     CHECK(mprotect(code, page, RX) == 0);
 }
@@ -234,7 +256,7 @@ static void try_every_way(void)
     try_versions(map(page, RWX), compile, true);
     try_versions(map(page, RWX), write_by_reading, true);
     try_versions(map(page, RWX), write_to_new_mapping, true);
-    try_versions(map(page, RX), write_between_permissions, false);
+    try_versions(map(3 * page, RX) + page, write_between_permissions, false);
     try_versions(map_twins(), write_through_twin, false);
     try_promise();
     try_rewriting_next_instruction();
