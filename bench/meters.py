@@ -94,9 +94,10 @@ class Tracing(Watcher):
         self._looks.append((time.monotonic() - self._start,
                             any("TracerPid:\t0" not in status for status in statuses)))
 
-    def share_after(self, seconds: float) -> float:
+    def share_after(self, seconds: float) -> float | None:
+        """None if that was too late to tell."""
         looks = [is_traced for moment, is_traced in self._looks if moment > seconds]
-        return sum(looks) / max(len(looks), 1)
+        return sum(looks) / len(looks) if len(looks) >= 100 else None
 
 
 class Peak(Watcher):

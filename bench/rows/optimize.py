@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from bench import programs
 from bench.database import database
 from bench.estimates import geometric_mean, mean
-from bench.meters import Tracing
+from bench.meters import Tracing, Watcher
 from bench.postgres import postgres
 from bench.programs import PROGRAMS, WORKLOADS, Command
 from bench.results import Results, Samples
@@ -20,12 +20,13 @@ from scripts.processes import HANG_SECONDS, Word, background, output_of, require
 
 ROW = "optimize"
 PASSES = ("layout", "inlining", "dispatch", "loads", "tuning")
-# `stay` shows what the plans are worth. What it runs natively, while it learns, is left out.
+# `stay` shows what the plans are worth. What it and the base run natively is left out.
 MODES = {"base": None, "stay": "stay", "optimize": "", "no-prefetch": "stay,no-prefetch",
          **{f"no-{name}": f"stay,no-{name}" for name in PASSES}}
 USUAL_MODES = ("base", "stay", "optimize")
 SERVERS = ("mariadb", "postgresql")
 SCALE = 2  # of the suite's usual work, since learning takes seconds
+FIRST_WAIT_SECONDS = 0.3  # of the optimiser
 START_SECONDS = 0.05  # before the optimiser's clock begins
 LEAST_GAIN, LEAST_PREFETCH_GAIN, LEAST_SETTLED_SPEED = 1.12, 1.15, 0.97
 
@@ -61,13 +62,31 @@ def _turn(subject: str, mode: str, speed: float, messages: str,
     return turn
 
 
+class _LateBase(Watcher):
+    """Attaches when the optimiser would begin, so that neither translates the program's start."""
+
+    period = FIRST_WAIT_SECONDS
+
+    def __init__(self, rig: Rig) -> None:
+        super().__init__()
+        self._perch = _perch(rig, "base")
+
+    def _look(self, front: int) -> None:
+        self._ended.set()
+        output_of(*self._perch, "--quiet", "-p", front)
+
+
 def _program(rig: Rig, name: str, command: Command, modes: tuple[str, ...]) -> Iterator[Turn]:
-    native = programs.run(command, rig.folder)
+    native = programs.run(command, rig.folder, Tracing())
     for mode in modes:
         tracing = Tracing()
-        run = programs.run([*_perch(rig, mode), "--", *command], rig.folder, tracing)
+        if mode == "base":
+            run, aside = programs.run(command, rig.folder, _LateBase(rig)), FIRST_WAIT_SECONDS
+        else:
+            run = programs.run([*_perch(rig, mode), "--", *command], rig.folder, tracing)
+            aside = 0 if mode == "optimize" else run.seconds * (1 - (tracing.share_after(0) or 0))
         require(run.output_digest == native.output_digest, f"{name}, {mode}: another output")
-        aside = 0 if mode in ("base", "optimize") else run.seconds * (1 - tracing.share_after(0))
+        require(aside < min(native.seconds, run.seconds) / 2, f"{name} is too short to measure")
         yield _turn(name, mode, (native.seconds - aside) / (run.seconds - aside), run.messages,
                     tracing)
 

@@ -391,7 +391,8 @@ void jit_note_gap(struct attachment *a);
 void jit_note_stack(struct attachment *a, addr_t sp);
 void jit_after_call(struct attachment *a, const struct regs *regs);
 
-/* After a call that has succeeded. Returns whether the mappings need not be read again. */
+/* After a call that has succeeded. If that was an mprotect of generated code, the next ones there
+ * are made in the cache. Returns whether the mappings are up to date with it. */
 bool jit_follow_toggle(struct attachment *a, const struct syscall *call);
 void jit_close_window(struct attachment *a);
 

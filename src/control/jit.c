@@ -206,7 +206,6 @@ void jit_after_call(struct attachment *a, const struct regs *regs)
     examine_descriptor(a, a->process->directory, name, (uint64_t)result);
 }
 
-/* With more threads, two calls might be heard of in the wrong order. */
 bool jit_follow_toggle(struct attachment *a, const struct syscall *call)
 {
     struct space *space = &a->space;
@@ -219,6 +218,7 @@ bool jit_follow_toggle(struct attachment *a, const struct syscall *call)
         return false;
     if (mapping->executable && !runtime_toggles(config, call))
         config->toggled = mapping->range;
+    /* With more threads, two calls might be heard of in the wrong order. */
     return runtime_toggles(config, call) && a->threads.count == 1 && space->are_maps_current &&
            !space->new_maps.is_open && maps_protect(&space->maps, range, call->args[2]);
 }

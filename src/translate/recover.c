@@ -131,11 +131,13 @@ bool recovery_find(const struct recovery_tables *tables, addr_t address, struct 
     return tables->geometry->may_patch && search_gates(tables, address, out);
 }
 
-/* The runtime has not yet seen whether the thread's call did all that it should. */
-static bool has_just_returned(const struct point *point, const struct slot *slot)
+/* The runtime has not yet seen what the thread's call did, and the kernel has forgotten it. */
+static bool has_just_returned(const struct point *point, const struct slot *slot,
+                              const struct regs *regs)
 {
-    return slot->reason == EXIT_SYSCALL_DONE && point->pc_place == PLACE_SLOT &&
-           !(point->flags & POINT_SYSCALL_MADE);
+    if (point->flags & POINT_SYSCALL_MADE)
+        return regs->syscall == NO_SYSCALL;
+    return slot->reason == EXIT_SYSCALL_DONE && point->pc_place == PLACE_SLOT;
 }
 
 struct recovery recover(const struct point *point, const struct slot *slot, const struct regs *regs)
@@ -167,11 +169,13 @@ struct recovery recover(const struct point *point, const struct slot *slot, cons
 
     /* Any other call that the thread is in is the runtime's, and must not be restarted. */
     bool is_finishing = slot->reason == EXIT_TRANSFER && slot->in_syscall;
-    out.call_has_returned = has_just_returned(point, slot);
+    out.call_has_returned = has_just_returned(point, slot, regs);
     if (point->flags & POINT_SYSCALL_MADE)
         arch->finish_syscall(native);
     else
-        native->syscall = is_finishing || out.call_has_returned ? slot->syscall_number : NO_SYSCALL;
+        native->syscall = NO_SYSCALL;
+    if (is_finishing || out.call_has_returned)
+        native->syscall = slot->syscall_number;
     native->first_argument = slot->first_argument;
     out.has_parked_vectors = slot->has_parked_vectors;
     if (point->flags & POINT_ADDS_RESULT)

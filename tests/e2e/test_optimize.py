@@ -4,6 +4,7 @@ How much it gains is for the benchmarks."""
 import json
 import signal
 import subprocess
+from collections.abc import Sequence
 from typing import Any
 
 import procfs
@@ -20,25 +21,25 @@ class Optimize(TestCase):
         output = perch("run", "-o", told, "-t", f"optimize,json,{options}", "--", *command)
         return output, json.loads(told.read_text())
 
-    def fickle(self, options: str, seconds: float) -> dict[str, int]:
-        """A slow machine gets longer runs, until there has been a plan."""
-        while True:
-            output, told = self.optimized(options, program("fickle"), str(seconds * SLOWDOWN))
+    def check_fickle(self, seconds: float, off: Sequence[str] = ()) -> None:
+        """A slow machine needs longer runs, and the end may cut the last rebuild short."""
+        options = ",".join(["restless", *(f"no-{name}" for name in off)])
+        for factor in (1, 1, 2, 2, 4, 8, 16):
+            output, told = self.optimized(options, program("fickle"),
+                                          str(factor * seconds * SLOWDOWN))
             self.assertEqual(output, "done\n")
-            if told["rebuilds"] > 2:
-                return dict(told["changes"])
-            seconds *= 2
-            self.assertLess(seconds, 30)
+            self.assertEqual([name for name in off if told["changes"][name]], [])
+            if told["rebuilds"] > 2 and all(told["changes"][name] for name in PASSES[:4]
+                                            if name not in off):
+                return
+        self.fail(f"a pass has changed nothing: {told}")
 
     def test_expectations_that_fail(self) -> None:
-        changes = self.fickle("restless", 1)
-        self.assertEqual([name for name in PASSES[:4] if not changes[name]], [])
+        self.check_fickle(1)
 
     def test_each_pass_can_be_switched_off(self) -> None:
         for names in (PASSES[:2], PASSES[2:]):
-            changes = self.fickle("restless," + ",".join(f"no-{name}" for name in names), 0.4)
-            self.assertEqual({name for name in PASSES[:4] if not changes[name]},
-                             set(names) & set(PASSES[:4]))
+            self.check_fickle(0.4, off=names)
 
     def test_real_program(self) -> None:
         command = ("sqlite3", ":memory:", """with n(i) as (values (1) union all

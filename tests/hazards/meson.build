@@ -47,6 +47,7 @@ hazards = [
 
   'writable_code.c',
   'patched_code.c',
+  'toggled_code.c',
   'private_view_of_code.c',
   'replaced_code.c',
   'plugins_at_one_address.c',

@@ -12,7 +12,6 @@
 #define LONGEST_BURST (200 * MILLISECOND)
 #define LONGEST_LEARNING (10 * SECOND)
 #define LONGEST_COLLECTING (5 * SECOND)
-#define LONGEST_WARMING (3 * SECOND)
 #define LONGEST_PATIENCE (600 * SECOND)
 
 enum stage {
@@ -31,7 +30,8 @@ struct habits {
     uint32_t bursts;
     uint64_t burst;      /* in blocks */
     uint64_t references; /* in which streams are sought */
-    uint64_t warming;
+    uint64_t warming;    /* at a time */
+    uint64_t longest_warming;
     uint64_t look_every;
     uint64_t thrift;   /* it rests at least this many times as long as a look has taken */
     uint64_t patience; /* at first, before it learns again; natively ten times that */
@@ -43,6 +43,7 @@ static const struct habits usual = {
     .burst = 25000,
     .references = MOST_REFERENCES,
     .warming = 200 * MILLISECOND,
+    .longest_warming = 3 * SECOND,
     .look_every = 200 * MILLISECOND,
     .thrift = 100,
     .patience = 2 * SECOND,
@@ -232,7 +233,7 @@ static void begin_trial(uint64_t now)
 static void end_warming_if_quiet(uint64_t now)
 {
     uint64_t busy = clock_read(CLOCK_PROCESS_CPUTIME_ID) - state.own_time;
-    if (stays || busy < (now - state.since) / 16 || now - state.built_at >= LONGEST_WARMING)
+    if (busy < (now - state.since) / 16 || now - state.built_at >= habits->longest_warming)
         begin_trial(now);
     else
         warm();

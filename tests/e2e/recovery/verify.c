@@ -30,6 +30,8 @@ static struct state native_view(struct controller *c)
     coverage_note_standing(c->cache, state.regs.pc);
     at->recovery = recover(&at->point, c->slot.shared, &state.regs);
     state.regs = at->recovery.regs;
+    if (at->point.flags & POINT_SYSCALL_MADE && state.regs.syscall == NO_SYSCALL)
+        require_no(c, "the system call is forgotten, and the runtime has not seen it");
     if (at->recovery.return_at) {
         uint64_t offset = at->recovery.return_at - c->subject.memory;
         require_no(c, offset < SUBJECT_STACK_SIZE ? NULL : "the return address is off the stack");
