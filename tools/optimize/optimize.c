@@ -204,6 +204,7 @@ static void end_burst_if_due(uint64_t now)
 static void warm(void)
 {
     state.own_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    beacons_begin_counting();
     enter(STAGE_WARMING, PERCH_PLANNED);
 }
 
@@ -218,9 +219,7 @@ static void begin_warming(uint64_t now)
 static void begin_trial(uint64_t now)
 {
     state.trial = (struct trial){0};
-    const char *doubt = stays               ? NULL
-                        : state.has_beacons ? beacons_light()
-                                            : "it passes no place at a pace that can be counted";
+    const char *doubt = stays ? NULL : state.has_beacons ? beacons_light() : NO_BEACONS;
     if (stays || doubt) {
         settle(stays, doubt);
         return;

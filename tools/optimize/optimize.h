@@ -140,6 +140,8 @@ void prefetch_add(struct perch_insn *insn);
 size_t prefetch_landmarks(perch_addr *out, size_t most); /* data that the hottest stream passes */
 
 /* beacons.c: places that the program passes at a steady pace, natively or not. */
+#define NO_BEACONS "it passes no place at a pace that can be counted"
+
 struct reading {
     double passes;
     double time; /* CPU time, with perch's, and without that of counting */
@@ -149,7 +151,8 @@ void beacons_start(void);
 void beacons_note_thread(const struct perch_event *event);
 bool beacons_choose(void);
 void beacons_add(struct perch_insn *insn);
-const char *beacons_light(void); /* returns NULL, or why they cannot be */
+void beacons_begin_counting(void); /* in plans, to see which are fit */
+const char *beacons_light(void);   /* returns NULL, or why they cannot be */
 void beacons_put_out(void);
 struct reading beacons_read(void);
 
