@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bench import programs
+from bench.contest import Runner, contest
 from bench.database import database
 from bench.estimates import geometric_mean, mean
-from bench.meters import Tracing, Watcher
+from bench.meters import Tracing
 from bench.postgres import postgres
 from bench.programs import PROGRAMS, WORKLOADS, Command
 from bench.results import Results, Samples
@@ -20,13 +21,12 @@ from scripts.processes import HANG_SECONDS, Word, background, output_of, require
 
 ROW = "optimize"
 PASSES = ("layout", "inlining", "dispatch", "loads", "tuning")
-# `stay` shows what the plans are worth. What it and the base run natively is left out.
+# `stay` keeps its plans, so it shows what they are worth.
 MODES = {"base": None, "stay": "stay", "optimize": "", "no-prefetch": "stay,no-prefetch",
          **{f"no-{name}": f"stay,no-{name}" for name in PASSES}}
-USUAL_MODES = ("base", "stay", "optimize")
 SERVERS = ("mariadb", "postgresql")
 SCALE = 2  # of the suite's usual work, since learning takes seconds
-FIRST_WAIT_SECONDS = 0.3  # of the optimiser
+HEAD_START_SECONDS = 0.3  # so that neither mode translates the start of a program
 START_SECONDS = 0.05  # before the optimiser's clock begins
 LEAST_GAIN, LEAST_PREFETCH_GAIN, LEAST_SETTLED_SPEED = 1.12, 1.15, 0.97
 
@@ -62,33 +62,26 @@ def _turn(subject: str, mode: str, speed: float, messages: str,
     return turn
 
 
-class _LateBase(Watcher):
-    """Attaches when the optimiser would begin, so that neither translates the program's start."""
+def _plans(rig: Rig, name: str, command: Command) -> Iterator[Turn]:
+    """What either runs natively is left out. perch's own time, learning too, is not."""
+    native = Runner()
+    others = {mode: Runner(_perch(rig, mode)) for mode in ("base", "stay")}
+    contest(command, [native, *others.values()], rig.folder, HEAD_START_SECONDS)
+    for mode, runner in others.items():
+        aside = runner.native_seconds
+        require(runner.output_digest == native.output_digest, f"{name}, {mode}: another output")
+        require(aside < native.cpu_seconds / 2, f"{name} is too short to measure")
+        yield _turn(name, mode, (native.cpu_seconds - aside) / (runner.cpu_seconds - aside),
+                    runner.messages)
 
-    period = FIRST_WAIT_SECONDS
 
-    def __init__(self, rig: Rig) -> None:
-        super().__init__()
-        self._perch = _perch(rig, "base")
-
-    def _look(self, front: int) -> None:
-        self._ended.set()
-        output_of(*self._perch, "--quiet", "-p", front)
-
-
-def _program(rig: Rig, name: str, command: Command, modes: tuple[str, ...]) -> Iterator[Turn]:
+def _whole_runs(rig: Rig, name: str, command: Command, *modes: str) -> Iterator[Turn]:
     native = programs.run(command, rig.folder, Tracing())
     for mode in modes:
         tracing = Tracing()
-        if mode == "base":
-            run, aside = programs.run(command, rig.folder, _LateBase(rig)), FIRST_WAIT_SECONDS
-        else:
-            run = programs.run([*_perch(rig, mode), "--", *command], rig.folder, tracing)
-            aside = 0 if mode == "optimize" else run.seconds * (1 - (tracing.share_after(0) or 0))
+        run = programs.run([*_perch(rig, mode), "--", *command], rig.folder, tracing)
         require(run.output_digest == native.output_digest, f"{name}, {mode}: another output")
-        require(aside < min(native.seconds, run.seconds) / 2, f"{name} is too short to measure")
-        yield _turn(name, mode, (native.seconds - aside) / (run.seconds - aside), run.messages,
-                    tracing)
+        yield _turn(name, mode, native.seconds / run.seconds, run.messages, tracing)
 
 
 def _server(rig: Rig, name: str, pid: int, rate: Callable[[], float]) -> Iterator[Turn]:
@@ -133,10 +126,11 @@ def measure(rig: Rig) -> Samples:
     output_of("gcc", "-O2", WORKLOADS / "chase.c", "-o", chase)
     for _ in range(rig.rounds(3, 1)):
         for name in rig.choices.programs or PROGRAMS:
-            yield from _program(rig, name, PROGRAMS[name](rig.inputs, SCALE * rig.choices.scale),
-                                USUAL_MODES)
-        yield from _program(rig, "chase", [chase, 256, 2048, round(80_000 * rig.choices.scale)],
-                            ("no-prefetch", "optimize"))
+            command = PROGRAMS[name](rig.inputs, SCALE * rig.choices.scale)
+            yield from _plans(rig, name, command)
+            yield from _whole_runs(rig, name, command, "optimize")
+        yield from _whole_runs(rig, "chase", [chase, 256, 2048, round(80_000 * rig.choices.scale)],
+                               "no-prefetch", "optimize")
     if not rig.choices.programs:
         yield from _servers(rig)
 
