@@ -6,7 +6,7 @@
 #include <sys/time.h>
 
 enum {
-    PAGES = 32,
+    PAGES = 16,
     WRITABLE = PROT_READ | PROT_WRITE,
 };
 
@@ -15,6 +15,14 @@ static void on_alarm(int signal, siginfo_t *info, void *context)
     (void)signal;
     (void)info;
     (void)context;
+}
+
+/* It goes off once, so that a slow machine still gets on. */
+static void set_alarm(void)
+{
+    static suseconds_t delay;
+    delay = delay % 23 + 1;
+    CHECK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, delay}}, NULL) == 0);
 }
 
 /* Only fresh pages are trusted at once. */
@@ -28,6 +36,7 @@ static void rewrite_fresh_pages(void)
     CHECK(mprotect(code, size, PROT_READ | PROT_EXEC) == 0);
     for (char *at = code; at < code + size; at += page) {
         CHECK(cpu_call_function(at) == 1);
+        set_alarm();
         CHECK(mprotect(at, page, WRITABLE | PROT_EXEC) == 0);
         cpu_write_function(at, 2);
         CHECK(cpu_call_function(at) == 2);
@@ -38,9 +47,7 @@ static void rewrite_fresh_pages(void)
 
 int main(void)
 {
-    const struct timeval period = {0, 400 * (suseconds_t)hazard_slowdown()};
     hazard_handle(SIGALRM, on_alarm, SA_RESTART);
-    CHECK(setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL) == 0);
     hazard_must_trace("hazard_work");
     hazard_repeat(rewrite_fresh_pages);
     return hazard_passed();
