@@ -31,7 +31,7 @@ def _reap(process: Process) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     require(status == 0, f"{process.args!r} exited with {process.returncode}")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def _watch(runners: dict[int, Runner], handles: list[int]) -> None:
